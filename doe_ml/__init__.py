@@ -1,0 +1,1 @@
+"""Design of experiments for machine learning."""

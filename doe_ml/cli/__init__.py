@@ -1,0 +1,1 @@
+"""Options, then one library call, then rendering."""

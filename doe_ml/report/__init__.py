@@ -1,0 +1,1 @@
+"""Values to the terminal and to JSON."""

@@ -1,0 +1,1 @@
+"""What a trial computes. Built-in runners and plug-ins share one protocol."""

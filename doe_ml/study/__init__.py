@@ -1,0 +1,1 @@
+"""A study as values: factors, their coding, constraints and trials; and the study file."""

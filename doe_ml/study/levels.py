@@ -1,0 +1,32 @@
+"""Levels and settings: JSON values that keep their type from the file to the export."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+Level: TypeAlias = Any
+Settings: TypeAlias = Mapping[str, Level]
+
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+def identity(value: Level | Settings) -> str:
+    """A key that tells apart what Python's `==` does not: `true`, `1` and `1.0`."""
+    return _encode(value)
+
+
+def is_number(value: Level) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def spell(level: Level) -> str:
+    """A level as a person would write it in a study file."""
+    if isinstance(level, str):
+        return level
+    if isinstance(level, float):
+        return f"{level:.6g}"
+    return json.dumps(level, ensure_ascii=False)
+
+
+def spell_settings(settings: Settings) -> str:
+    return ", ".join(f"{name}={spell(level)}" for name, level in settings.items())

@@ -1,0 +1,84 @@
+"""Finished trials as arrays: what the analysis and the refinement work on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from doe_ml.study.domains import Floats, Ints, Mask
+from doe_ml.study.levels import Settings
+from doe_ml.study.space import Space
+from doe_ml.study.study import Study
+from doe_ml.study.trials import Outcome, Trial
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that the reader must be told. `code` is for programs and `text` for people."""
+
+    code: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Results:
+    """A study's finished trials, or a table's rows. Arrays have one entry for each."""
+
+    space: Space
+    coded: Floats  # (rows, factors); NaN only where a factor's `when` is not met
+    response: Floats  # NaN where the trial failed
+    metric: str
+    maximize: bool
+    stage: NDArray[np.str_]  # design, refine or confirm; a plain table is all design
+    # Whole-number labels by block name. Rows alike in every block make one replicate.
+    blocks: Mapping[str, Ints] = field(default_factory=dict)
+    overlap: float | None = None  # n_test / n_train, where replicates re-split one data set
+    baseline: Settings = field(default_factory=dict)
+    margin: float | None = None
+    aggregate: Literal["mean", "rank"] = "mean"
+    observational: bool = False  # the settings were chosen by looking at results
+    notes: tuple[Note, ...] = ()  # what was inferred, or left out, on the way in
+
+    @property
+    def score(self) -> Floats:
+        """The response, turned so that higher is better."""
+        return self.response if self.maximize else -self.response
+
+    @property
+    def succeeded(self) -> Mask:
+        return np.isfinite(self.response)
+
+    def take(self, rows: Mask | Ints) -> "Results":
+        return replace(
+            self,
+            coded=self.coded[rows],
+            response=self.response[rows],
+            stage=self.stage[rows],
+            blocks={name: labels[rows] for name, labels in self.blocks.items()},
+        )
+
+
+def study_results(
+    study: Study, trials: Sequence[Trial], outcomes: Mapping[str, Outcome]
+) -> Results:
+    """The trials that have finished, in the order given, with their seeds as the block."""
+    finished = [trial for trial in trials if trial.id in outcomes]
+    ended = (outcomes[trial.id] for trial in finished)
+    response = [
+        o.metrics.get(study.metric, np.nan) if o.status == "done" else np.nan for o in ended
+    ]
+    return Results(
+        space=study.space,
+        coded=study.space.encode([trial.settings for trial in finished]),
+        response=np.array(response, dtype=float),
+        metric=study.metric,
+        maximize=study.maximize,
+        stage=np.array([trial.stage for trial in finished], dtype=np.str_),
+        blocks={"seed": np.array([trial.seed for trial in finished], dtype=np.intp)},
+        overlap=study.overlap,
+        baseline=study.baseline,
+        margin=study.margin,
+        aggregate=study.aggregate,
+    )

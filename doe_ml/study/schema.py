@@ -1,0 +1,138 @@
+"""The shape of a study file. Its JSON Schema is made from these classes."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from doe_ml.study.space import MAX_TRIALS, Role
+
+DesignType: TypeAlias = Literal[
+    "auto", "ofat", "factorial", "fractional", "plackett_burman", "definitive", "ccd",
+    "box_behnken", "optimal", "sobol", "latin_hypercube",
+]  # fmt: skip
+
+MAX_FACTORS = 200
+Count = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Name = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    # Strict, or `replicates: true` would count as 1 and `.nan` as a bound.
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, frozen=True)
+
+
+class DomainSection(Section):
+    levels: list[Any] | None = Field(default=None, min_length=1, description="The values to try.")
+    low: float | None = Field(default=None, description="The lower end of a range.")
+    high: float | None = Field(default=None, description="The upper end of a range.")
+    log: bool | None = Field(
+        default=None, description="Spread and model the values on a log scale."
+    )
+    integer: bool | None = Field(
+        default=None, description="Take only whole numbers from the range."
+    )
+    categorical: bool | None = Field(
+        default=None, description="The listed numbers are only labels."
+    )
+    when: dict[str, Any] = Field(
+        default={}, description="Exists only at these levels of other factors."
+    )
+
+
+class FactorSection(DomainSection):
+    role: Role | None = Field(default=None, description="tune, context (never chosen) or compare.")
+    cases: list[DomainSection] | None = Field(
+        default=None, min_length=1, description="Another range or list for each branch."
+    )
+
+
+class DesignSection(Section):
+    type: DesignType = "auto"
+    levels: int | None = Field(
+        default=None, ge=2, le=1000, description="Levels taken from each range."
+    )
+    resolution: int | None = Field(default=None, ge=3, le=8, description="Of a fractional design.")
+    runs: Count | None = Field(
+        default=None, description="Design points, before replicates and contexts."
+    )
+    terms: list[str] | None = Field(
+        default=None, description="What an optimal design must estimate."
+    )
+
+
+class RefineSection(Section):
+    method: Literal["kriging", "quadratic"] = "kriging"
+    batch: int = Field(default=1, ge=1, le=1000, description="Candidates in a round.")
+    patience: Count | None = Field(default=None, description="Rounds without gain before it stops.")
+    tolerance: float | None = Field(
+        default=None, ge=0, description="The least gain; default: margin."
+    )
+
+
+def _short_for(key: str, kind: type, section: Any, short: Any) -> BeforeValidator:
+    """Lets a bare value stand for a section that has only `key`."""
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, kind) else value,
+        json_schema_input_type=section | short,
+    )
+
+
+_Factor = Annotated[FactorSection, _short_for("levels", list, FactorSection, list[Any])]
+_Design = Annotated[DesignSection, _short_for("type", str, DesignSection, DesignType)]
+_Runner = Annotated[dict[str, Any], _short_for("type", str, dict[str, Any], str)]
+_Refine = Annotated[
+    RefineSection | None,
+    BeforeValidator(
+        lambda value: ({} if value else None) if isinstance(value, bool) else value,
+        json_schema_input_type=RefineSection | bool,
+    ),
+]
+
+
+class StudyFile(Section):
+    """A study for doe: the factors to vary, the metric to improve, and how to run a trial."""
+
+    factors: dict[Name, _Factor] = Field(min_length=1, max_length=MAX_FACTORS)
+    maximize: Name | None = Field(default=None, description="The metric to raise.")
+    minimize: Name | None = Field(default=None, description="The metric to lower.")
+    runner: _Runner | None = Field(
+        default=None, description="What runs a trial: `type`, and its options."
+    )
+    baseline: dict[str, Any] = Field(
+        default={}, description="Today's settings, to compare against."
+    )
+    fixed: dict[str, Any] = Field(default={}, description="Settings given to every trial.")
+    constraints: list[str] = Field(
+        default=[], max_length=200, description="Rules that each trial meets."
+    )
+    design: _Design = DesignSection()
+    replicates: Count | None = Field(
+        default=None, description="Paired seeds at each point; default 1."
+    )
+    seeds: list[Seed] | None = Field(
+        default=None, min_length=1, description="The seeds themselves."
+    )
+    budget: Count | None = Field(default=None, description="The most trials, all stages together.")
+    refine: _Refine = Field(
+        default=None, description="Default: true with a budget and a numeric factor."
+    )
+    confirm: int | None = Field(
+        default=None, ge=0, le=10_000, description="Fresh seeds for the winner."
+    )
+    margin: float | None = Field(
+        default=None, gt=0, description="The smallest change worth having."
+    )
+    timeout: float | None = Field(default=None, gt=0, description="Seconds that a trial may take.")
+    seed: int = Field(
+        default=0, ge=0, description="Decides the design, the run order and the seeds."
+    )
+    test_fraction: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="The test share, where each seed re-splits one data set.",
+    )
+    aggregate: Literal["mean", "rank"] = Field(
+        default="mean", description="Over the context levels."
+    )

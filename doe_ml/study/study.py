@@ -1,0 +1,111 @@
+"""A checked study: everything that the study file says, as one value."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, islice
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from doe_ml.errors import StudyError
+from doe_ml.study.levels import Settings, identity
+from doe_ml.study.schema import DesignSection, RefineSection
+from doe_ml.study.source import Source
+from doe_ml.study.space import Space
+from doe_ml.study.trials import Stage, Trial, derive_seed, trial_id
+
+
+@dataclass(frozen=True)
+class Study:
+    source: Source
+    space: Space
+    metric: str
+    maximize: bool
+    runner: Mapping[str, Any] | None
+    baseline: Settings
+    fixed: Settings
+    design: DesignSection
+    seeds: tuple[int, ...]  # one for each replicate
+    budget: int | None
+    refine: RefineSection | None
+    confirm: int
+    margin: float | None
+    timeout: float | None
+    seed: int
+    overlap: float | None  # n_test / n_train, where replicates re-split one data set
+    aggregate: Literal["mean", "rank"]
+
+    @property
+    def path(self) -> Path | None:
+        """The study file; None for a study given as a mapping."""
+        return self.source.path
+
+    @property
+    def folder(self) -> Path:
+        """What the study's paths are relative to."""
+        return self.path.resolve().parent if self.path else Path.cwd()
+
+    def error(self, key: str, message: str) -> StudyError:
+        """An error that points at a top-level key of the file."""
+        return self.source.error((key,), message)
+
+    @cached_property
+    def complete_baseline(self) -> Settings | None:
+        """The baseline as a candidate, if it sets every factor that is not context."""
+        choices = self.space.choices
+        chosen = {name: self.baseline[name] for name in choices.names if name in self.baseline}
+        candidate = {f.name: chosen[f.name] for f in choices.existing(chosen) if f.name in chosen}
+        return candidate if candidate and choices.contains(candidate) else None
+
+    @property
+    def candidate_cost(self) -> int:
+        """The trials that one candidate takes."""
+        return len(self.seeds) * len(self.space.contexts)
+
+    @cached_property
+    def compared(self) -> tuple[Settings, ...]:
+        """Every combination of the `compare` factors; one empty one where there are none."""
+        space = Space(tuple(f for f in self.space.choices.factors if f.role == "compare"))
+        return tuple(space.decode(space.grid()))
+
+    @property
+    def confirm_cost(self) -> int:
+        """The trials to reserve for confirming each winner and a complete baseline."""
+        candidates = len(self.compared) + (self.complete_baseline is not None)
+        return self.confirm * candidates * len(self.space.contexts)
+
+    def trials(
+        self, stage: Stage, points: Iterable[Settings], runs: Counter[str] | None = None
+    ) -> list[Trial]:
+        """Each point on each of the stage's paired seeds, in a random but repeatable order.
+
+        `runs` counts how often each point has been issued, and is updated: a repeat of a point
+        gets seeds of its own. Confirmation always gets seeds that no other stage uses.
+        """
+        runs = Counter() if runs is None else runs
+        seeds_of: dict[int, tuple[int, ...]] = {}
+        trials = []
+        for point in points:
+            repeat = 0
+            if stage != "confirm":
+                repeat = runs[key := identity(point)]
+                runs[key] += 1
+            if repeat not in seeds_of:
+                seeds_of[repeat] = self._seeds(stage, repeat)
+            trials += [
+                Trial(trial_id(point, self.fixed, seed), stage, replicate, seed, point)
+                for replicate, seed in enumerate(seeds_of[repeat], start=1)
+            ]
+        order = np.random.default_rng(derive_seed(self.seed, "order")).permutation(len(trials))
+        return [trials[index] for index in order.tolist()]
+
+    def _seeds(self, stage: Stage, repeat: int) -> tuple[int, ...]:
+        if stage != "confirm" and repeat == 0:
+            return self.seeds
+        purpose, wanted = ("confirm", self.confirm) if stage == "confirm" else (repeat, None)
+        taken = set(self.seeds)
+        drawn = (derive_seed(self.seed, purpose, index) for index in count())
+        return tuple(islice((s for s in drawn if s not in taken), wanted or len(self.seeds)))

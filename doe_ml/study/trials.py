@@ -1,0 +1,58 @@
+"""Trials, rounds and outcomes as values. Workers import this, so it needs no heavy package."""
+
+from base64 import b32encode
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any, Literal, TypeAlias
+
+from doe_ml.study.levels import Settings, identity
+
+Stage: TypeAlias = Literal["design", "refine", "confirm"]
+Ending: TypeAlias = Literal["done", "failed", "timeout", "crashed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One training run. `settings` holds the factors that exist, without the fixed settings."""
+
+    id: str
+    stage: Stage
+    replicate: int
+    seed: int
+    settings: Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How a trial ended. It is `done` only if the objective is a finite number."""
+
+    status: Ending
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    error: str | None = None
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Round:
+    """Points that were issued together. The store keeps rounds as they are, in order.
+
+    A round holds points, not trials, so that it follows a study that gains a replicate.
+    `notes` is JSON that the stages leave for themselves.
+    """
+
+    stage: Stage
+    points: tuple[Settings, ...]
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+
+def trial_id(settings: Settings, fixed: Settings, seed: int) -> str:
+    """A trial is its typed settings, the fixed ones included, and its seed. Stores rely on this."""
+    digest = blake2b(identity([{**fixed, **settings}, seed]).encode(), digest_size=10).digest()
+    return "t" + b32encode(digest)[:12].decode().lower()  # the t keeps it text in a spreadsheet
+
+
+def derive_seed(*parts: object) -> int:
+    """A seed that every library accepts, the same on any machine and in any release."""
+    digest = blake2b(identity(parts).encode(), digest_size=4).digest()
+    return int.from_bytes(digest) >> 1
