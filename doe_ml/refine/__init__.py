@@ -1,0 +1,1 @@
+"""Refinement: the surrogate, the next points, and when to stop."""

@@ -1,0 +1,1 @@
+"""From a study and its finished rounds to the next round."""

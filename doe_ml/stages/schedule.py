@@ -1,0 +1,188 @@
+"""The next round, as a pure function of the study and the finished rounds.
+
+Planning uses this module too, so the analysis and the refinement are imported only when needed.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from doe_ml.designs.build import build_design
+from doe_ml.stages.ledger import Account, Ledger, digest
+from doe_ml.study.levels import Settings, identity
+from doe_ml.study.results import Note, Results, study_results
+from doe_ml.study.study import Study
+from doe_ml.study.trials import Outcome, Round, Trial
+
+if TYPE_CHECKING:
+    from doe_ml.analysis.analyze import Analysis
+    from doe_ml.analysis.choice import Choice
+
+Outcomes = Mapping[str, Outcome]
+
+
+@dataclass(frozen=True)
+class Step:
+    """What to do now: store `issue`, then run `pending`. With neither, the study is finished."""
+
+    issue: Round | None = None
+    pending: list[Trial] = field(default_factory=list)
+    stopped: Literal["no improvement", "budget"] | None = None
+
+
+class Schedule:
+    """The stages of one study. `rounds` are the stored ones, in order; `outcomes` go by trial id."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self._ledgers: dict[str, Ledger] = {}
+        self._decided: tuple[str, Round | Choice | None] = ("", None)
+
+    def design_round(self, rounds: Sequence[Round]) -> Round:
+        """The stored design where it still applies, and otherwise a new one."""
+        return self._stored_design(rounds) or self._new_design
+
+    def trials(self, rounds: Sequence[Round]) -> list[Trial]:
+        """Every trial that belongs to the study as it now stands, in run order."""
+        return self._ledger(rounds).account(rounds).trials
+
+    def next(self, rounds: Sequence[Round], outcomes: Outcomes) -> Step:
+        ledger = self._ledger(rounds)
+        account = ledger.account(rounds)
+        pending = _unfinished(account.trials, outcomes)
+        if self._stored_design(rounds) is None:
+            return Step(self._new_design, pending)
+        if pending or not (self.study.refine or self.study.confirm):
+            return Step(pending=pending)
+
+        results = study_results(self.study, account.search, outcomes)
+        decided = self._decide(account, results)
+        if decided is None:
+            return Step()
+        if isinstance(decided, Round):
+            issue = replace(decided, notes={**decided.notes, **ledger.stamp})
+            stopped = None
+        else:
+            stopped = decided.stopped
+            points = self._to_confirm(decided)
+            held = {trial.id for trial in account.trials}
+            new = [trial for trial in ledger.confirming(points) if trial.id not in held]
+            if not self.study.confirm or _confirms(account, points) or len(new) > account.spare:
+                return Step(stopped=stopped)
+            notes = {"evidence": self._evidence(account, results), "choice": asdict(decided)}
+            issue = Round("confirm", points, ledger.seal(account) | notes)
+        return Step(issue, _unfinished(ledger.account([*rounds, issue]).trials, outcomes), stopped)
+
+    def findings(self, rounds: Sequence[Round], outcomes: Outcomes) -> "Analysis":
+        """The analysis of what has finished so far."""
+        from doe_ml.analysis.analyze import analyze
+
+        ledger = self._ledger(rounds)
+        account = ledger.account(rounds)
+        search = study_results(self.study, account.search, outcomes)
+        finished = len(search.response) == len(account.search)
+        choice = self._decide(account, search) if finished else None
+        if choice is None or isinstance(choice, Round):
+            choice = self._best_so_far(account, search)
+        confirm = []
+        if choice and account.confirmation:
+            # A confirmation counts only for the candidates that are still the choice.
+            wanted = ledger.confirming(self._to_confirm(choice))
+            held = {trial.id for trial in account.confirm}
+            confirm = [trial for trial in wanted if trial.id in held]
+            if len(confirm) < len(wanted) and len(wanted) - len(confirm) > account.spare:
+                short = len(wanted) - len(confirm) - account.spare
+                text = f"The choice has changed since it was confirmed. Raise the budget by {short}"
+                note = Note("unconfirmed", f"{text} to confirm it again.")
+                choice = replace(choice, notes=(*choice.notes, note))
+        return analyze(study_results(self.study, account.search + confirm, outcomes), choice=choice)
+
+    def _decide(self, account: Account, results: Results) -> "Round | Choice | None":
+        """After a finished search: more candidates, or the winner, or None if all failed."""
+        evidence = self._evidence(account, results)
+        if account.confirmation and account.confirmation.notes["evidence"] == evidence:
+            return _stored_choice(account.confirmation.notes["choice"])
+        if self._decided[0] != evidence:
+            if self.study.refine:
+                from doe_ml.refine.loop import advance
+
+                decided = advance(self.study, results, account.rounds, account.room)
+            else:
+                decided = self._best_so_far(account, results)
+            self._decided = evidence, decided
+        return self._decided[1]
+
+    def _best_so_far(self, account: Account, results: Results) -> "Choice | None":
+        if account.refine:
+            from doe_ml.refine.loop import best_so_far
+
+            return best_so_far(self.study, results, account.rounds)
+        from doe_ml.analysis.choice import best_tried
+
+        return best_tried(results) if results.succeeded.any() else None
+
+    def _evidence(self, account: Account, results: Results) -> str:
+        """All that a decision rests on. While it is the same, a finished study stays finished."""
+        study = self.study
+        rules = (self._key, study.refine, study.budget, study.margin, study.aggregate)
+        ids = [trial.id for trial in account.search]
+        return digest([repr(rules), ids, results.score.tobytes().hex()])
+
+    def _to_confirm(self, choice: "Choice") -> tuple[Settings, ...]:
+        candidates = [choice.settings, *choice.rivals, self.study.complete_baseline]
+        return tuple({identity(one): one for one in candidates if one is not None}.values())
+
+    def _ledger(self, rounds: Sequence[Round]) -> Ledger:
+        design = self.design_round(rounds)
+        name = design.notes["points"]
+        if name not in self._ledgers:
+            self._ledgers[name] = Ledger(self.study, design)
+        return self._ledgers[name]
+
+    def _stored_design(self, rounds: Sequence[Round]) -> Round | None:
+        study = self.study
+        for one in reversed(rounds):
+            if one.stage == "design" and one.notes["key"] == self._design_key(one.notes["type"]):
+                cost = len(one.points) * len(study.seeds) + study.confirm_cost
+                if study.budget is None or cost <= study.budget:
+                    return one
+        return None
+
+    @cached_property
+    def _new_design(self) -> Round:
+        design = build_design(self.study)
+        notes = {"type": design.type, "reason": design.reason, "key": self._design_key(design.type)}
+        return Round("design", tuple(design.points), notes | {"points": digest(design.points)})
+
+    def _design_key(self, kind: str) -> str:
+        return digest([self._key, self.study.baseline]) if kind == "ofat" else self._key
+
+    @cached_property
+    def _key(self) -> str:
+        """What a design depends on, apart from the budget."""
+        study = self.study
+        factors = [asdict(factor) for factor in study.space.factors]
+        rules = [
+            [rule.text, {name: study.fixed[name] for name in rule.names & study.fixed.keys()}]
+            for rule in study.space.constraints
+        ]
+        return digest([factors, rules, study.design.model_dump(exclude_defaults=True), study.seed])
+
+
+def _unfinished(trials: Sequence[Trial], outcomes: Outcomes) -> list[Trial]:
+    return [trial for trial in trials if trial.id not in outcomes]
+
+
+def _confirms(account: Account, points: Sequence[Settings]) -> bool:
+    held = account.confirmation.points if account.confirmation else ()
+    return set(map(identity, points)) <= set(map(identity, held))
+
+
+def _stored_choice(notes: Mapping[str, Any]) -> "Choice":
+    from doe_ml.analysis.choice import Choice
+
+    said = tuple(Note(**note) for note in notes["notes"])
+    return Choice(
+        notes["settings"], notes["predicted"], notes["stopped"], tuple(notes["rivals"]), said
+    )
