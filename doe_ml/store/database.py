@@ -1,0 +1,182 @@
+"""The format of the store, and the one way to open it.
+
+Every later release must read what this one writes. To change the tables, add a step to
+`MIGRATIONS` and leave the earlier steps as they are. docs/store.md describes each column.
+"""
+
+import json
+import math
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from doe_ml.errors import StoreError
+
+APPLICATION_ID = int.from_bytes(b"doe1")
+PATIENCE = 600  # seconds to wait for SQLite's own lock, which is held for milliseconds
+
+# Step n turns format n into format n + 1. A new store is format 0.
+MIGRATIONS = [
+    """
+    CREATE TABLE runs (
+        id INTEGER PRIMARY KEY,
+        started REAL NOT NULL,
+        ended REAL,
+        ending TEXT,
+        stopped TEXT,
+        host TEXT NOT NULL,
+        pid INTEGER NOT NULL,
+        workers INTEGER NOT NULL,
+        git_commit TEXT,
+        packages TEXT NOT NULL,
+        code TEXT NOT NULL,
+        overlap REAL,
+        planned_for TEXT,
+        running TEXT NOT NULL DEFAULT '[]'
+    );
+    CREATE TABLE rounds (
+        number INTEGER PRIMARY KEY,
+        stage TEXT NOT NULL,
+        points TEXT NOT NULL,
+        notes TEXT NOT NULL
+    );
+    CREATE TABLE attempts (
+        id INTEGER PRIMARY KEY,
+        run INTEGER NOT NULL REFERENCES runs,
+        trial TEXT NOT NULL,
+        counts INTEGER NOT NULL,
+        status TEXT NOT NULL,
+        metrics TEXT NOT NULL,
+        error TEXT,
+        seconds REAL,
+        ended REAL NOT NULL,
+        host TEXT,
+        seed INTEGER NOT NULL,
+        settings TEXT NOT NULL,
+        fixed TEXT NOT NULL
+    );
+    CREATE UNIQUE INDEX one_result ON attempts (trial) WHERE counts;
+    CREATE TABLE plan (
+        position INTEGER PRIMARY KEY,
+        trial TEXT NOT NULL,
+        stage TEXT NOT NULL
+    );
+    """
+]
+
+
+@contextmanager
+def reading(path: Path | None) -> Iterator[sqlite3.Connection]:
+    """One consistent view of a store, which is empty where there is none.
+
+    The writer waits while this is open, so fetch the rows and work on them afterwards.
+    """
+    if path is None or not path.exists():
+        with closing(sqlite3.connect(":memory:")) as empty:
+            _migrate(empty, 0)
+            yield empty
+        return
+    with explained(path), closing(_connect(path)) as database:
+        database.execute("BEGIN")
+        version = _checked_format(database, path)
+        if version == len(MIGRATIONS):
+            yield database
+            return
+        # Only the holder of the lock may upgrade the file, so a reader upgrades a copy.
+        with closing(sqlite3.connect(":memory:")) as copy:
+            database.backup(copy)
+            _migrate(copy, version)
+            yield copy
+
+
+def open_for_writing(path: Path) -> sqlite3.Connection:
+    """Create, check or upgrade a store. The caller holds the study's lock."""
+    with explained(path):
+        if not path.exists():
+            # Made aside and renamed, so that a store without its tables is always damage.
+            draft = path.with_suffix(".new")
+            draft.unlink(missing_ok=True)
+            with closing(sqlite3.connect(draft)) as database:
+                _migrate(database, 0)
+            draft.rename(path)
+        database = _connect(path)
+        try:
+            version = _checked_format(database, path)
+            if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise damaged(path, "its pages do not fit together")
+            database.execute("PRAGMA synchronous = FULL")
+            _migrate(database, version)
+        except BaseException:
+            database.close()
+            raise
+        return database
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turns what SQLite and the disk raise into a `StoreError`."""
+    try:
+        yield
+    except (sqlite3.DatabaseError, json.JSONDecodeError, OSError) as error:
+        name = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
+        if isinstance(error, OSError) or not name.startswith(_SIGNS_OF_DAMAGE):
+            raise unusable(path, getattr(error, "strerror", None) or str(error)) from None
+        raise damaged(path, str(error)) from None
+
+
+_SIGNS_OF_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+
+
+def unusable(path: Path, cause: str) -> StoreError:
+    return StoreError(
+        f"cannot use {path}: {cause}. Finished trials are safe. "
+        "Check the free space and the permissions there, then run the same command again."
+    )
+
+
+def damaged(path: Path, cause: str) -> StoreError:
+    return StoreError(
+        f"{path} is damaged ({cause}), and was left untouched. "
+        "Restore it from a copy, or set it aside and start again with `doe run --restart`."
+    )
+
+
+def encode_metrics(metrics: Mapping[str, float]) -> str:
+    """JSON has no NaN or infinity, so those are kept as text."""
+    return json.dumps({k: v if math.isfinite(v) else str(v) for k, v in metrics.items()})
+
+
+def decode_metrics(text: str) -> dict[str, float]:
+    return {k: float(v) if isinstance(v, str) else v for k, v in json.loads(text).items()}
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    # Readers too ask for `rw`: after a kill in mid-commit, whoever comes first must roll back.
+    # The journal stays in rollback mode, as WAL is unsafe on the network disks of clusters.
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", timeout=PATIENCE, uri=True)
+
+
+def _checked_format(database: sqlite3.Connection, path: Path) -> int:
+    owner, version, pages, page_size = (
+        int(database.execute(f"PRAGMA {name}").fetchone()[0])
+        for name in ("application_id", "user_version", "page_count", "page_size")
+    )
+    if owner != APPLICATION_ID:
+        raise damaged(path, "it does not hold doe's results")
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"{path} is from a newer version of doe (format {version}; this one reads up to "
+            f"{len(MIGRATIONS)}), and was left untouched. Upgrade doe-ml."
+        )
+    if path.stat().st_size < pages * page_size:
+        raise damaged(path, "its end is cut off")
+    return version
+
+
+def _migrate(database: sqlite3.Connection, version: int) -> None:
+    for reached, step in enumerate(MIGRATIONS[version:], start=version + 1):
+        database.executescript(
+            f"BEGIN; {step}; PRAGMA application_id = {APPLICATION_ID}; "
+            f"PRAGMA user_version = {reached}; COMMIT;"
+        )

@@ -1,0 +1,54 @@
+"""A study's stored rounds and outcomes, for anyone to read, also while a run is going."""
+
+import json
+import math
+from dataclasses import dataclass, replace
+
+from doe_ml.errors import suggestion
+from doe_ml.store.database import decode_metrics, explained, reading
+from doe_ml.store.layout import Layout
+from doe_ml.study.study import Study
+from doe_ml.study.trials import Outcome, Round
+
+
+@dataclass(frozen=True)
+class Stored:
+    rounds: list[Round]
+    outcomes: dict[str, Outcome]  # by trial; also of trials that an edit has left outside the study
+    overlap: float | None  # the study's own, or else what the runner declared at the last run
+
+
+def read_stored(study: Study) -> Stored:
+    """Empty where the study has no store. Raises `StoreError` for a damaged or newer one."""
+    if study.path is None:
+        return Stored([], {}, study.overlap)
+    path = Layout.beside(study.path).database
+    with reading(path) as database:
+        rounds = database.execute("SELECT stage, points, notes FROM rounds ORDER BY number")
+        issued = rounds.fetchall()
+        results = database.execute(
+            "SELECT trial, status, metrics, error, seconds FROM attempts NOT INDEXED WHERE counts"
+        ).fetchall()
+        declared = database.execute("SELECT overlap FROM runs ORDER BY id DESC LIMIT 1").fetchone()
+    with explained(path):
+        return Stored(
+            rounds=[
+                Round(stage, tuple(json.loads(points)), json.loads(notes))
+                for stage, points, notes in issued
+            ],
+            outcomes={
+                trial: judged(Outcome(status, decode_metrics(metrics), *rest), study.metric)
+                for trial, status, metrics, *rest in results
+            },
+            overlap=study.overlap or (declared and declared[0]),
+        )
+
+
+def judged(outcome: Outcome, metric: str) -> Outcome:
+    """A trial that was done for another objective has failed if it has no value for this one."""
+    if outcome.status != "done" or math.isfinite(outcome.metrics.get(metric, math.nan)):
+        return outcome
+    error = f"the stored result has no finite {metric}."
+    if metric not in outcome.metrics:
+        error += f" {suggestion(metric, outcome.metrics)}"
+    return replace(outcome, status="failed", error=error)
