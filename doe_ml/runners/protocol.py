@@ -1,10 +1,11 @@
 """What a runner is. Built-in runners and plug-ins come through this one door."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from doe_ml.errors import RunnerError
 from doe_ml.study.levels import Level, Settings
 
 
@@ -18,6 +19,23 @@ class Setup:
     levels: Mapping[str, tuple[Level, ...]]  # each factor's levels; a range gives its two ends
     fixed: Settings
     metric: str
+    # For a factor that exists only in some trials: the levels of other factors that it needs.
+    when: Mapping[str, Mapping[str, tuple[Level, ...]]] = field(default_factory=dict)
+    # `study.yaml:7` for the keys of the study file, such as ("runner", "target").
+    places: Mapping[tuple[str | int, ...], str] = field(default_factory=dict)
+
+    def error(self, message: str, *keys: str | int) -> RunnerError:
+        """An error that points at the line of a runner's option, or else at the runner's."""
+        return self._error(("runner", *keys), message)
+
+    def setting_error(self, message: str, name: str) -> RunnerError:
+        """An error that points at the line of a factor or of a fixed setting."""
+        return self._error(("fixed" if name in self.fixed else "factors", name), message)
+
+    def _error(self, location: tuple[str | int, ...], message: str) -> RunnerError:
+        while location and location not in self.places:
+            location = location[:-1]
+        return RunnerError(f"{self.places[location]}: {message}" if location else message)
 
 
 @dataclass(frozen=True)
@@ -35,8 +53,10 @@ class Runner(Protocol):
     Raise `RunnerError`, from the constructor or from `run`, for a fault of the set-up: it stops
     the study and records no result. Any other exception from `run` fails only that trial.
 
-    Two attributes are optional. `files` lists the scripts and data whose change makes old results
-    stale. `overlap` is n_test / n_train where each seed re-splits one data set.
+    Three attributes are optional. `files` lists the scripts and data whose change makes old results
+    stale. `overlap` is n_test / n_train where each seed re-splits one data set. `prepare()` is
+    called once in each worker, before its first trial and outside any timeout: slow imports and
+    loading belong there, as the constructor runs in the main process too.
     """
 
     def run(self, job: Job) -> float | Mapping[str, float]:

@@ -1,0 +1,120 @@
+"""From a study's `runner` section to a runner, through the entry-point group."""
+
+from collections.abc import Callable
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING
+
+from doe_ml.errors import RunnerError, suggestion
+from doe_ml.runners.protocol import Runner, Setup
+from doe_ml.study.levels import Level, identity
+
+if TYPE_CHECKING:
+    from doe_ml.study.study import Study
+
+GROUP = "doe_ml.runners"
+
+
+def runner_setup(study: "Study") -> Setup:
+    """What the study's runner is built from. It is plain data, so it can be sent to a worker."""
+    if study.runner is None:
+        raise RunnerError(
+            f"{study.source.where(())}: the study has no runner, so it can be planned but not run. "
+            'Add one, such as `runner: {type: function, target: "train.py:train"}`.'
+        )
+    options = {key: value for key, value in study.runner.items() if key != "type"}
+    return _setup(study, study.runner["type"], options)
+
+
+def callable_setup(study: "Study") -> Setup:
+    """The set-up for a `CallableRunner`, whose study needs no `runner` section."""
+    return _setup(study, "function", {})
+
+
+def open_runner(study: "Study") -> tuple[Setup, Runner]:
+    """For the main process: the runner with its options checked, but not prepared for trials."""
+    setup = runner_setup(study)
+    return setup, _construct(setup)
+
+
+def build_runner(setup: Setup) -> Runner:
+    """For a worker: a runner that is ready for its first trial."""
+    runner = _construct(setup)
+    if prepare := getattr(runner, "prepare", None):
+        _blaming_the_setup(setup, prepare)
+    return runner
+
+
+def _setup(study: "Study", kind: str, options: dict[str, object]) -> Setup:
+    if "seed" in study.fixed:
+        raise RunnerError(
+            f"{study.source.where(('fixed', 'seed'))}: seed cannot be fixed, as each trial has "
+            f"its own. Write `seeds: [{study.fixed['seed']}]` in its place."
+        )
+    levels: dict[str, dict[str, Level]] = {}
+    for factor in study.space.factors:
+        domain = factor.domain
+        listed = domain.levels if hasattr(domain, "levels") else map(domain.level, (-1, 1))
+        levels.setdefault(factor.name, {}).update({identity(level): level for level in listed})
+    when: dict[str, dict[str, tuple[Level, ...]]] = {}
+    for factor in study.space.factors:
+        needs: dict[str, tuple[Level, ...]] = {}
+        for condition in factor.when:
+            needs = when.get(condition.parent, {}) | needs
+            if len(condition.levels) < len(levels[condition.parent]):
+                needs[condition.parent] = condition.levels
+        # A factor's cases may cover every branch between them.
+        if needs and len(study.space.columns(factor.name)) == 1:
+            when[factor.name] = needs
+    source = study.source
+    return Setup(
+        type=kind,
+        options=options,
+        folder=study.folder,
+        levels={name: tuple(found.values()) for name, found in levels.items()},
+        fixed=study.fixed,
+        metric=study.metric,
+        when=when,
+        places={at: source.where(at) for at in source.lines if len(at) <= 3},
+    )
+
+
+def _construct(setup: Setup) -> Runner:
+    installed = entry_points(group=GROUP)
+    if setup.type not in installed.names:
+        raise setup.error(
+            f"there is no runner of type {setup.type}. "
+            f"{suggestion(setup.type, sorted(installed.names))} "
+            "A plug-in must be installed in the same environment as doe.",
+            "type",
+        )
+    rivals = sorted({entry.value for entry in installed.select(name=setup.type)})
+    if len(rivals) > 1:
+        raise setup.error(
+            f"several runners are named {setup.type}: {', '.join(rivals)}. Uninstall all but one.",
+            "type",
+        )
+    try:
+        factory = installed[setup.type].load()
+    except Exception as error:
+        raise setup.error(
+            f"the runner {setup.type} ({rivals[0]}) cannot be imported: "
+            f"{type(error).__name__}: {error}. Reinstall its package, with what that needs.",
+            "type",
+        ) from error
+    runner: Runner = _blaming_the_setup(setup, lambda: factory(setup))
+    if not callable(getattr(runner, "run", None)):
+        raise setup.error(f"{rivals[0]} is not a runner: it has no method run(job).", "type")
+    return runner
+
+
+def _blaming_the_setup(setup: Setup, start: Callable[[], Runner]) -> Runner:
+    """Whatever stops a runner from starting would stop every trial. Say so, with a line."""
+    try:
+        return start()
+    except RunnerError as error:
+        if str(error).startswith(tuple(setup.places.values())):
+            raise
+        raise setup.error(str(error)) from error
+    except Exception as error:
+        problem = f"the runner {setup.type} could not start: {type(error).__name__}: {error}"
+        raise setup.error(problem) from error
