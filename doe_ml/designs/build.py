@@ -1,0 +1,45 @@
+"""From a study to its design."""
+
+from collections.abc import Callable
+
+from doe_ml.designs.auto import screening_design
+from doe_ml.designs.design import Design, affordable, check_budget, check_size, listed
+from doe_ml.designs.factorial import factorial
+from doe_ml.designs.ofat import ofat
+from doe_ml.study.study import Study
+
+
+def _auto(study: Study) -> Design:
+    if study.refine:
+        from doe_ml.designs.opening import opening_design
+
+        return opening_design(study)
+    most = affordable(study)
+    # Where not even these fit, the budget check says what they cost.
+    least = max(2, len(study.compared))
+    return screening_design(study, None if most is None else max(most, least))
+
+
+# Each type's builder, and the options that it takes.
+FAMILIES: dict[str, tuple[Callable[[Study], Design], tuple[str, ...]]] = {
+    "auto": (_auto, ("levels",)),
+    "ofat": (ofat, ("levels",)),
+    "factorial": (factorial, ("levels",)),
+}
+
+
+def build_design(study: Study) -> Design:
+    """The same design for the same file. Raises `StudyError` where it cannot be had or afforded."""
+    build, options = FAMILIES[study.design.type]
+    for option in study.design.model_dump(exclude={"type"}, exclude_none=True):
+        if option not in options:
+            owners = [name for name, (_, taken) in FAMILIES.items() if option in taken]
+            raise study.source.error(
+                ("design", option),
+                f"the design type {study.design.type} takes no `{option}`, which belongs to "
+                f"{listed(owners, most=len(FAMILIES))}. Remove it, or change the type.",
+            )
+    check_size(study, study.design.runs or 1)
+    design = build(study)
+    check_budget(study, design)
+    return design
