@@ -1,0 +1,107 @@
+"""Column names: finding the one that a user means, and what a name says about its column."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from doe_ml.errors import TableError, suggestion
+
+Hint = Literal["block", "id", "remark", "measurement", "setting"]
+
+EXPORT_COLUMNS = ["trial", "stage", "replicate", "seed", "status"]  # how `doe export` begins
+MAX_SHOWN = 8
+
+_TOOL_PREFIX = re.compile(r"^(params?_|values_|user_attrs_|mean_(test_)?|\w+\.)")
+_ORDINAL = r"(_(id|idx|index|no|nr|num|number))?"
+_WHOLE_NAMES: dict[Hint, str] = {
+    "block": (
+        r"((?!n_|num_)(\w+_)?seed|random_state|kfold|((cv|k|outer|inner|data)_)?(fold|split)"
+        rf"|rep|repeat|repetition|replicate|replication|replica|block|run|trial){_ORDINAL}(_?\d)?"
+    ),
+    "id": (
+        r"(\w+_)?(id|uuid|uid|hash|path|dir|uri|url)|unnamed_\d+|index|idx|row|number|no|nr|name"
+        r"|(run|std|standard)_?order|(run|trial|job|exp|experiment|config)_?(name|id|no|number)?"
+    ),
+    "remark": (
+        r"(\w+_)?(notes?|comments?|remarks?|description|message|traceback|timestamp|date|datetime"
+        r"|at|host|hostname|user|commit|tags?)|date\w*|created|updated|started|finished"
+    ),
+}
+_SETTING_WORDS = re.compile(
+    r"lr|learning|decay|wd|dropout|momentum|alpha|beta|gamma|lambda|eta|eps|epsilon|c|k|l1|l2|reg"
+    r"|weight|coef|size|depth|width|dim|layers|units|heads|hidden|estimators|neighbors|leaves"
+    r"|subsample|colsample|warmup|temperature|smoothing|threshold|limit|budget|tol|patience"
+    r"|batch|frac|fraction|penalty|scale|lora|clip"
+)
+_MEASUREMENT_WORDS = re.compile(
+    r"acc|accuracy|loss|logloss|auc|auroc|auprc|roc|f1|precision|recall|score|error|err|mse|rmse"
+    r"|mae|mape|r2|nll|ece|bleu|rouge\w*|meteor|wer|cer|perplexity|ppl|map|ndcg|mrr|iou|miou|dice"
+    r"|psnr|ssim|fid|mcc|kappa|brier|top|reward|return|regret|metrics?|objective|result|std|sd|se"
+    r"|stderr|rank|val|valid|validation|test|eval|best|final|time|runtime|walltime|duration"
+    r"|elapsed|seconds|secs?|ms|minutes|hours|latency|throughput|memory|mem|mb|gb|flops|gflops"
+    r"|params|parameters|cost|energy|trained|stopped|converged"
+)
+
+
+def plain(name: object) -> str:
+    """A name without the differences that people do not mean: letter case, and spacing."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", str(name)).strip().casefold())
+
+
+def matches(wanted: str, names: Iterable[str]) -> list[str]:
+    """The names that `wanted` may mean: the best kind of match that there is."""
+    names = list(names)
+    key = plain(wanted)
+    return (
+        [name for name in names if name == wanted.strip()]
+        or [name for name in names if plain(name) == key]
+        or [name for name in names if key in _without_prefixes(plain(name))]
+        or [name for name in names if plain(name) == re.sub(r"^params?[_.]", "", key)]
+    )
+
+
+def find_column(wanted: str, names: Sequence[str], option: str) -> str:
+    found = matches(wanted, names)
+    if len(found) > 1:
+        raise TableError(f'{option} "{wanted}" could be {listing(found, "or")}. Name one in full.')
+    if not found:
+        raise TableError(f'{option} "{wanted}" is not a column. {suggestion(wanted, names)}')
+    return found[0]
+
+
+def hint(name: str) -> Hint | None:
+    """What a column of this name usually holds. Its values have the last word."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.rpartition("__")[2])
+    words = re.findall(r"[^\W_]+", plain(spaced))
+    for kind, pattern in _WHOLE_NAMES.items():
+        if re.fullmatch(pattern, "_".join(words)):
+            return kind
+    # The last telling word decides: `loss_weight` is a setting and `batch_loss` a measurement.
+    for word in reversed(re.findall(r"[^\W_]+", re.sub(r"@\w+|_at_\w+", "", plain(spaced)))):
+        stems = (word, word.rstrip("0123456789"))
+        if any(map(_MEASUREMENT_WORDS.fullmatch, stems)):
+            return "measurement"
+        if any(map(_SETTING_WORDS.fullmatch, stems)):
+            return "setting"
+    return None
+
+
+def listing(items: Iterable[object], last: str = "and", limit: int = MAX_SHOWN) -> str:
+    """`a, b and c`; a long list ends in a count."""
+    words = list(map(str, items))
+    if len(words) > limit:
+        words[limit - 1 :] = [f"{len(words) - limit + 1:,} more"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def spell_rows(labels: Iterable[object]) -> str:
+    distinct = list(dict.fromkeys(labels))
+    return f"row{'s' * (len(distinct) > 1)} {listing(distinct)}"
+
+
+def _without_prefixes(key: str) -> Iterator[str]:
+    """`mean_test_f1` also answers to `test_f1` and `f1`, and `metrics.loss` to `loss`."""
+    if prefix := _TOOL_PREFIX.match(key):
+        yield key[prefix.end() :]
+        yield key.removeprefix("mean_")
