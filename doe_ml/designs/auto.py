@@ -5,11 +5,11 @@ import numpy as np
 from doe_ml.designs.design import Design, check_size, counted, crossed
 from doe_ml.designs.exchange import FLAT, Search
 from doe_ml.designs.factorial import DEFAULT_LEVELS, factorial, grid_size
-from doe_ml.designs.lattice import MOST_LISTED, lattice
+from doe_ml.designs.lattice import MOST_LISTED, constrained_columns, lattice
+from doe_ml.designs.models import parameters, second_order_terms
 from doe_ml.study.domains import Range
-from doe_ml.study.space import Space
 from doe_ml.study.study import Study
-from doe_ml.study.terms import Coding, Term
+from doe_ml.study.terms import Coding
 from doe_ml.study.trials import derive_seed
 
 MODEST = 250  # candidates that a study without a budget may be given
@@ -18,9 +18,8 @@ MOST_LEVELS = 11
 MOST_INTERACTION_COLUMNS = 300  # beyond this the search is slow, and no one of them counts much
 EFFORT = 4e8
 
-# Prior precisions, in units of one run's information. A looser prior on interactions draws the
-# runs to the corners; this one leaves about a third of each factor's runs at its centre.
-INTERACTION = 16.0
+# Prior precisions, in units of one run's information.
+INTERACTION = 2.0
 SCARCE_SQUARE = 0.1  # where the runs cannot estimate every square, the slopes come first
 
 
@@ -54,11 +53,12 @@ def _factorial_levels(study: Study, most: int, spend: bool) -> int | None:
         if not 0 < len(grid) <= most:
             break
         coding = Coding(space, grid)
-        if any(len(coding.levels[c]) < len(space.factors[c].domain.grid()) for c in ranges):
+        wanted = {c: min(len(space.factors[c].domain.grid(levels)), 3) for c in ranges}
+        if any(len(coding.levels[column]) < count for column, count in wanted.items()):
             continue  # the constraints have cut so much away that curvature would go unseen
         chosen = levels
-        parameters = _columns(coding, coding.terms(1) + coding.terms(2))
-        if len(grid) * len(study.seeds) - parameters >= ERROR_DF:
+        second_order = parameters(coding, coding.terms(1) + coding.terms(2))
+        if len(grid) * len(study.seeds) - second_order >= ERROR_DF:
             break
     return chosen
 
@@ -70,10 +70,9 @@ def _bayesian_design(study: Study, runs: int | None) -> Design:
     rng = np.random.default_rng(derive_seed(study.seed, "design"))
     points = lattice(space, runs or 3 * len(space.factors) + ERROR_DF, rng, study.design.levels)
     coding = Coding(points.space, points.points)
-    mains, second = coding.terms(1), coding.terms(2)
-    squares = [term for term in second if len(set(term)) == 1]
-    interactions = [term for term in second if len(set(term)) == 2]
-    primary, full = _columns(coding, mains + squares), _columns(coding, mains + second)
+    mains, squares, interactions = second_order_terms(coding)
+    primary = parameters(coding, mains + squares)
+    full = parameters(coding, mains + squares + interactions)
 
     why = "The full factorial does not suit the budget and the constraints"
     if not space.constraints:
@@ -89,7 +88,9 @@ def _bayesian_design(study: Study, runs: int | None) -> Design:
         priors |= dict.fromkeys(interactions, INTERACTION)
     coded = points.points
     if len(coded):
-        coded = Search(points, coding, priors, _compared(space)).best(runs, EFFORT, rng)
+        compared = [c for c, factor in enumerate(space.factors) if factor.role == "compare"]
+        free = [c for c, _ in squares if c not in compared and c not in constrained_columns(space)]
+        coded = Search(points, coding, priors, compared, free).best(runs, EFFORT, rng)
 
     reason = f"{why}, so this is a Bayesian D-optimal design of {counted(len(coded), 'point')}. "
     effects = "main effect and curvature" if squares else "main effect"
@@ -101,11 +102,3 @@ def _bayesian_design(study: Study, runs: int | None) -> Design:
             "so this can show only a few large effects."
         )
     return crossed(study, "optimal", points.space.decode(coded), reason)
-
-
-def _columns(coding: Coding, terms: list[Term]) -> int:
-    return 1 + sum(map(coding.width, terms))
-
-
-def _compared(space: Space) -> list[int]:
-    return [column for column, factor in enumerate(space.factors) if factor.role == "compare"]

@@ -3,9 +3,15 @@
 from collections.abc import Callable
 
 from doe_ml.designs.auto import screening_design
-from doe_ml.designs.design import Design, affordable, check_budget, check_size, listed
+from doe_ml.designs.definitive import definitive
+from doe_ml.designs.design import Design, affordable, check_budget, check_size, listed, option_error
 from doe_ml.designs.factorial import factorial
+from doe_ml.designs.fractional import fractional
 from doe_ml.designs.ofat import ofat
+from doe_ml.designs.optimal import optimal
+from doe_ml.designs.plackett_burman import plackett_burman
+from doe_ml.designs.space_filling import latin_hypercube, sobol
+from doe_ml.designs.surface import box_behnken, central_composite
 from doe_ml.study.study import Study
 
 
@@ -25,6 +31,14 @@ FAMILIES: dict[str, tuple[Callable[[Study], Design], tuple[str, ...]]] = {
     "auto": (_auto, ("levels",)),
     "ofat": (ofat, ("levels",)),
     "factorial": (factorial, ("levels",)),
+    "fractional": (fractional, ("resolution", "runs")),
+    "plackett_burman": (plackett_burman, ("runs",)),
+    "definitive": (definitive, ("runs",)),
+    "ccd": (central_composite, ("levels",)),
+    "box_behnken": (box_behnken, ()),
+    "optimal": (optimal, ("runs", "terms", "levels")),
+    "sobol": (sobol, ("runs",)),
+    "latin_hypercube": (latin_hypercube, ("runs",)),
 }
 
 
@@ -34,8 +48,9 @@ def build_design(study: Study) -> Design:
     for option in study.design.model_dump(exclude={"type"}, exclude_none=True):
         if option not in options:
             owners = [name for name, (_, taken) in FAMILIES.items() if option in taken]
-            raise study.source.error(
-                ("design", option),
+            raise option_error(
+                study,
+                option,
                 f"the design type {study.design.type} takes no `{option}`, which belongs to "
                 f"{listed(owners, most=len(FAMILIES))}. Remove it, or change the type.",
             )

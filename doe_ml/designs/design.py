@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from doe_ml.errors import StudyError
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.space import MAX_TRIALS
 from doe_ml.study.study import Study
@@ -50,6 +51,17 @@ def affordable(study: Study) -> int | None:
     if study.budget is None:
         return None
     return max(study.budget - study.confirm_cost, 0) // study.candidate_cost
+
+
+def spendable(study: Study) -> int | None:
+    """The most candidates for a design of open size: half, where refinement is to follow."""
+    most = affordable(study)
+    return None if most is None else max(most // 2 if study.refine else most, 2)
+
+
+def option_error(study: Study, option: str, message: str) -> StudyError:
+    """An error that points at an option of the `design` section."""
+    return study.source.error(("design", option), message)
 
 
 def check_size(study: Study, candidates: int) -> None:

@@ -17,8 +17,10 @@ from doe_ml.study.domains import Floats, Ints
 from doe_ml.study.space import distinct_rows
 from doe_ml.study.terms import Coding, Term
 
-FLAT = 1e-5  # the precision of a term without a prior; it lets a singular start recover
-LEAST_GAIN = 1e-6
+FLAT = 1e-3  # the precision of a term without a prior; it lets a singular start recover
+LEAST_GAIN = 1e-4
+CENTRE_PULL = 3.0  # holds a factor to within a run or two of its share at the centre
+MOST_SWEEPS = 30
 MOST_STARTS = 200
 MOST_COLUMNS = 1_000
 MOST_CELLS = 2_000_000  # of model matrix held at once
@@ -31,12 +33,17 @@ FIRST_START = 8e9  # the first start may go on this long, whatever the effort al
 
 @dataclass(frozen=True)
 class Search:
-    """`priors` gives each term's precision. Levels of the `even` columns share the runs equally."""
+    """What to look for. `priors` gives each term of the model its prior precision.
+
+    The levels of the `even` columns share the runs equally. The `centred` columns keep about a
+    third of their runs between their ends, although interactions draw every run to a corner.
+    """
 
     lattice: Lattice
     coding: Coding
     priors: Mapping[Term, float]
     even: Sequence[int] = ()
+    centred: Sequence[int] = ()
 
     def best(self, runs: int, effort: float, rng: np.random.Generator) -> Floats:
         """The best distinct points found from as many random starts as the effort allows."""
@@ -51,6 +58,7 @@ class Search:
             spent += self._improve(design, rng)
             # Rounded, so that equally good designs are not told apart by a machine's last digit.
             score = np.linalg.slogdet(self._information(self._matrix(design)))[1]
+            score -= CENTRE_PULL / runs * np.sum(self._inwardness(design).sum(axis=0) ** 2)
             found.append((round(float(score), 6), design))
         return max(found, key=lambda scored: scored[0])[1]
 
@@ -66,9 +74,10 @@ class Search:
     def _improve(self, design: Floats, rng: np.random.Generator) -> float:
         """Exchange the design's runs in place until none gains. Returns the effort spent."""
         model = np.ascontiguousarray(self._matrix(design))
-        taken = set(map(_key, design))
-        spent, moved = 0.0, True
-        while moved:
+        taken = {point.tobytes() for point in design}
+        surplus = self._inwardness(design).sum(axis=0)
+        spent = 0.0
+        for _ in range(MOST_SWEEPS):
             moved = False
             inverse = np.linalg.inv(self._information(model))  # afresh, as updates drift
             for run, (points, rows) in enumerate(self._moves(design, rng)):
@@ -76,15 +85,23 @@ class Search:
                 if spent > FIRST_START:
                     return spent
                 gains = _gains(inverse, model[run], rows)
+                if self.centred:
+                    after = surplus + self._inwardness(points) - self._inwardness(design[run])
+                    strain = np.einsum("ij,ij->i", after, after) - surplus @ surplus
+                    gains -= CENTRE_PULL / len(design) * strain
+                gains = gains.round(7)  # ties then go to the first, on every machine
                 while len(gains) and gains[move := gains.argmax()] > LEAST_GAIN:
-                    if _key(points[move]) in taken:
+                    if points[move].tobytes() in taken:
                         gains[move] = 0
                         continue
                     _update(inverse, rows[move], +1)
                     _update(inverse, model[run], -1)
-                    taken ^= {_key(design[run]), _key(points[move])}
+                    taken ^= {design[run].tobytes(), points[move].tobytes()}
                     design[run], model[run], moved = points[move], rows[move], True
+                    surplus = after[move] if self.centred else surplus
                     break
+            if not moved:
+                break
         return spent
 
     def _moves(self, design: Floats, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
@@ -112,6 +129,11 @@ class Search:
             ends = np.cumsum(legal.reshape(len(runs), -1).sum(axis=1))[:-1]
             rows = np.ascontiguousarray(self._matrix(near))
             yield from zip(np.split(near, ends), np.split(rows, ends), strict=True)
+
+    def _inwardness(self, coded: Floats) -> Floats:
+        """Sums to 0 over the runs when a third of those that have the factor are inside its ends."""
+        size = np.abs(coded[..., self.centred])
+        return (size < 1) * (2 / 3) - (size >= 1) / 3
 
     def _matrix(self, coded: Floats) -> Floats:
         return self.coding.matrix(list(self.priors), coded)
@@ -149,18 +171,14 @@ class Search:
 
 
 def _gains(inverse: Floats, old: Floats, rows: Floats) -> Floats:
-    """The relative growth of the determinant when each of `rows` takes the place of `old`."""
+    """The growth of the log determinant when each of `rows` takes the place of `old`."""
     weighted = inverse @ old
     added = np.einsum("ij,ij->i", rows @ inverse, rows)
-    gains: Floats = (1 + added) * (1 - old @ weighted) + (rows @ weighted) ** 2 - 1
-    return gains.round(7)  # ties then go to the first, on every machine
+    ratio = (1 + added) * (1 - old @ weighted) + (rows @ weighted) ** 2
+    return np.asarray(np.log(np.maximum(ratio, 1e-12)))
 
 
 def _update(inverse: Floats, row: Floats, sign: int) -> None:
     """Add or remove a run, by the Sherman-Morrison formula."""
     weighted = inverse @ row
     inverse -= weighted[:, None] * (weighted / (sign + row @ weighted))
-
-
-def _key(point: Floats) -> bytes:
-    return point.tobytes()

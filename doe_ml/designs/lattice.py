@@ -37,11 +37,11 @@ def lattice(
     Unless `levels` fixes their number, a range gets enough levels for the highest power that
     `degrees` gives its column, and they are made finer for as long as points are lacking.
     """
-    constrained = {name for rule in space.constraints for name in rule.names}
+    constrained = constrained_columns(space)
     counts = [
         levels
-        or max(CONSTRAINED_LEVELS if factor.name in constrained else 3, degrees.get(column, 0) + 1)
-        for column, factor in enumerate(space.factors)
+        or max(CONSTRAINED_LEVELS if column in constrained else 3, degrees.get(column, 0) + 1)
+        for column in range(len(space.factors))
     ]
     fixed = levels or not any(isinstance(factor.domain, Range) for factor in space.factors)
     for _ in range(1 if fixed else 1 + REFINEMENTS):
@@ -54,9 +54,23 @@ def lattice(
     return Lattice(listed, points, complete)
 
 
+def constrained_columns(space: Space) -> set[int]:
+    return {c for rule in space.constraints for name in rule.names for c in space.columns(name)}
+
+
 def distinct(coded: Floats) -> Floats:
     """Each point once, in the order given."""
     return coded[np.sort(distinct_rows(coded)[0])]
+
+
+def filled(points: Floats, runs: int) -> tuple[Floats, str]:
+    """The points over and over, to make up `runs`, and a sentence if any had to be repeated."""
+    if not 0 < len(points) < runs:
+        return points[:runs], ""
+    return np.resize(points, (runs, points.shape[1])), (
+        f" The factors allow only {len(points):,} different points, so some are repeated. "
+        "Replicates would tell more for the same cost."
+    )
 
 
 def _listed(factor: Factor, count: int) -> Factor:
