@@ -8,10 +8,11 @@ import json
 import math
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from doe_ml.errors import StoreError
+from doe_ml.store.layout import Layout
 
 APPLICATION_ID = int.from_bytes(b"doe1")
 PATIENCE = 600  # seconds to wait for SQLite's own lock, which is held for milliseconds
@@ -67,12 +68,37 @@ MIGRATIONS = [
 
 
 @contextmanager
-def reading(path: Path | None) -> Iterator[sqlite3.Connection]:
+def reading(layout: Layout) -> Iterator[sqlite3.Connection]:
     """One consistent view of a store, which is empty where there is none.
 
-    The writer waits while this is open, so fetch the rows and work on them afterwards.
+    The view `results` has the attempts that count, with those still in the spool. The writer
+    waits while this is open, so fetch the rows and work on them afterwards.
     """
-    if path is None or not path.exists():
+    with _current_format(layout.database) as database:
+        database.execute("CREATE TEMP TABLE spooled AS SELECT * FROM attempts LIMIT 0")
+        if layout.database.exists():
+            copy_spool(layout.spool, database, "spooled")
+        database.execute(
+            "CREATE TEMP VIEW results AS SELECT * FROM attempts NOT INDEXED WHERE counts UNION ALL "
+            "SELECT * FROM spooled WHERE counts AND id > (SELECT ifnull(max(id), 0) FROM attempts)"
+        )
+        yield database
+
+
+def copy_spool(spool: Path, database: sqlite3.Connection, table: str) -> None:
+    """Each line is a row of `attempts`. One that a kill or a full disk cut short never counted."""
+    rows = []
+    with suppress(FileNotFoundError, ValueError):
+        for line in spool.read_bytes().splitlines():
+            rows.append(json.loads(line))
+    if rows:
+        marks = ", ".join("?" * len(rows[0]))
+        database.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", rows)
+
+
+@contextmanager
+def _current_format(path: Path) -> Iterator[sqlite3.Connection]:
+    if not path.exists():
         with closing(sqlite3.connect(":memory:")) as empty:
             _migrate(empty, 0)
             yield empty

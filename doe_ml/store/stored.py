@@ -22,15 +22,15 @@ def read_stored(study: Study) -> Stored:
     """Empty where the study has no store. Raises `StoreError` for a damaged or newer one."""
     if study.path is None:
         return Stored([], {}, study.overlap)
-    path = Layout.beside(study.path).database
-    with reading(path) as database:
+    layout = Layout.beside(study.path)
+    with reading(layout) as database:
         rounds = database.execute("SELECT stage, points, notes FROM rounds ORDER BY number")
         issued = rounds.fetchall()
         results = database.execute(
-            "SELECT trial, status, metrics, error, seconds FROM attempts NOT INDEXED WHERE counts"
+            "SELECT trial, status, metrics, error, seconds FROM results"
         ).fetchall()
         declared = database.execute("SELECT overlap FROM runs ORDER BY id DESC LIMIT 1").fetchone()
-    with explained(path):
+    with explained(layout.database):
         return Stored(
             rounds=[
                 Round(stage, tuple(json.loads(points)), json.loads(notes))
@@ -45,9 +45,12 @@ def read_stored(study: Study) -> Stored:
 
 
 def judged(outcome: Outcome, metric: str) -> Outcome:
-    """A trial that was done for another objective has failed if it has no value for this one."""
-    if outcome.status != "done" or math.isfinite(outcome.metrics.get(metric, math.nan)):
+    """The objective may have been edited since. A trial is done if it has a value for this one."""
+    done = math.isfinite(outcome.metrics.get(metric, math.nan))
+    if done == (outcome.status == "done"):
         return outcome
+    if done:
+        return replace(outcome, status="done", error=None)
     error = f"the stored result has no finite {metric}."
     if metric not in outcome.metrics:
         error += f" {suggestion(metric, outcome.metrics)}"

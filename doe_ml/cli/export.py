@@ -1,0 +1,31 @@
+"""`doe export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from doe_ml.cli.options import StudyPath
+
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="A .csv, .parquet or .jsonl file."),
+]
+Details = Annotated[
+    bool,
+    typer.Option("--details", help="Add each trial's seconds, error, host, commit and packages."),
+]
+
+
+def export(study: StudyPath, output: Output = None, details: Details = False) -> None:
+    """Write every trial with its settings and metrics, as CSV on standard output."""
+    from doe_ml.status import list_trials
+    from doe_ml.study.load import load_study
+    from doe_ml.tables.export import export_file, write_csv
+
+    listing = list_trials(load_study(study), details)
+    if output is None:
+        write_csv(listing, sys.stdout)
+    else:
+        export_file(listing, output)

@@ -1,0 +1,63 @@
+"""`doe run`."""
+
+import signal
+from typing import Annotated
+
+import typer
+
+from doe_ml.cli.options import StudyPath
+
+SOME_FAILED = 1
+INTERRUPTED = 130
+
+Workers = Annotated[int, typer.Option(metavar="N", help="How many trials run at once.")]
+RetryFailed = Annotated[
+    bool, typer.Option("--retry-failed", help="Run the trials that gave no result again.")
+]
+KeepResults = Annotated[
+    bool, typer.Option("--keep-results", help="Go on although the code or the data has changed.")
+]
+Restart = Annotated[
+    bool, typer.Option("--restart", help="Set the stored results aside and start again.")
+]
+
+
+def run(
+    study: StudyPath,
+    workers: Workers = 1,
+    retry_failed: RetryFailed = False,
+    keep_results: KeepResults = False,
+    restart: Restart = False,
+) -> None:
+    """Run whatever is still to do, through all stages, and print the findings."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
+    from doe_ml.campaign import TrialsFailedError, run_study
+    from doe_ml.report.progress import showing_progress
+    from doe_ml.report.terminal import console, text
+    from doe_ml.study.load import load_study
+
+    try:
+        loaded = load_study(study)
+        with showing_progress() as watcher:
+            analysis = run_study(
+                loaded,
+                workers=workers,
+                retry_failed=retry_failed,
+                keep_results=keep_results,
+                restart=restart,
+                watcher=watcher,
+            )
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Finished trials are kept, and `doe run` continues.", err=True)
+        raise typer.Exit(INTERRUPTED) from None
+    except TrialsFailedError as error:
+        console(stderr=True).print(text(f"error: {error}"), soft_wrap=True)
+        raise typer.Exit(SOME_FAILED) from None
+
+    from doe_ml.report.findings import print_findings
+
+    print_findings(analysis)
+    if analysis.trials.failed:
+        advice = "`doe status` shows the failed trials, and `--retry-failed` runs them again."
+        typer.echo(advice, err=True)
+        raise typer.Exit(SOME_FAILED)

@@ -1,0 +1,52 @@
+"""A trial's log: all of its output, or under a flood its beginning and its end."""
+
+from pathlib import Path
+
+from doe_ml.errors import StoreError
+
+HEAD = 4 * 2**20  # bytes that are written as they come, for `tail -f`
+TAIL = 2**20  # bytes of the end that are held back until the trial is over
+
+
+def last_lines(log: Path, count: int = 15) -> str:
+    """The end of a log, for an error message."""
+    output = log.read_bytes()[-4000:] if log.exists() else b""
+    return "\n".join(output.decode(errors="replace").splitlines()[-count:])
+
+
+class Log:
+    """Adds one attempt to a trial's log. A trial that is silent and succeeds gets no file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._received = 0
+        self._tail = bytearray()
+
+    def write(self, output: bytes) -> None:
+        room = max(HEAD - self._received, 0)
+        if room and output:
+            again = not self._received and self._path.exists()
+            self._append((b"\n[doe] Another attempt follows.\n" if again else b"") + output[:room])
+        self._received += len(output)
+        self._tail += output
+        del self._tail[:-TAIL]
+
+    def close(self, remark: str | None = None) -> None:
+        if remark:
+            start = "\n" if self._tail and not self._tail.endswith(b"\n") else ""
+            self.write(f"{start}[doe] {remark}\n".encode())
+        if (unwritten := self._received - HEAD) > TAIL:
+            self._append(f"\n[doe] {unwritten - TAIL:,} bytes are left out here.\n".encode())
+        if unwritten > 0:
+            self._append(bytes(self._tail[-unwritten:]))
+
+    def _append(self, output: bytes) -> None:
+        try:
+            self._path.parent.mkdir(exist_ok=True)
+            with self._path.open("ab") as file:
+                file.write(output)
+        except OSError as error:
+            raise StoreError(
+                f"cannot write {self._path}: {error.strerror}. Finished trials are safe. "
+                "Make room there, then run the same command again."
+            ) from None

@@ -1,0 +1,174 @@
+"""Trials in worker processes on this machine, where a crash, hang or leak costs one trial."""
+
+import math
+import selectors
+import signal
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+
+from doe_ml.errors import RunnerError
+from doe_ml.execution.logs import Log, last_lines
+from doe_ml.execution.process import WorkerProcess, worker_environment
+from doe_ml.execution.protocol import Attempt, Task
+from doe_ml.execution.trial import FROM_OUTSIDE
+from doe_ml.execution.worker import READY
+from doe_ml.study.trials import Outcome
+
+FAREWELL = 5  # seconds for an idle worker's exit handlers, which may upload a tracker's last data
+
+
+@dataclass
+class _Duty:
+    task: Task
+    log: Log
+    started: float | None = None  # None while the worker itself is starting
+
+
+class Pool:
+    """Workers start when they are first needed, and stay warm.
+
+    `recipe` is a pickled function of no arguments that builds the runner.
+    """
+
+    def __init__(self, recipe: bytes, metric: str, workers: int, timeout: float | None) -> None:
+        self.capacity = workers
+        self._greeting = (recipe, metric)
+        self._timeout = timeout or math.inf
+        self._environment = worker_environment(workers)
+        self._host = socket.gethostname()
+        self._selector = selectors.DefaultSelector()
+        self._idle: list[WorkerProcess] = []
+        self._busy: dict[WorkerProcess, _Duty] = {}
+
+    def submit(self, task: Task) -> None:
+        duty = _Duty(task, Log(task.log))
+        while self._idle:
+            worker = self._idle.pop()
+            self._busy[worker] = duty
+            if self._begin(worker):
+                return
+            self._end(worker)  # it died while idle, which is no fault of this trial
+            del self._busy[worker]
+        worker = WorkerProcess(self._environment)
+        self._busy[worker] = duty
+        for source in (worker.output, worker.channel, worker.lifeline):
+            self._selector.register(source, selectors.EVENT_READ, worker)
+        with suppress(ConnectionError):  # the lifeline tells of it
+            worker.channel.send(self._greeting)
+
+    def collect(self, patience: float) -> Iterator[Attempt]:
+        events = self._selector.select(patience)
+        now = time.monotonic()
+        # Replies come first: a worker may have answered and died since the last look.
+        for key, _ in sorted(events, key=lambda event: event[0].fileobj is event[0].data.lifeline):
+            if not key.data.channel.closed and (attempt := self._attend(key.data, key.fileobj)):
+                yield attempt
+        for worker, duty in list(self._busy.items()):
+            if duty.started is not None and now - duty.started > self._timeout:
+                self._end(worker)
+                cause = f"the trial ran past its timeout of {self._timeout:g} s."
+                yield self._conclude(worker, Outcome("timeout", {}, cause, now - duty.started))
+
+    def close(self) -> None:
+        try:
+            self._dismiss(self._idle)
+        finally:
+            for worker in self._busy:
+                if not worker.channel.closed:
+                    worker.end()
+            self._selector.close()
+        while self._busy:
+            self._busy.popitem()[1].log.close()
+
+    def _attend(self, worker: WorkerProcess, source: object) -> Attempt | None:
+        if source is worker.lifeline:
+            return self._bury(worker)
+        if source is worker.output:
+            if (output := worker.read_output()) and worker in self._busy:
+                self._busy[worker].log.write(output)
+            return None
+        try:
+            message = worker.channel.recv()
+        except (EOFError, OSError):
+            # It is on its way out. The lifeline will say how it ended, unless it hangs.
+            self._selector.unregister(worker.channel)
+            return None
+        if isinstance(message, RunnerError):
+            self._busy[worker].log.write(worker.read_output())
+            raise message
+        if message == READY:
+            self._begin(worker)
+            return None
+        self._busy[worker].log.write(worker.read_output())
+        attempt = self._conclude(worker, message.outcome, message.killed)
+        self._idle.append(worker)
+        if message.spent:
+            self._dismiss([worker])
+        return attempt
+
+    def _begin(self, worker: WorkerProcess) -> bool:
+        """Hand a worker its job, and start the clock. False if the worker is dead."""
+        duty = self._busy[worker]
+        try:
+            worker.channel.send(duty.task.job)
+        except ConnectionError:
+            return False
+        duty.started = time.monotonic()
+        return True
+
+    def _bury(self, worker: WorkerProcess) -> Attempt | None:
+        code = self._end(worker)
+        if (duty := self._busy.get(worker)) is None:
+            return None
+        if duty.started is None and code not in FROM_OUTSIDE:
+            raise RunnerError(
+                f"a worker {_cause_of_death(code)} while it set up the runner, before any trial.\n"
+                + last_lines(duty.task.log)
+            )
+        seconds = duty.started and time.monotonic() - duty.started
+        outcome = Outcome("crashed", {}, f"the worker {_cause_of_death(code)}.", seconds)
+        return self._conclude(worker, outcome, killed=code in FROM_OUTSIDE)
+
+    def _conclude(self, worker: WorkerProcess, outcome: Outcome, killed: bool = False) -> Attempt:
+        duty = self._busy.pop(worker)
+        duty.log.close(outcome.error and f"{outcome.status}: {outcome.error}")
+        return Attempt(duty.task.trial, outcome, self._host, killed)
+
+    def _dismiss(self, workers: list[WorkerProcess]) -> None:
+        """Let idle workers exit in good order, for a while."""
+        leaving = list(workers)
+        try:
+            for worker in leaving:
+                with suppress(ConnectionError):
+                    worker.channel.send(None)
+            deadline = time.monotonic() + FAREWELL
+            for worker in leaving:
+                wait([worker.lifeline], deadline - time.monotonic())
+        finally:
+            for worker in leaving:
+                self._end(worker)
+
+    def _end(self, worker: WorkerProcess) -> int:
+        for source in (worker.output, worker.channel, worker.lifeline):
+            with suppress(KeyError):
+                self._selector.unregister(source)
+        if worker in self._idle:
+            self._idle.remove(worker)
+        code, output = worker.end()
+        if worker in self._busy:
+            self._busy[worker].log.write(output)
+        return code
+
+
+def _cause_of_death(code: int) -> str:
+    if code >= 0:
+        return f"exited early with status {code}"
+    name = {int(one): one.name for one in signal.Signals}.get(-code, f"signal {-code}")
+    meaning = (
+        "most often for lack of memory" if -code == signal.SIGKILL else signal.strsignal(-code)
+    )
+    return f"was killed by {name} ({meaning})"

@@ -1,0 +1,84 @@
+"""Inside a worker process: build the runner once, then run one trial after another."""
+
+import os
+import pickle
+import sys
+import traceback
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+
+import psutil
+
+from doe_ml.errors import RunnerError
+from doe_ml.execution.trial import describe, failure, run_trial
+from doe_ml.runners.protocol import Job, Runner
+from doe_ml.study.trials import Outcome
+
+READY = "ready"
+SETTING_UP = "DOE_SETTING_UP_WORKER"  # in the environment while the user's script is imported
+LEAK = 200 * 2**20  # growth in bytes that is always allowed, for late imports and caches
+# After these a process is unfit for the next trial: a CUDA error, for one, never clears.
+LASTING_FAULTS = ("cuda", "cudnn", "cublas", "memory", "resource_exhausted", "too many open files")
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    outcome: Outcome
+    killed: bool
+    spent: bool  # this worker should be replaced
+
+
+def serve(descriptor: int) -> None:
+    """Takes the runner's recipe and the objective's name, and then jobs until None comes."""
+    os.set_inheritable(descriptor, False)
+    with Connection(descriptor) as channel, suppress(EOFError, ConnectionError):
+        try:
+            recipe, metric = channel.recv()
+            runner = _build(recipe)
+            channel.send(READY)
+            _run_jobs(channel, runner, metric)
+        except RunnerError as error:
+            channel.send(RunnerError(str(error)))
+
+
+def _build(recipe: bytes) -> Runner:
+    os.environ[SETTING_UP] = "1"
+    try:
+        runner: Runner = pickle.loads(recipe)()
+    except RunnerError:
+        raise
+    except Exception as error:
+        traceback.print_exc()
+        raise RunnerError(f"a worker could not set up the runner: {describe(error)}") from None
+    del os.environ[SETTING_UP]
+    return runner
+
+
+def _run_jobs(channel: "Connection[object, Job | None]", runner: Runner, metric: str) -> None:
+    process = psutil.Process()
+    allowed = 0
+    while (job := channel.recv()) is not None:
+        outcome, killed = _run(runner, job, metric)
+        if os.getpid() != process.pid:  # a child that the trial forked has returned here too
+            os._exit(0)
+        memory = process.memory_info().rss
+        # The first trial loads the libraries and the data, so growth counts from its end.
+        allowed = allowed or memory + max(LEAK, memory // 2)
+        cause = (outcome.error or "").lower()
+        spent = memory > allowed or any(sign in cause for sign in LASTING_FAULTS)
+        channel.send(Reply(outcome, killed, spent or sys.stdout.closed or sys.stderr.closed))
+
+
+def _run(runner: Runner, job: Job, metric: str) -> tuple[Outcome, bool]:
+    # The next trial must not inherit this one's working folder or its streams.
+    with chdir("."), redirect_stdout(sys.stdout), redirect_stderr(sys.stderr):
+        try:
+            return run_trial(runner, job, metric, _log)
+        except KeyboardInterrupt:  # the terminal's Ctrl-C never reaches a worker
+            return failure("the trial raised KeyboardInterrupt."), False
+
+
+def _log(text: str) -> None:
+    with suppress(OSError), open(2, "w", errors="replace", closefd=False) as stream:
+        stream.write(text)

@@ -1,0 +1,100 @@
+"""What produced a result: the code, the packages and the commit."""
+
+import hashlib
+import inspect
+import os
+import platform
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from doe_ml.study.levels import identity
+from doe_ml.study.study import Study
+
+
+class Code:
+    """Digests of all that results depend on besides their settings, by the name a user knows."""
+
+    def __init__(
+        self, study: Study, files: Iterable[str | Path], function: Callable[..., Any] | None
+    ) -> None:
+        # Names are relative, so that a study can be moved or copied with its results.
+        paths = [study.folder / file for file in files]
+        self._files = {os.path.relpath(path, study.folder): path for path in paths}
+        self._stamps = {name: _stamp(path) for name, path in self._files.items()}
+        self.digests = {name: _file_digest(path) for name, path in self._files.items()}
+        if function is None:
+            self.digests["the runner section"] = _digest(identity(study.runner))
+        else:
+            self.digests["the function"] = _digest(_source(function))
+
+    def differences(self, earlier: Mapping[str, str]) -> list[str]:
+        names = self.digests.keys() | earlier.keys()
+        return sorted(name for name in names if self.digests.get(name) != earlier.get(name))
+
+    def edited(self) -> list[str]:
+        """The files that have changed since this was made. Cheap enough for every trial."""
+        changed = []
+        for name, path in self._files.items():
+            if (stamp := _stamp(path)) != self._stamps[name]:
+                if _file_digest(path) == self.digests[name]:
+                    self._stamps[name] = stamp
+                else:
+                    changed.append(name)
+        return changed
+
+
+def study_digest(study: Study) -> str:
+    """Changes with any edit to the study that could change its plan."""
+    keys = [getattr(study, f.name) for f in fields(study) if f.name not in ("source", "space")]
+    rules = [constraint.text for constraint in study.space.constraints]
+    return _digest(repr([keys, study.space.factors, rules]))
+
+
+def package_versions() -> dict[str, str]:
+    # From the folders' names: importlib.metadata would read every package's whole description.
+    folders = [found for place in reversed(sys.path) for found in Path(place).glob("*.dist-info")]
+    versions = dict(folder.stem.partition("-")[::2] for folder in folders)
+    return {"python": platform.python_version()} | dict(sorted(versions.items()))
+
+
+def git_commit(folder: Path) -> str | None:
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["git", "rev-parse", "--verify", "HEAD"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, timeout=10, check=True)
+        return done.stdout.decode().strip()
+    return None
+
+
+def _source(function: Callable[..., Any]) -> str:
+    """A function's text; where that is lost, as for one typed at a prompt, its instructions."""
+    function = getattr(function, "func", function)  # a partial
+    if not inspect.isroutine(function):
+        function = type(function).__call__
+    with suppress(OSError, TypeError):
+        return inspect.getsource(function)
+    if (code := getattr(function, "__code__", None)) is None:
+        return function.__qualname__
+    constants = [c for c in code.co_consts if isinstance(c, int | float | str | tuple)]
+    return repr([code.co_code, code.co_names, constants])
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_mtime_ns, status.st_size
+    return None
+
+
+def _file_digest(path: Path) -> str:
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return "unreadable"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

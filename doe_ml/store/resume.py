@@ -1,0 +1,38 @@
+"""Which stored results a new run may build on."""
+
+from collections.abc import Mapping, Sequence
+
+from doe_ml.errors import StoreError
+from doe_ml.store.provenance import Code
+from doe_ml.store.writer import Writer
+from doe_ml.study.trials import Outcome, Trial
+
+
+def to_run_again(
+    store: Writer,
+    code: Code,
+    trials: Sequence[Trial],
+    outcomes: Mapping[str, Outcome],
+    retry_failed: bool,
+    keep_results: bool,
+) -> set[str]:
+    """The trials whose results no longer count. Raises where results of other code would mix."""
+    if (last := store.last_run()) is None:
+        return set()
+    failed = {trial for trial, outcome in outcomes.items() if outcome.status != "done"}
+    # A result that only lacks today's objective is good again once a misspelling is mended.
+    worthless = failed - store.ever_done() if failed else failed
+    if changed := code.differences(last.code):
+        if (good := len(outcomes) - len(worthless)) == 0:
+            return worthless
+        if not keep_results:
+            raise StoreError(
+                f"{', '.join(changed)} changed since {good:,} of this study's trials finished, so "
+                "new results may not compare with theirs.\n"
+                "  --keep-results  goes on with them, if the change cannot alter a result\n"
+                f"  --restart       sets them aside in {store.layout.earlier} and starts again"
+            )
+    own = {trial.id for trial in trials}
+    if retry_failed:
+        return failed & own
+    return worthless & own if last.ending == "failing" else set()

@@ -1,0 +1,190 @@
+"""The one writer of a study's store.
+
+A result is appended to the spool before its worker gets another trial, so no kill can lose it.
+Several times a second the spool moves into SQLite in one synced commit. Syncing each result
+by itself would take some 20 ms. Attempts and rounds are only ever added.
+"""
+
+import json
+import os
+import shutil
+import socket
+import sqlite3
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import IO, Literal, TypeAlias
+
+from doe_ml.errors import StoreError
+from doe_ml.store.database import copy_spool, encode_metrics, explained, open_for_writing, unusable
+from doe_ml.store.layout import Layout
+from doe_ml.store.lock import locked
+from doe_ml.store.provenance import git_commit, package_versions, study_digest
+from doe_ml.study.study import Study
+from doe_ml.study.trials import Outcome, Round, Trial
+
+RunEnding: TypeAlias = Literal["finished", "failing", "interrupted"]
+
+COMMIT_INTERVAL = 0.2  # seconds
+FULL_DISK = 2**20  # bytes free, below which a failure says nothing about the trial
+
+
+@dataclass(frozen=True)
+class LastRun:
+    code: Mapping[str, str]
+    ending: RunEnding | None  # None if it was killed
+
+
+class Writer:
+    def __init__(self, layout: Layout, database: sqlite3.Connection, spool: IO[bytes]) -> None:
+        self.layout = layout
+        self._database = database
+        self._spool = spool
+        self._run = 0
+        self._digest = self._fixed = ""
+        self._running: Collection[str] = ()
+        self._unsaved = False
+        self._saved = 0.0
+        with self._commit():  # what a killed run left in the spool
+            self._planned = database.execute(
+                "SELECT trial, stage FROM plan ORDER BY position"
+            ).fetchall()
+            (last,) = database.execute("SELECT ifnull(max(id), 0) FROM attempts").fetchone()
+        self._attempt_ids = count(last + 1)
+
+    def last_run(self) -> LastRun | None:
+        with explained(self.layout.database):
+            rows = self._database.execute("SELECT code, ending FROM runs ORDER BY id DESC LIMIT 1")
+            return next((LastRun(json.loads(code), ending) for code, ending in rows), None)
+
+    def ever_done(self) -> set[str]:
+        """The trials that succeeded by the objective of their day."""
+        with explained(self.layout.database):
+            query = "SELECT trial FROM attempts NOT INDEXED WHERE counts AND status = 'done'"
+            return {trial for (trial,) in self._database.execute(query)}
+
+    def begin(
+        self,
+        study: Study,
+        overlap: float | None,
+        code: Mapping[str, str],
+        workers: int,
+        again: Iterable[str],
+    ) -> None:
+        """Record a new run. The results of the trials in `again` are kept, but no longer count."""
+        self._digest = study_digest(study)
+        self._fixed = json.dumps(study.fixed)
+        origin = (socket.gethostname(), os.getpid(), git_commit(study.folder))
+        with self._commit() as database:
+            (self._run,) = database.execute("SELECT ifnull(max(id), 0) + 1 FROM runs").fetchone()
+            database.execute(
+                "INSERT INTO runs (id, started, host, pid, git_commit, packages, code, overlap, "
+                "workers) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    *(self._run, time.time(), *origin),
+                    *(json.dumps(package_versions()), json.dumps(code), overlap, workers),
+                ),
+            )
+            database.executemany(
+                "UPDATE attempts SET counts = 0 WHERE trial = ? AND counts", zip(again)
+            )
+
+    def plan(self, trials: Sequence[Trial], issue: Round | None) -> None:
+        """Add a round, and note which trials now make up the study, for `doe status`."""
+        planned = [(trial.id, trial.stage) for trial in trials]
+        kept = len(self._planned) if planned[: len(self._planned)] == self._planned else 0
+        with self._commit() as database:
+            if issue is not None:
+                database.execute(
+                    "INSERT INTO rounds (stage, points, notes) VALUES (?, ?, ?)",
+                    (issue.stage, json.dumps(issue.points), json.dumps(issue.notes)),
+                )
+            database.execute("DELETE FROM plan WHERE position > ?", (kept,))
+            database.executemany("INSERT INTO plan (trial, stage) VALUES (?, ?)", planned[kept:])
+            database.execute(
+                "UPDATE runs SET planned_for = ? WHERE id = ?", (self._digest, self._run)
+            )
+        self._planned = planned
+
+    def record(self, trial: Trial, outcome: Outcome, host: str, counts: bool = True) -> None:
+        """Once this returns, the attempt survives any kill."""
+        row = (
+            *(next(self._attempt_ids), self._run, trial.id, int(counts)),
+            *(outcome.status, encode_metrics(outcome.metrics), outcome.error, outcome.seconds),
+            *(time.time(), host, trial.seed, json.dumps(trial.settings), self._fixed),
+        )
+        line = f"{json.dumps(row)}\n".encode()
+        with explained(self.layout.spool):
+            if outcome.error and shutil.disk_usage(self.layout.folder).free < FULL_DISK:
+                raise unusable(self.layout.folder, "the disk is full")
+            while line:  # a short write means a full disk, which the next write reports
+                line = line[self._spool.write(line) :]
+        self._unsaved = True
+
+    def save(self, running: Collection[str]) -> None:
+        """Commit if it is time to, and say which trials are under way. Call this often."""
+        if time.monotonic() - self._saved < COMMIT_INTERVAL:
+            return
+        if self._unsaved or set(running) != self._running:
+            self._running = set(running)
+            with self._commit() as database:
+                database.execute(
+                    "UPDATE runs SET running = ? WHERE id = ?",
+                    (json.dumps(list(running)), self._run),
+                )
+            self._saved = time.monotonic()
+
+    def end(self, ending: RunEnding, stopped: str | None = None) -> None:
+        with self._commit() as database:
+            database.execute(
+                "UPDATE runs SET ended = ?, ending = ?, stopped = ?, running = '[]' "
+                "WHERE id = ? AND ending IS NULL",
+                (time.time(), ending, stopped, self._run),
+            )
+
+    @contextmanager
+    def _commit(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, which takes the spool along. Taking a line twice is harmless."""
+        with explained(self.layout.database):
+            with self._database:
+                copy_spool(self.layout.spool, self._database, "attempts")
+                yield self._database
+            self._spool.truncate(0)
+        self._unsaved = False
+
+
+@contextmanager
+def writing(layout: Layout, restart: bool = False) -> Iterator[Writer]:
+    """Lock the study and open its store, which is created if need be."""
+    with locked(layout):
+        with explained(layout.folder):
+            if restart or not layout.database.exists():
+                _set_aside(layout)
+        with closing(open_for_writing(layout.database)) as database:
+            with explained(layout.spool):
+                spool = layout.spool.open("ab", buffering=0)
+            with spool:
+                writer = Writer(layout, database, spool)
+                try:
+                    yield writer
+                except BaseException:
+                    with suppress(StoreError):  # the first error is the one to tell
+                        writer.end("interrupted")
+                    raise
+
+
+def _set_aside(layout: Layout) -> None:
+    """Move all results to `earlier/1`, `earlier/2` and so on."""
+    staying = (layout.lock, layout.earlier)
+    leaving = [path for path in layout.folder.iterdir() if path not in staying]
+    if not leaving:
+        return
+    places = (layout.earlier / str(number) for number in count(1))
+    place: Path = next(place for place in places if not place.exists())
+    place.mkdir(parents=True)
+    # The database goes first. After a kill half-way, the next run then moves the rest as well.
+    for path in sorted(leaving, key=lambda path: path != layout.database):
+        path.rename(place / path.name)
