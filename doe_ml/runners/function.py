@@ -9,18 +9,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from doe_ml.errors import suggestion
-from doe_ml.runners.importing import import_name, is_script
+from doe_ml.runners.importing import import_name, source_files, split_import_path
 from doe_ml.runners.options import read_options
 from doe_ml.runners.protocol import Job, Setup
-from doe_ml.runners.sources import listed_files, missing_file, module_files, with_local_imports
+from doe_ml.runners.sources import listed_files, with_local_imports
 from doe_ml.study.levels import spell_settings
 from doe_ml.study.schema import Name, Section
 
 
 class FunctionOptions(Section):
     target: Name
-    files: list[Name] = []  # noqa: RUF012
+    files: list[Name] = Field(default=[])
 
 
 class CallableRunner:
@@ -89,14 +91,15 @@ class FunctionRunner:
     def __init__(self, setup: Setup) -> None:
         options = read_options(FunctionOptions, setup)
         self._setup = setup
-        self._source, _, self._name = (part.strip() for part in options.target.rpartition(":"))
-        if not (self._source and all(part.isidentifier() for part in self._name.split("."))):
+        self._source, self._name = split_import_path(options.target)
+        if not (self._source and self._name):
             raise setup.error(
                 f"target must name a file or module, and a function in it (got {options.target}). "
                 'Write "train.py:train" or "package.module:name".',
                 "target",
             )
-        self._named_files = [*self._target_files(), *listed_files(options.files, setup)]
+        own = source_files(self._source, [setup.folder, *map(Path, sys.path)], setup, "target")
+        self._named_files = [*own, *listed_files(options.files, setup)]
 
     @cached_property
     def files(self) -> tuple[Path, ...]:
@@ -114,11 +117,3 @@ class FunctionRunner:
     def _callable(self) -> CallableRunner:
         function = import_name(self._source, self._name, self._setup, "target")
         return CallableRunner(function, self._setup)
-
-    def _target_files(self) -> list[Path]:
-        if not is_script(self._source):
-            return module_files(self._source, [self._setup.folder, *map(Path, sys.path)])
-        script = self._setup.folder / Path(self._source).expanduser()
-        if not script.is_file():
-            raise self._setup.error(missing_file(script), "target")
-        return [script]

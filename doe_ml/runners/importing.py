@@ -1,8 +1,8 @@
-"""Importing the user's own code, in a worker."""
+"""Code that a study names by its path. Only workers import it."""
 
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import chdir, contextmanager
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
@@ -13,10 +13,25 @@ from typing import Any
 
 from doe_ml.errors import suggestion
 from doe_ml.runners.protocol import Setup
+from doe_ml.runners.sources import missing_file, module_files
 
 
-def is_script(source: str) -> bool:
-    return source.endswith(".py") or "/" in source
+def split_import_path(path: str) -> tuple[str, str]:
+    """The script or module, and the name in it, of `train.py:fit`, `a.b:fit` or `a.b.fit`."""
+    if ":" not in path and _is_script(path):
+        return path, ""
+    source, _, name = path.rpartition(":" if ":" in path else ".")
+    return source.strip(), name.strip()
+
+
+def source_files(source: str, folders: Iterable[Path], setup: Setup, *option: str) -> list[Path]:
+    """Where a script or module is, without importing it. A script must exist."""
+    if not _is_script(source):
+        return module_files(source, folders) if source else []
+    script = setup.folder / Path(source).expanduser()
+    if not script.is_file():
+        raise setup.error(missing_file(script), *option)
+    return [script]
 
 
 def import_name(source: str, name: str, setup: Setup, *option: str) -> Any:
@@ -25,7 +40,7 @@ def import_name(source: str, name: str, setup: Setup, *option: str) -> Any:
         sys.path.insert(0, str(setup.folder))
     try:
         with chdir(setup.folder), _no_arguments(source):
-            found: Any = _import_script(source) if is_script(source) else import_module(source)
+            found: Any = _import_script(source) if _is_script(source) else import_module(source)
     except SystemExit as error:
         raise setup.error(
             f"{source} exits when it is imported. Put its top-level code under "
@@ -46,6 +61,10 @@ def import_name(source: str, name: str, setup: Setup, *option: str) -> Any:
     if not callable(found):
         raise setup.error(f"{name} in {source} is neither a function nor a class.", *option)
     return found
+
+
+def _is_script(source: str) -> bool:
+    return source.endswith(".py") or "/" in source
 
 
 def _import_script(source: str) -> ModuleType:
