@@ -18,6 +18,7 @@ from doe_ml.study.trials import Outcome, Round, Trial
 if TYPE_CHECKING:
     from doe_ml.analysis.analyze import Analysis
     from doe_ml.analysis.choice import Choice
+    from doe_ml.refine.loop import Refinement
 
 Outcomes = Mapping[str, Outcome]
 
@@ -32,7 +33,7 @@ class Step:
 
 
 class Schedule:
-    """The stages of one study. `rounds` are the stored ones, in order; `outcomes` go by trial id."""
+    """The stages of one study. `rounds` are the stored ones, in order; `outcomes` go by id."""
 
     def __init__(self, study: Study) -> None:
         self.study = study
@@ -105,22 +106,26 @@ class Schedule:
             return _stored_choice(account.confirmation.notes["choice"])
         if self._decided[0] != evidence:
             if self.study.refine:
-                from doe_ml.refine.loop import advance
-
-                decided = advance(self.study, results, account.rounds, account.room)
+                decided = self._refinement.advance(results, account.rounds, account.room)
             else:
                 decided = self._best_so_far(account, results)
             self._decided = evidence, decided
         return self._decided[1]
 
     def _best_so_far(self, account: Account, results: Results) -> "Choice | None":
-        if account.refine:
-            from doe_ml.refine.loop import best_so_far
-
-            return best_so_far(self.study, results, account.rounds)
         from doe_ml.analysis.choice import best_tried
 
-        return best_tried(results) if results.succeeded.any() else None
+        if not results.succeeded.any():
+            return None
+        if account.refine:
+            return self._refinement.best_so_far(results, account.rounds)
+        return best_tried(results)
+
+    @cached_property
+    def _refinement(self) -> "Refinement":
+        from doe_ml.refine.loop import Refinement
+
+        return Refinement(self.study)
 
     def _evidence(self, account: Account, results: Results) -> str:
         """All that a decision rests on. While it is the same, a finished study stays finished."""

@@ -1,0 +1,106 @@
+"""Finished trials as one score for each candidate, over its seeds and contexts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from doe_ml.study.domains import Floats, Ints, Mask
+from doe_ml.study.levels import Settings
+from doe_ml.study.results import Results
+from doe_ml.study.space import distinct_rows
+
+LARGEST = 1e100  # a diverged score is cut to this, so that sums and squares stay finite
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The candidates that have been tried, in the order of their first trial."""
+
+    coded: Floats  # (candidates, factors) in the space of choices
+    score: Floats  # higher is better; a failed trial counts as the worst of its context
+    failed: Floats  # the share of the candidate's trials that failed
+
+    def take(self, rows: Mask | Ints) -> "Evidence":
+        return Evidence(self.coded[rows], self.score[rows], self.failed[rows])
+
+    @property
+    def worked(self) -> Mask:
+        return self.failed < 1
+
+
+def gather(results: Results, proposed: Sequence[Settings] = ()) -> Evidence:
+    """`proposed` are refinement's candidates, which trials may show only in part."""
+    space = results.space
+    is_context = np.array([factor.role == "context" for factor in space.factors])
+    choices = results.coded[:, ~is_context]
+    contexts, context = distinct_rows(results.coded[:, is_context])
+    first, point = distinct_rows(choices)
+
+    # Sums by point and context.
+    def table(values: Floats) -> Floats:
+        cells = np.bincount(point * len(contexts) + context, values, len(first) * len(contexts))
+        return cells.reshape(len(first), len(contexts)).astype(float)
+
+    score = np.clip(results.score, -LARGEST, LARGEST)
+    for level in range(len(contexts)):
+        here, worked = context == level, (context == level) & results.succeeded
+        score[here & ~worked] = score[worked].min() if worked.any() else 0.0
+    order = np.argsort(first)
+    ones, failures = np.ones(len(score)), 1.0 - results.succeeded
+    count, total, failed = (table(values)[order] for values in (ones, score, failures))
+    coded = choices[first[order]]
+
+    by_context = [c for c in range(len(is_context)) if is_context[list(space.ancestors[c])].any()]
+    if not is_context[by_context].all():
+        coded, parts = _assemble(coded, count > 0, space.choices.encode(proposed))
+        count, total, failed = (t[parts, np.arange(len(contexts))] for t in (count, total, failed))
+
+    # A context in which nothing has worked says nothing about any candidate.
+    telling = (failed < count).any(axis=0) | (failed == count).all()
+    count, total, failed = count[:, telling], total[:, telling], failed[:, telling]
+    complete = (count > 0).all(axis=1)
+    means = total[complete] / count[complete]
+    scores = _by_rank(means) if results.aggregate == "rank" and len(means) else means.mean(axis=1)
+    return Evidence(coded[complete], scores, (failed[complete] / count[complete]).mean(axis=1))
+
+
+def _by_rank(means: Floats) -> Floats:
+    """Mean ranks over the contexts, in the metric's units so that a tolerance still applies."""
+    ordered = np.sort(means, axis=0)
+    ranks = [
+        (np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right") - 1) / 2
+        for known, values in zip(ordered.T, means.T, strict=True)
+    ]
+    return np.interp(np.mean(ranks, axis=0), np.arange(len(means)), ordered.mean(axis=1))
+
+
+def _assemble(points: Floats, ran: Mask, proposed: Floats) -> tuple[Floats, Ints]:
+    """Whole candidates, where some factors exist in only some contexts.
+
+    Returns them with the point that stands for each in each context. Points of different
+    contexts make up a candidate if they agree wherever both have a value.
+    """
+    used = np.zeros(len(points), dtype=bool)
+    found: list[tuple[Floats, list[int]]] = []
+
+    def complete(candidate: Floats) -> None:
+        parts = []
+        for here in ran.T:
+            agree = here & ~(np.abs(points - candidate) > 0).any(axis=1)
+            if not agree.any():
+                return
+            parts.append(int(np.argmax(agree * (2 - used))))
+            candidate = np.where(np.isnan(candidate), points[parts[-1]], candidate)
+        used[parts] = True
+        found.append((candidate, parts))
+
+    for candidate in proposed:
+        complete(candidate)
+    known = len(found)
+    for row, point in enumerate(points):
+        if not used[row]:
+            complete(point)
+    found = found[known:] + found[:known]
+    coded = np.array([candidate for candidate, _ in found]).reshape(-1, points.shape[1])
+    return coded, np.array([parts for _, parts in found], dtype=np.intp).reshape(-1, ran.shape[1])
