@@ -78,7 +78,7 @@ def data_sources(options: SklearnOptions, setup: Setup) -> dict[str, Path | None
             f"one of {', '.join(BUNDLED)}."
         )
     _refuse_conditional("dataset", setup)
-    sources: dict[str, Path | None] = Field(default={})
+    sources: dict[str, Path | None] = {}
     for name in [option] if option else levels:
         path = setup.folder / Path(name).expanduser()
         if name not in BUNDLED and not path.is_file():
