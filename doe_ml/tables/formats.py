@@ -102,6 +102,12 @@ def parquet_frame(data: bytes) -> pd.DataFrame:
         frame = file.read().to_pandas()
     except (pa.ArrowException, OSError) as error:
         raise TableError(f"it cannot be read as Parquet ({error}). Save it again.") from None
+    if listed := (file.schema_arrow.metadata or {}).get(b"doe.json_columns"):
+        # Text in an export is exact, and a column that mixes types holds JSON.
+        frame = frame.astype(dict.fromkeys(frame.select_dtypes("str"), object))
+        for name in json.loads(listed):
+            cells = [json.loads(cell) if isinstance(cell, str) else cell for cell in frame[name]]
+            frame[name] = pd.Series(cells, dtype=object)
     return _numbered(index_as_columns(frame))
 
 

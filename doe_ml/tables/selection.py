@@ -1,0 +1,104 @@
+"""The factors and blocks of a table: those that the user named, and those inferred for the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from doe_ml.errors import TableError
+from doe_ml.study.domains import Mask
+from doe_ml.tables import roles
+from doe_ml.tables.columns import Column, read_column
+from doe_ml.tables.measurements import find_measurements
+from doe_ml.tables.names import hint
+from doe_ml.tables.notes import left_out_notes
+from doe_ml.tables.options import Choices
+from doe_ml.tables.response import Response
+from doe_ml.tables.sources import Source
+
+MAX_FACTORS = 200
+
+
+@dataclass(frozen=True)
+class Selection:
+    factors: list[Column]
+    blocks: list[Column]
+    left_out: dict[str, str]  # the reason, by column
+
+
+def select(source: Source, choices: Choices, response: Response, designed: Mask) -> Selection:
+    def read(names: Sequence[str]) -> list[Column]:
+        exact = source.tool == "doe"
+        return [read_column(choices.label(name), source.frame[name], exact) for name in names]
+
+    if choices.exact_terms:
+        return _checked(Selection(read(choices.factors or []), read(choices.block), {}))
+
+    # To call a column categorical or logarithmic is to call it a factor.
+    named = choices.factors or list(dict.fromkeys([*choices.categorical, *choices.log]))
+    named = [name for name in named if name not in choices.block]
+    blocks = read(choices.block or [name for name in source.blocks if name not in named])
+    taken = {source.response, response.status_column, *named, *choices.block, *source.blocks}
+    known = source.frame.columns if source.settings is None else source.settings
+    rest = [name for name in known if name not in taken]
+    if choices.factors is not None:
+        rest = [name for name in rest if hint(choices.label(name)) == "block"]
+    others, factors = read(rest), read(named)
+    suspected = [] if choices.block or source.tool == "doe" else roles.find_blocks(others)
+
+    left_out: dict[str, str] = {}
+    if choices.factors is None:
+        order = [choices.label(name) for name in source.frame.columns]
+        others = [column for column in others if column not in suspected]
+        if source.tool == "doe":
+            left_out = _not_varied_by_study(others, factors, blocks, response, designed)
+        else:
+            left_out = roles.find_non_factors(
+                others,
+                factors,
+                [*blocks, *suspected],
+                response.values,
+                after_response=set(order[order.index(source.response) :]),
+                all_settings=source.settings is not None,
+            )
+        factors += [column for column in others if column.name not in left_out]
+        factors.sort(key=lambda column: order.index(column.name))
+    for column in suspected:
+        if roles.pairs_rows(column, factors):
+            blocks.append(column)
+        else:
+            left_out[column.name] = roles.UNPAIRED
+    return _checked(Selection(factors, blocks, left_out))
+
+
+def _not_varied_by_study(
+    columns: Sequence[Column],
+    named: Sequence[Column],
+    blocks: Sequence[Column],
+    response: Response,
+    designed: Mask,
+) -> dict[str, str]:
+    """An export has the factors and then the metrics, of which the response may not be first."""
+    varied = [column for column in columns if column.varies]
+    measured = set()
+    if designed.any():
+        planned = [[column.take(designed) for column in some] for some in (varied, named, blocks)]
+        measured = find_measurements(*planned, response.values[designed], after_response=())
+    factors = list(takewhile(lambda column: column.name not in measured, varied))
+    return {
+        column.name: roles.MEASURED if column.varies else roles.CONSTANT
+        for column in columns
+        if column not in factors
+    }
+
+
+def _checked(selection: Selection) -> Selection:
+    if not selection.factors:
+        reasons = [note.text for note in left_out_notes(selection.left_out)]
+        advice = " ".join(reasons) or "Give each setting that you varied a column."
+        raise TableError(f"no column looks like a factor, so nothing can be compared. {advice}")
+    if len(selection.factors) > MAX_FACTORS:
+        raise TableError(
+            f"there are {len(selection.factors):,} factors, and the limit is {MAX_FACTORS}. "
+            "Name those that you varied with --factors."
+        )
+    return selection
