@@ -19,7 +19,8 @@ MOST_INTERACTION_COLUMNS = 300  # beyond this the search is slow, and no one of 
 EFFORT = 4e8
 
 # Prior precisions, in units of one run's information.
-INTERACTION = 2.0
+INTERACTION = 1.0
+SCARCE_INTERACTION = 24.0  # where the runs cannot estimate them all, they must not crowd the rest
 SCARCE_SQUARE = 0.1  # where the runs cannot estimate every square, the slopes come first
 
 
@@ -85,7 +86,7 @@ def _bayesian_design(study: Study, runs: int | None) -> Design:
     priors = dict.fromkeys(mains, FLAT)
     priors |= dict.fromkeys(squares, FLAT if runs >= primary else SCARCE_SQUARE)
     if full - primary <= MOST_INTERACTION_COLUMNS:
-        priors |= dict.fromkeys(interactions, INTERACTION)
+        priors |= dict.fromkeys(interactions, INTERACTION if runs >= full else SCARCE_INTERACTION)
     coded = points.points
     if len(coded):
         compared = [c for c, factor in enumerate(space.factors) if factor.role == "compare"]

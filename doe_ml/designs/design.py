@@ -39,7 +39,7 @@ def crossed(study: Study, family: str, candidates: Sequence[Settings], reason: s
         return Design(family, tuple(space.cross(candidates)), reason)
     # Candidates that differ only in a factor which a context lacks are one point there.
     repeats: Counter[str] = Counter()
-    points = {}
+    points: dict[tuple[str, int], Settings] = {}
     for candidate in candidates:
         repeats[key := identity(candidate)] += 1
         points |= {(identity(point), repeats[key]): point for point in space.cross([candidate])}
@@ -102,8 +102,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(words: Sequence[str], most: int = 6) -> str:
+def listed(words: Sequence[str], most: int = 6, joint: str = "and") -> str:
     """`a, b and c`; a long list ends with how many more there are."""
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {joint} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

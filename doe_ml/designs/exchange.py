@@ -19,7 +19,7 @@ from doe_ml.study.terms import Coding, Term
 
 FLAT = 1e-3  # the precision of a term without a prior; it lets a singular start recover
 LEAST_GAIN = 1e-4
-CENTRE_PULL = 3.0  # holds a factor to within a run or two of its share at the centre
+CENTRE_PULL = 2.0  # holds a factor to within a run or two of its share at the centre
 MOST_SWEEPS = 30
 MOST_STARTS = 200
 MOST_COLUMNS = 1_000
@@ -79,7 +79,9 @@ class Search:
         spent = 0.0
         for _ in range(MOST_SWEEPS):
             moved = False
-            inverse = np.linalg.inv(self._information(model))  # afresh, as updates drift
+            spent += VISIT * (4 + len(self.priors) / 4)  # for building the model's columns
+            # Inverted afresh for each sweep, as updates drift.
+            inverse = np.asarray(np.linalg.inv(self._information(model)), dtype=float)
             for run, (points, rows) in enumerate(self._moves(design, rng)):
                 spent += VISIT + rows.size * (len(inverse) + 50)
                 if spent > FIRST_START:
@@ -131,7 +133,7 @@ class Search:
             yield from zip(np.split(near, ends), np.split(rows, ends), strict=True)
 
     def _inwardness(self, coded: Floats) -> Floats:
-        """Sums to 0 over the runs when a third of those that have the factor are inside its ends."""
+        """Sums to 0 when a third of the runs that have the factor are between its ends."""
         size = np.abs(coded[..., self.centred])
         return (size < 1) * (2 / 3) - (size >= 1) / 3
 

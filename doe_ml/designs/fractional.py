@@ -123,4 +123,4 @@ def _word_lengths(base: int) -> Ints:
 
 
 def _with_factor(lengths: Ints, generator: int) -> Ints:
-    return np.minimum(lengths, lengths[np.arange(len(lengths)) ^ generator] + 1)
+    return np.asarray(np.minimum(lengths, lengths[np.arange(len(lengths)) ^ generator] + 1))

@@ -1,13 +1,76 @@
 """The models by which plans are chosen and judged."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from doe_ml.study.domains import Floats
-from doe_ml.study.terms import Coding, Term
+from doe_ml.study.space import Space
+from doe_ml.study.terms import Coding, Term, term_label
 
 CHUNK_CELLS = 2_000_000
+MOST_EXAMINED = 600  # model columns
+MOST_PRODUCTS = 2e10  # in forming X'X
+
+
+@dataclass(frozen=True)
+class Examined:
+    """A design with its second-order model, or as much of that model as is quick to examine."""
+
+    coding: Coding
+    coded: Floats
+    mains: list[Term]
+    squares: list[Term]
+    interactions: list[Term]
+    whole: bool  # false where terms were left out for their number
+
+    @property
+    def terms(self) -> list[Term]:
+        return self.mains + self.squares + self.interactions
+
+    def columns(self, terms: Iterable[Term]) -> list[int]:
+        """Where the terms' columns stand in `gram`."""
+        return [column for term in terms for column in self._spans[term]]
+
+    def information(self, terms: Sequence[Term]) -> Floats:
+        """X'X of the model with an intercept and these terms."""
+        columns = [0, *self.columns(terms)]
+        return self.gram[np.ix_(columns, columns)]
+
+    def inestimable(self, terms: Sequence[Term]) -> list[Term]:
+        return inestimable(self.coding, terms, self.information(terms))
+
+    def label(self, term: Term) -> str:
+        return term_label(self.coding.space, term)
+
+    @cached_property
+    def gram(self) -> Floats:
+        return information(self.coding, self.terms, self.coded)
+
+    @cached_property
+    def correlations(self) -> Floats:
+        """Among the columns of `gram`; 0 for a constant column."""
+        centred = self.gram - np.outer(self.gram[0], self.gram[0]) / len(self.coded)
+        spread = np.diag(centred)
+        scale = np.sqrt(np.where(spread > 1e-10 * len(self.coded), spread, np.inf))
+        return np.asarray(centred / np.outer(scale, scale))
+
+    @cached_property
+    def _spans(self) -> dict[Term, range]:
+        return self.coding.spans(self.terms)
+
+
+def examine(space: Space, coded: Floats) -> Examined:
+    coding = Coding(space, coded)
+    most = min(MOST_EXAMINED, (MOST_PRODUCTS / len(coded)) ** 0.5)
+    parts = second_order_terms(coding)
+    sizes = np.cumsum([parameters(coding, part) for part in parts])
+    mains, squares, interactions = (
+        part if size <= most else [] for part, size in zip(parts, sizes, strict=True)
+    )
+    return Examined(coding, coded, mains, squares, interactions, whole=bool(sizes[-1] <= most))
 
 
 def second_order_terms(coding: Coding) -> tuple[list[Term], list[Term], list[Term]]:

@@ -20,7 +20,7 @@ from doe_ml.study.space import Space
 from doe_ml.study.study import Study
 
 # Box and Behnken (1960) vary three factors at a time in these sizes, where pairs would cost more.
-TRIPLES = {
+TRIPLES: dict[int, list[tuple[int, ...]]] = {
     6: [(0, 1, 3), (1, 2, 4), (2, 3, 5), (0, 3, 4), (1, 4, 5), (0, 2, 5)],
     7: [(3, 4, 5), (0, 5, 6), (1, 4, 6), (0, 1, 3), (2, 3, 6), (0, 2, 4), (1, 2, 5)],
 }
@@ -51,10 +51,9 @@ def central_composite(study: Study) -> Design:
 
 def box_behnken(study: Study) -> Design:
     def table(factors: int) -> Floats:
-        # A branch with one or two numbers has no such design, and takes all their combinations.
-        together = min(factors - 1, 2)
-        groups = TRIPLES.get(factors) or list(combinations(range(factors), max(together, 1)))
-        groups += [(0, 1)] if factors == 2 else []
+        groups = TRIPLES.get(factors) or list(combinations(range(factors), 2))
+        if factors < 3:  # a branch too small for such a design takes its three-level factorial
+            groups += combinations(range(factors), 1)
         axes = np.eye(factors)
         edges = [Fraction(len(group)).table() @ axes[list(group)] for group in groups]
         return np.vstack([*edges, np.zeros(factors)])

@@ -1,0 +1,202 @@
+"""What a study would spend and what it could learn, before a trial is run. Nothing is written."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import isfinite
+from os import PathLike
+from statistics import fmean
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from doe_ml.designs.aliases import Aliases, aliases
+from doe_ml.designs.balance import Balance, balance
+from doe_ml.designs.models import Examined, examine
+from doe_ml.designs.power import ALPHA, POWER, Sensitivity
+from doe_ml.stages.schedule import Schedule
+from doe_ml.store.stored import read_stored
+from doe_ml.study.levels import is_number
+from doe_ml.study.load import load_study
+from doe_ml.study.results import study_results
+from doe_ml.study.study import Study
+from doe_ml.study.trials import Outcome, Trial
+
+SHOWN_REPLICATES = (2, 3, 5, 10, 20)
+
+
+@dataclass(frozen=True)
+class DesignSummary:
+    """`points` counts each context's separately, and `trials` is points x replicates."""
+
+    type: str
+    points: int
+    trials: int
+    replicates: int
+    contexts: int
+    reason: str
+    automatic: bool
+
+
+@dataclass(frozen=True)
+class Split:
+    """The trials of each stage. `refine` is a most, and null where no budget limits it."""
+
+    total: int | None
+    design: int
+    refine: int | None
+    confirm: int
+    unspent: int
+
+
+@dataclass(frozen=True)
+class Detectable:
+    """The smallest detectable change, in noise standard deviations and in the metric's units."""
+
+    replicates: int
+    in_sd: float | None
+    in_units: float | None
+
+
+@dataclass(frozen=True)
+class Power:
+    """What is detected with chance `power`, at a chance `alpha` of any false alarm."""
+
+    alpha: float
+    power: float
+    error_df: int
+    smallest_effect: Detectable  # in whichever factor has it
+    factors: dict[str, Detectable]
+    by_replicates: list[Detectable]
+    overlap: float | None  # n_test / n_train, where replicates re-split one data set
+    floor_in_sd: float | None  # what no number of such re-splits can go below
+    noise: float | None  # from the finished design trials
+    margin: float | None
+    replicates_needed: int | None  # for the margin; null without noise, or where none would do
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Times are for one worker, at the mean duration of the finished trials."""
+
+    finished: int
+    pending: int
+    seconds_per_trial: float | None
+    seconds_left: float | None  # for the pending trials
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `doe plan --json` prints. `trials` are those issued so far, in run order."""
+
+    response: str
+    design: DesignSummary
+    budget: Split
+    balance: Balance
+    aliases: Aliases
+    power: Power
+    progress: Progress
+    trials: list[Trial]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(TypeAdapter(Plan).dump_python(self, mode="json"))
+
+
+def plan_schema() -> dict[str, Any]:
+    """The JSON Schema of `Plan.to_dict`."""
+    return TypeAdapter(Plan).json_schema(mode="serialization")
+
+
+def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
+    """Plan a study, given as a value, a file or a mapping. Stored results sharpen the figures."""
+    study = given if isinstance(given, Study) else load_study(given)
+    stored = read_stored(study)
+    study = replace(study, overlap=stored.overlap or _stated_overlap(study))
+    schedule = Schedule(study)
+    design, trials = schedule.design_round(stored.rounds), schedule.trials(stored.rounds)
+    examined = examine(study.space, study.space.encode(design.points))
+    summary = DesignSummary(
+        type=design.notes["type"],
+        points=len(design.points),
+        trials=len(design.points) * len(study.seeds),
+        replicates=len(study.seeds),
+        contexts=len(study.space.contexts),
+        reason=design.notes["reason"],
+        automatic=study.design.type == "auto",
+    )
+    return Plan(
+        response=study.metric,
+        design=summary,
+        budget=_split(study, summary.trials),
+        balance=balance(examined),
+        aliases=aliases(examined),
+        power=_power(study, examined, *_noise_and_margin(study, trials, stored.outcomes)),
+        progress=_progress(trials, stored.outcomes),
+        trials=trials,
+    )
+
+
+def _stated_overlap(study: Study) -> float | None:
+    """Read from the runner's section, since starting a runner would run the user's code."""
+    options = study.runner or {}
+    if is_number(folds := options.get("folds")) and folds and folds > 1:
+        return float(1 / (folds - 1))
+    if is_number(share := options.get("test_fraction")) and share and 0 < share < 1:
+        return float(share / (1 - share))
+    return None
+
+
+def _split(study: Study, design: int) -> Split:
+    if study.budget is None:
+        return Split(None, design, None if study.refine else 0, study.confirm_cost, 0)
+    left = study.budget - design - study.confirm_cost
+    refine = left - left % study.candidate_cost if study.refine else 0
+    return Split(study.budget, design, refine, study.confirm_cost, left - refine)
+
+
+def _noise_and_margin(
+    study: Study, trials: Sequence[Trial], outcomes: Mapping[str, Outcome]
+) -> tuple[float | None, float | None]:
+    results = study_results(study, [t for t in trials if t.stage == "design"], outcomes)
+    if not results.succeeded.any():
+        return None, study.margin
+    from doe_ml.analysis.screening import screen  # a plan without results does not wait for this
+
+    screening = screen(results)
+    return screening.noise, study.margin or screening.margin or None
+
+
+def _power(study: Study, design: Examined, noise: float | None, margin: float | None) -> Power:
+    sensitivity, replicates = Sensitivity(design, study.overlap), len(study.seeds)
+
+    def detectable(count: int, in_sd: float | None) -> Detectable:
+        return Detectable(count, in_sd, None if in_sd is None or noise is None else in_sd * noise)
+
+    # One re-split speaks only for itself, so it is not offered as a choice.
+    shown = sorted({*SHOWN_REPLICATES, replicates, 2 if study.overlap else 1})
+    needed = None
+    if margin and noise is not None:
+        needed = sensitivity.replicates_for(margin / noise) if noise else 1
+    return Power(
+        alpha=ALPHA,
+        power=POWER,
+        error_df=sensitivity.error_df(replicates),
+        smallest_effect=detectable(replicates, sensitivity.smallest(replicates)),
+        factors={
+            name: detectable(replicates, effect if isfinite(effect) else None)
+            for name, effect in sensitivity.effects(replicates).items()
+        },
+        by_replicates=[detectable(count, sensitivity.smallest(count)) for count in shown],
+        overlap=study.overlap,
+        floor_in_sd=sensitivity.floor(),
+        noise=noise,
+        margin=margin,
+        replicates_needed=needed,
+    )
+
+
+def _progress(trials: Sequence[Trial], outcomes: Mapping[str, Outcome]) -> Progress:
+    ended = [outcomes[trial.id] for trial in trials if trial.id in outcomes]
+    # A pilot that an edit has left outside the study still tells how long a trial takes.
+    timed = [one.seconds for one in ended or outcomes.values() if one.seconds is not None]
+    mean, pending = fmean(timed) if timed else None, len(trials) - len(ended)
+    return Progress(len(ended), pending, mean, None if mean is None else mean * pending)
