@@ -1,16 +1,26 @@
 """Where a study stands, in brief or trial by trial. Nothing here writes, or needs the runner."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, TypeAlias
 
 from doe_ml.store.layout import Layout
-from doe_ml.store.queries import Overview, read_origins, read_overview, read_results, read_running
+from doe_ml.store.queries import (
+    Activity,
+    Result,
+    StageTally,
+    read_activity,
+    read_origins,
+    read_results,
+    read_tallies,
+)
 from doe_ml.store.stored import judged, read_stored
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Ending, Round, Stage, Trial
 from doe_ml.tables.export import Listing
+
+State: TypeAlias = Literal["not started", "running", "unfinished", "finished"]
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,7 @@ class Failure:
 class Status:
     """What `doe status --json` prints."""
 
-    state: Literal["not started", "running", "unfinished", "finished"]
+    state: State
     holder: str | None
     response: str
     budget: int | None
@@ -64,7 +74,8 @@ class Status:
     stopped: str | None
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        failures = [dict(vars(failure)) for failure in self.failures]  # asdict is slow on many
+        return asdict(replace(self, failures=[])) | {"failures": failures}
 
 
 def status_schema() -> dict[str, Any]:
@@ -76,54 +87,41 @@ def status_schema() -> dict[str, Any]:
 def read_status(study: Study) -> Status:
     """The stored plan is used while it is the study's, which keeps this quick."""
     layout = _layout(study)
-    seen = read_overview(study, layout)
-    plan = seen.plan or [(t.id, t.stage) for t in _trials(study, read_stored(study).rounds)]
-    finished = {trial: seen.values[trial] for trial, _ in plan if trial in seen.values}
-    values = {trial: value for trial, (value, _) in finished.items() if value is not None}
-    winner = (max if study.maximize else min)(values, key=values.__getitem__, default=None)
-    failed = [trial for trial in finished if trial not in values]
-    results = read_results(layout, [*failed, winner] if winner else failed)
-
-    failures = []
-    for trial in filter(results.__contains__, failed):  # a retry may have begun meanwhile
-        _, seed, settings, outcome = results[trial]
-        outcome = judged(outcome, study.metric)
-        log = str(path) if (path := layout.log(trial)).exists() else None
-        failures.append(
-            Failure(trial, seed, dict(settings), outcome.status, outcome.error or "", log)
-        )
+    activity = read_activity(study, layout)
+    trials = None if activity.planned else _trials(study, read_stored(study).rounds)
+    tallies, stored = read_tallies(study, layout, activity.running, trials)
+    leader = (max if study.maximize else min)((t.best for t in tallies if t.best), default=None)
+    failed = [trial for tally in tallies for trial in tally.failed]
+    results = read_results(layout, [*failed, leader[1]] if leader else failed)
+    # A retry or a restart may have begun between the two reads.
+    failures = {t: _failure(results[t], study.metric, layout) for t in failed if t in results}
     best = None
-    if winner and (result := results.get(winner)):
-        best = BestTrial(winner, result.seed, dict(result.settings), values[winner])
+    if leader and (result := results.get(leader[1])):
+        best = BestTrial(result.trial, result.seed, dict(result.settings), leader[0])
 
-    known = dict.fromkeys(seen.running, "running") | dict.fromkeys(values, "done")
-    known |= {failure.id: failure.status for failure in failures}
-    tally = Counter((stage, known.get(trial, "pending")) for trial, stage in plan)
-    seconds = sum(seconds or 0.0 for _, seconds in finished.values())
-    left = len(plan) - len(finished)
+    counts = _counts(tallies, failures)
+    left = counts.pending + counts.running
+    ended, seconds = counts.total - left, sum(tally.seconds for tally in tallies)
     return Status(
-        state=_state(seen, left),
-        holder=seen.holder,
+        state=_state(activity),
+        holder=activity.holder,
         response=study.metric,
         budget=study.budget,
-        trials=_counts((status, n) for (_, status), n in tally.items()),
-        stages={
-            stage: _counts((status, n) for (own, status), n in tally.items() if own == stage)
-            for stage, _ in tally
-        },
-        outside=len(seen.values) - len(finished),
+        trials=counts,
+        stages={tally.stage: _counts([tally], failures) for tally in tallies},
+        outside=stored - ended,
         best=best,
-        failures=failures,
+        failures=list(failures.values()),
         seconds=seconds,
-        seconds_left=left * seconds / len(finished) / seen.workers if finished and left else None,
-        stopped=seen.stopped,
+        seconds_left=left * seconds / ended / activity.workers if ended and left else None,
+        stopped=activity.stopped,
     )
 
 
 def list_trials(study: Study, details: bool = False) -> Listing:
     """Every trial of the study in run order, the pending ones too."""
     layout = _layout(study)
-    running, stored = read_running(layout), read_stored(study)
+    running, stored = read_activity(study, layout).running, read_stored(study)
     origins = read_origins(layout) if details else None
     return Listing(study, _trials(study, stored.rounds), stored.outcomes, running, origins)
 
@@ -139,18 +137,30 @@ def _trials(study: Study, rounds: list[Round]) -> list[Trial]:
     return Schedule(study).trials(rounds)
 
 
-def _state(
-    seen: Overview, left: int
-) -> Literal["not started", "running", "unfinished", "finished"]:
-    if seen.holder:
+def _state(activity: Activity) -> State:
+    if activity.holder:
         return "running"
-    if not seen.started:
+    if not activity.started:
         return "not started"
-    return "finished" if seen.finished and not left else "unfinished"
+    return "finished" if activity.finished else "unfinished"
 
 
-def _counts(tally: Iterable[tuple[str, int]]) -> Counts:
+def _failure(result: Result, metric: str, layout: Layout) -> Failure:
+    outcome, log = judged(result.outcome, metric), layout.log(result.trial)
+    return Failure(
+        id=result.trial,
+        seed=result.seed,
+        settings=dict(result.settings),
+        status=outcome.status,
+        error=outcome.error or "",
+        log=str(log) if log.exists() else None,
+    )
+
+
+def _counts(tallies: Sequence[StageTally], failures: Mapping[str, Failure]) -> Counts:
     counts: Counter[str] = Counter()
-    for status, number in tally:
-        counts[status] += number
-    return Counts(total=counts.total(), **counts)
+    for tally in tallies:
+        counts.update(done=tally.done, running=tally.running)
+        counts.update(failures[trial].status for trial in tally.failed if trial in failures)
+    total = sum(tally.total for tally in tallies)
+    return Counts(total=total, pending=total - counts.total(), **counts)

@@ -78,10 +78,13 @@ def reading(layout: Layout) -> Iterator[sqlite3.Connection]:
         database.execute("CREATE TEMP TABLE spooled AS SELECT * FROM attempts LIMIT 0")
         if layout.database.exists():
             copy_spool(layout.spool, database, "spooled")
-        database.execute(
-            "CREATE TEMP VIEW results AS SELECT * FROM attempts NOT INDEXED WHERE counts UNION ALL "
-            "SELECT * FROM spooled WHERE counts AND id > (SELECT ifnull(max(id), 0) FROM attempts)"
-        )
+        for statement in (
+            "DELETE FROM spooled WHERE id <= (SELECT max(id) FROM attempts)",
+            "CREATE INDEX spooled_trials ON spooled (trial)",
+            "CREATE TEMP VIEW results AS SELECT * FROM attempts NOT INDEXED WHERE counts "
+            "UNION ALL SELECT * FROM spooled WHERE counts",
+        ):
+            database.execute(statement)
         yield database
 
 
@@ -180,7 +183,9 @@ def decode_metrics(text: str) -> dict[str, float]:
 def _connect(path: Path) -> sqlite3.Connection:
     # Readers too ask for `rw`: after a kill in mid-commit, whoever comes first must roll back.
     # The journal stays in rollback mode, as WAL is unsafe on the network disks of clusters.
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", timeout=PATIENCE, uri=True)
+    database = sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", timeout=PATIENCE, uri=True)
+    database.execute("PRAGMA temp_store = MEMORY")  # reading must work on a full disk
+    return database
 
 
 def _checked_format(database: sqlite3.Connection, path: Path) -> int:

@@ -1,10 +1,9 @@
 """What `doe status` and `doe export` ask of a store, beyond its rounds and outcomes."""
 
 import json
-import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from doe_ml.store.database import decode_metrics, explained, reading
 from doe_ml.store.layout import Layout
@@ -12,7 +11,7 @@ from doe_ml.store.lock import holder
 from doe_ml.store.provenance import study_digest
 from doe_ml.study.levels import Settings
 from doe_ml.study.study import Study
-from doe_ml.study.trials import Outcome, Stage
+from doe_ml.study.trials import Outcome, Stage, Trial
 
 
 class Result(NamedTuple):
@@ -23,48 +22,89 @@ class Result(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Overview:
-    """A store without its settings and metrics, which take most of the time to read."""
+class Activity:
+    """What the last run, which may still be going, has said of itself."""
 
-    plan: list[tuple[str, Stage]] | None  # None if the study has been edited since it was run
-    values: dict[str, tuple[float | None, float | None]]  # by trial: objective, seconds
+    holder: str | None  # who is running the study now
     started: bool = False
+    planned: bool = False  # the stored plan is the study's: it has not been edited since
     finished: bool = False
     stopped: str | None = None
     workers: int = 1
-    holder: str | None = None
-    running: frozenset[str] = frozenset()
+    running: frozenset[str] = frozenset()  # what a killed run had under way is pending
 
 
-def read_overview(study: Study, layout: Layout) -> Overview:
+class StageTally(NamedTuple):
+    stage: Stage
+    total: int
+    done: int
+    running: int
+    seconds: float
+    failed: list[str]
+    best: tuple[float, str] | None  # the objective, and the trial
+
+
+# SQLite adds up, so that no more than the failures come to Python. The OFFSET makes it work out y
+# once for each row. With one max() in a query, a bare column comes from the row that has it.
+_TALLY = """
+WITH trials AS (
+    SELECT plan.trial, stage, ifnull(a.metrics, s.metrics) AS metrics,
+        ifnull(a.seconds, s.seconds) AS seconds
+    FROM plan
+    LEFT JOIN attempts a ON a.trial = plan.trial AND a.counts
+    LEFT JOIN spooled s ON s.trial = plan.trial AND s.counts
+), valued AS (
+    SELECT *, (SELECT value FROM json_each(metrics) WHERE key = :metric AND type != 'text') AS y
+    FROM trials LIMIT -1 OFFSET 0
+)
+SELECT stage, count(*), count(y),
+    sum(metrics IS NULL AND trial IN (SELECT value FROM json_each(:running))), total(seconds),
+    ifnull(group_concat(CASE WHEN metrics NOT NULL AND y IS NULL THEN trial END, ' '), ''),
+    y, trial, max(y * :sign)
+FROM valued GROUP BY stage ORDER BY instr('design refine confirm', stage)
+"""
+
+
+def read_activity(study: Study, layout: Layout) -> Activity:
     who = holder(layout)
     with reading(layout) as database:
-        if (last := _last_run(database)) is None:
-            return Overview(None, {}, holder=who)
-        current = last["planned_for"] == study_digest(study)
-        plan = database.execute("SELECT trial, stage FROM plan").fetchall() if current else None
-        rows = database.execute(
-            "SELECT trial, (SELECT value FROM json_each(metrics) WHERE key = ? AND type != 'text'),"
-            " seconds FROM results",
-            (study.metric,),
-        )
-        return Overview(
-            plan=plan,
-            values={trial: (value, seconds) for trial, value, seconds in rows},
-            started=True,
-            finished=current and last["ending"] == "finished",
-            stopped=last["stopped"] if current else None,
-            workers=last["workers"],
+        last = database.execute(
+            "SELECT planned_for, ending, stopped, workers, running FROM runs ORDER BY id DESC"
+        ).fetchone()
+        if last is None:
+            return Activity(who)
+        digest, ending, stopped, workers, running = last
+        planned = digest == study_digest(study)
+        return Activity(
             holder=who,
-            running=frozenset(json.loads(last["running"]) if who else ()),
+            started=True,
+            planned=planned,
+            finished=planned and ending == "finished",
+            stopped=stopped if planned else None,
+            workers=workers,
+            running=frozenset(json.loads(running) if who else ()),
         )
 
 
-def read_running(layout: Layout) -> frozenset[str]:
-    """The trials under way. What a killed run had under way is pending."""
+def read_tallies(
+    study: Study, layout: Layout, running: Collection[str], trials: Sequence[Trial] | None
+) -> tuple[list[StageTally], int]:
+    """Each stage of the stored plan, or of `trials` if given, and the number of stored results."""
     with reading(layout) as database:
-        last = _last_run(database)
-        return frozenset(json.loads(last["running"]) if last and holder(layout) else ())
+        if trials is not None:  # a temporary table hides the stored one of its name
+            database.execute("CREATE TEMP TABLE plan (trial TEXT, stage TEXT)")
+            database.executemany(
+                "INSERT INTO plan VALUES (?, ?)", ((t.id, t.stage) for t in trials)
+            )
+        sign = 1 if study.maximize else -1
+        given = {"metric": study.metric, "sign": sign, "running": json.dumps(list(running))}
+        rows = database.execute(_TALLY, given).fetchall()
+        (stored,) = database.execute("SELECT count(*) FROM results").fetchone()
+    tallies = [
+        StageTally._make([*counts, failed.split(), None if y is None else (y, trial)])
+        for *counts, failed, y, trial, _ in rows
+    ]
+    return tallies, stored
 
 
 def read_results(layout: Layout, trials: Collection[str]) -> dict[str, Result]:
@@ -92,9 +132,3 @@ def read_origins(layout: Layout) -> dict[str, tuple[str, str | None, str]]:
         }
         rows = database.execute("SELECT trial, host, run FROM results")
         return {trial: (host, runs[run][0], runs[run][1]) for trial, host, run in rows}
-
-
-def _last_run(database: sqlite3.Connection) -> dict[str, Any] | None:
-    cursor = database.execute("SELECT * FROM runs ORDER BY id DESC LIMIT 1")
-    row = cursor.fetchone()
-    return dict(zip((name for name, *_ in cursor.description), row, strict=True)) if row else None

@@ -131,5 +131,5 @@ def test_a_store_of_format_1_still_resumes(study, layout):
     trials = schedule.trials(stored.rounds)
     found = {tuple(t.settings.values()): stored.outcomes.get(t.id) for t in trials}
     assert found == {(None, True): DONE, (None, False): FAILED, (3, True): None, (3, False): None}
-    assert [one.stage for one in stored.rounds] == ["design"]
-    assert len(schedule.next(stored.rounds, stored.outcomes).pending) == 2
+    step = schedule.next(stored.rounds, stored.outcomes)
+    assert (step.issue, len(step.pending)) == (None, 2)
