@@ -41,7 +41,7 @@ class OutputReader:
         self._ignored = {*ignored, *self._patterns}
         wanted = "|".join(map(re.escape, self._rules))  # these may hold spaces
         self._pair = re.compile(
-            rf"(?<![\w./@-])(?:\.{{2,}}|-+(?!\w))?({wanted}|[^\W\d][\w./@-]*+)"
+            rf"(?<![\w./@-])({wanted}|[^\W\d][\w./@-]*+)"
             rf"[\"']?[ \t]*+[=:][ \t]*+{_WRAPPER}({_FIGURE})"
         )
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
@@ -78,7 +78,7 @@ class OutputReader:
                 record, line = json.loads(line[start:], parse_int=float), line[:start]
             except (ValueError, RecursionError):
                 record = {}
-        for name, figure in self._pair.findall(line):
+        for name, figure in self._pair.findall(line.replace("...", " ")):
             yield name, _number(figure)
         yield from _flattened(record)
 

@@ -86,7 +86,7 @@ def _from_frame(frame: "pd.DataFrame", columns: Columns) -> Dataset:
     text_columns = []
     for name in (name for name in names if name not in (target, groups, *dropped)):
         # In a table that is sorted by its target, the row's number would give the answer away.
-        if _ROW_LABEL.fullmatch(name) and frame[name].is_unique and name not in categorical:
+        if _labels_rows(frame[name]) and name not in categorical:
             notes.append(f'Left out the column "{name}", which only labels the rows.')
             continue
         column = _cleaned(frame[name], name in categorical)
@@ -102,6 +102,11 @@ def _from_frame(frame: "pd.DataFrame", columns: Columns) -> Dataset:
         groups=_codes(frame[groups].astype(str)) if groups else None,
         notes=tuple(notes),
     )
+
+
+def _labels_rows(column: "pd.Series[Any]") -> bool:
+    measured = column.dtype.kind == "f" and (column % 1 > 0).any()  # such as a price index
+    return bool(_ROW_LABEL.fullmatch(str(column.name)) and column.is_unique and not measured)
 
 
 def _cleaned(column: "pd.Series[Any]", categorical: bool) -> "pd.Series[Any]":

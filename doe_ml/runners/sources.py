@@ -57,5 +57,7 @@ def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[Path]:
                 yield from module_files(alias.name, roots)
         elif isinstance(node, ast.ImportFrom):
             folders = file.parents[node.level - 1 : node.level] if node.level else roots
+            if node.level:
+                yield from module_files("__init__", folders)
             for alias in node.names:
                 yield from module_files(f"{node.module or ''}.{alias.name}".lstrip("."), folders)

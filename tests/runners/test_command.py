@@ -1,0 +1,119 @@
+import json
+import os
+import signal
+
+import pytest
+
+from doe_ml.errors import RunnerError
+from doe_ml.runners.command import CommandFailed
+
+X = {"x": [1, 2]}
+
+
+@pytest.fixture
+def script(runner, write):
+    def script(code, line="{x}", factors=X, **options):
+        write("train.py", "import json, os, subprocess, sys\n" + code)
+        return runner({"type": "command", "run": f"{{python}} train.py {line}", **options}, factors)
+
+    return script
+
+
+def test_the_program_gets_its_arguments_environment_and_folder(script, job, tmp_path):
+    runner = script(
+        "seen = [sys.argv[1:], *map(os.getenv, ['MODE', 'N', 'BETA']), os.getpgrp()]\n"
+        "json.dump(seen, open(sys.argv[1] + '/seen', 'w')); print('score=1 seed=7')",
+        "{trial_dir} --seed {seed} --name {name}",
+        {"name": ["a b; $c", "d"], "beta": {"levels": [1, 2], "when": {"name": "d"}}},
+        env={"MODE": "run-{seed}", "N": 4, "BETA": "{beta}"},
+    )
+    assert runner.run(job(seed=7, name="a b; $c")) == {"score": 1}
+    arguments = [str(tmp_path / "trial"), "--seed", "7", "--name", "a b; $c"]
+    seen = json.loads((tmp_path / "trial" / "seen").read_text())
+    assert seen == [arguments, "run-7", "4", None, os.getpgrp()]
+
+
+def test_both_streams_reach_the_log_in_order(script, job, capfd):
+    code = "print('score=1'); print('score=2', file=sys.stderr); print('.' * 300_000)"
+    assert script(code).run(job(x=1)) == {"score": 2}
+    assert capfd.readouterr().out == "score=1\nscore=2\n" + "." * 300_000 + "\n"
+
+
+def test_a_child_left_behind_does_not_hold_the_trial(script, job):
+    metrics = script("print('score=%d' % subprocess.Popen(['sleep', '600']).pid)").run(job(x=1))
+    os.kill(int(metrics["score"]), signal.SIGKILL)  # raises if the trial had waited for its end
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("print('score=1'); sys.exit('out of memory')", r"status 1(.|\n)*out of memory"),
+        ("os.kill(os.getpid(), 9)", "ended by signal 9"),
+        ("print('Score: 3')", r"never printed score.*Did you mean Score\?"),
+        ("print('score: 0,93')", "printed score as 0,93"),
+        ("input()", "EOFError"),
+    ],
+)
+def test_a_trial_fails_with_its_cause(script, job, code, message):
+    with pytest.raises(CommandFailed, match=message):
+        script(code).run(job(x=1))
+
+
+def test_patterns_come_from_the_study(script, job):
+    metrics = {"score": {"pattern": r"got (\d)", "take": "max"}, "n": r"(\d+) rows"}
+    runner = script("print('got 3, got 2 on 50 rows')", metrics=metrics)
+    assert runner.run(job(x=1)) == {"score": 3, "n": 50}
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "message"),
+    [
+        ("", {}, "never uses x"),
+        ("{x} {sed}", {}, r"\{sed\} is neither.*Did you mean seed\?"),
+        ("{x}", {"env": {"A": "{y}"}}, r"\{y\} is neither"),
+        ("{x:flag}", {}, "needs x to be true or false"),
+        ("{x:.2f}", {}, "unknown form"),
+        ("--x={x:each}", {}, "an argument of its own"),
+        ("{x} | tee log", {}, "no shell runs it"),
+        ("{x}", {"metrics": {"score": "("}}, "not a regular expression"),
+        ("{x}", {"metrics": {"score": "(a)(b)"}}, "one group"),
+        ("{x}", {"metrics": {"score": {"take": "maxi"}}}, r"Did you mean max\?"),
+        ("{x}", {"metrics": {"score": {"patern": "a"}}}, r"Did you mean pattern\?"),
+    ],
+)
+def test_a_faulty_section_is_refused(script, line, options, message):
+    with pytest.raises(RunnerError, match=rf"study.yaml:\d+: .*({message})"):
+        script("", line, **options)
+
+
+@pytest.mark.parametrize(
+    ("program", "message"),
+    [
+        ("python train.py", r"python is not on the PATH.*\{python\}"),
+        ("./train.py", "Name its interpreter"),
+        ("trainer", "cannot start trainer"),
+    ],
+)
+def test_a_program_that_cannot_start(runner, write, job, monkeypatch, tmp_path, program, message):
+    write("train.py", "")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(RunnerError, match=message):
+        runner({"type": "command", "run": program + " {x}"}, X).run(job(x=1))
+
+
+@pytest.mark.parametrize(
+    ("line", "files"),
+    [
+        ("python a.py --out result.json {x}", ["a.py", "helper.py"]),
+        ("python -u -m a {x}", ["a.py", "helper.py"]),
+        ("python -m package {x}", ["package/__main__.py"]),
+        ("bash step{x}.sh", ["step1.sh", "step2.sh"]),
+        ("./tool {x}", ["tool"]),
+    ],
+)
+def test_files_are_the_scripts_and_never_the_output(runner, write, tmp_path, line, files):
+    write("a.py", "import helper, json")
+    for name in "helper.py", "package/__main__.py", "step1.sh", "step2.sh", "tool", "result.json":
+        write(name, "")
+    built = runner({"type": "command", "run": line}, X)
+    assert built.files == tuple(tmp_path / name for name in files)

@@ -1,0 +1,90 @@
+import math
+import re
+import tracemalloc
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from doe_ml.runners.command_output import OutputReader, Rule
+
+
+def read(output, objective="acc", piece=1 << 16, **rules):
+    reader, data = OutputReader(objective, rules, ignored=["lr"]), output.encode()
+    for start in range(0, len(data), piece):
+        reader.feed(data[start : start + piece])
+    reader.close()
+    return reader.values
+
+
+@pytest.mark.parametrize(
+    ("output", "values"),
+    [
+        ("acc=0.5\nacc: 0.9", {"acc": 0.9}),
+        ("epoch 3: acc = .9, loss=1.5E-03.", {"acc": 0.9, "loss": 0.0015}),
+        (
+            "acc=1 val_acc=2 val/acc=3 top-acc=4",
+            {"acc": 1, "val_acc": 2, "val/acc": 3, "top-acc": 4},
+        ),
+        ('acc=1\n{"acc": 2, "val": {"acc": 3}}\n', {"acc": 2, "val.acc": 3}),
+        ('{"acc": 2, "note": "acc=5"}', {"acc": 2, "note": "acc=5"}),
+        ('INFO root {"acc": "0.25"}', {"acc": 0.25}),
+        ('{\n  "acc": 0.5,\n  "n": 2\n}', {"acc": 0.5, "n": 2}),
+        ("{'acc': np.float64(0.5)}", {"acc": 0.5}),
+        ("acc=tensor(0.25, device='cuda:0')", {"acc": 0.25, "cuda": 0}),
+        ("\x1b[1;32macc\x1b[0m: \x1b[1m0.75\x1b[0m\r\n", {"acc": 0.75}),
+        ("\r 50%|█| [00:01<00:01, acc=0.1]\r100%|█| [00:02<00:00, acc=0.2]", {"acc": 0.2}),
+        ("1s - acc: 0.1\x08\x08\x083/9 - acc: 0.3", {"acc": 0.3}),
+        ("testing...acc=0.4", {"acc": 0.4}),
+        ("acc: 93.5% time=2s", {"acc": 93.5, "time": 2}),
+        ("acc=1\nacc: information follows", {"acc": 1}),
+        ("acc=1\nacc=-inf", {"acc": -math.inf}),
+        ("Namespace(lr=0.1)", {}),
+        # None of these may pass for a number, nor leave an earlier one standing.
+        ("acc=1\nacc: 0,93", {"acc": "0,93"}),
+        ("acc=1\nacc: 45/50", {"acc": "45/50"}),
+        ("acc=1\nacc=1.2k", {"acc": "1.2k"}),
+        ("acc=1\nacc=None", {"acc": "None"}),
+        ('acc=1\n{"acc": null}', {"acc": "null"}),
+    ],
+)
+@pytest.mark.parametrize("piece", [1, 1000])
+def test_metrics_are_read(output, values, piece):
+    assert read(output, piece=piece) == values
+
+
+@pytest.mark.parametrize("line", ["acc=nan", "acc: NaN", '{"acc": NaN}', "acc=tensor(nan)"])
+def test_a_run_that_diverges_does_not_keep_its_earlier_score(line):
+    assert math.isnan(read(f"acc=0.9\n{line}")["acc"])
+
+
+def test_an_objective_may_have_spaces():
+    assert read("val loss: 2, train loss: 1", "val loss")["val loss"] == 2
+
+
+@pytest.mark.parametrize(("take", "expected"), [("last", 2), ("max", 3), ("min", 1)])
+def test_a_pattern_takes_the_last_the_largest_or_the_smallest(take, expected):
+    output = "got nan\ngot 1\ngot 3\ngot nan\ngot 2\n"
+    assert read(output + "acc=9", acc=Rule(re.compile(r"got (\S+)"), take)) == {"acc": expected}
+    assert read(output.replace("got ", "acc="), acc=Rule(take=take)) == {"acc": expected}
+
+
+@given(st.floats(allow_nan=False), st.sampled_from(["acc={!r}", "a acc: {:.17e}, b", "[acc={}]"]))
+def test_any_number_survives(number, form):
+    assert read(form.format(number)) == {"acc": number}
+
+
+def test_a_flood_takes_bounded_memory():
+    reader = OutputReader("acc", {}, ())
+    reader.feed(b"acc=0.5\n")
+    tracemalloc.start()
+    reader.feed("".join(f"step_{n}=1\n" for n in range(3000)).encode())
+    for _ in range(400):
+        reader.feed(b"x:" * 4 + b"x" * 65_000)
+    reader.feed(b" late=2")
+    reader.close()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8e6  # of 26 MB
+    assert (reader.values["acc"], reader.values["late"]) == (0.5, 2)
+    assert len(reader.values) < 600
