@@ -164,13 +164,12 @@ def test_a_messy_table_gives_the_result_of_a_clean_one(sk, job, write, capsys):
 
 
 def test_gaps_categories_and_scales_are_learned_from_training_rows_only(rows_seen):
-    x = np.arange(60.0) ** 2
-    table = {"row": np.arange(60) + 0.5, "x": np.where(np.arange(60) % 3, x, np.nan)}
-    table["y"] = [0, 1] * 30
-    train, test = rows_seen(table)
-    rows = train[:, 0].astype(int)
-    gaps = test[test[:, 0].astype(int) % 3 == 0, 1]
-    assert set(gaps) == {np.nanmedian(table["x"][rows])} != {np.nanmedian(table["x"])}
+    table = {"position": range(60), "y": [0, 1] * 30}
+    rows = set(rows_seen(table)[0].flat)
+    table["x"] = [np.nan if row % 3 == 0 else row if row in rows else 1e6 for row in range(60)]
+    _, test = rows_seen(table)
+    gaps = test[test[:, 0] % 3 == 0, 1]
+    assert set(gaps) == {np.median([row for row in rows if row % 3])} != {np.nanmedian(table["x"])}
     table["word"] = ["known" if row in rows else "new" for row in range(60)]
     train, test = rows_seen(table)
     assert train.shape[1] == 3
