@@ -5,7 +5,7 @@ import selectors
 import signal
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import wait
@@ -42,6 +42,7 @@ class Pool:
         self._host = socket.gethostname()
         self._selector = selectors.DefaultSelector()
         self._idle: list[WorkerProcess] = []
+        self._spent: set[WorkerProcess] = set()  # idle, and to be replaced
         self._busy: dict[WorkerProcess, _Duty] = {}
 
     def submit(self, task: Task) -> None:
@@ -72,14 +73,17 @@ class Pool:
                 self._end(worker)
                 cause = f"the trial ran past its timeout of {self._timeout:g} s."
                 yield self._conclude(worker, Outcome("timeout", {}, cause, now - duty.started))
+        # Only now that their results are recorded, and before successors claim their GPU memory.
+        self._dismiss(self._spent.intersection(self._idle))
+        self._spent.clear()
 
     def close(self) -> None:
         try:
-            self._dismiss(self._idle)
-        finally:
             for worker in self._busy:
                 if not worker.channel.closed:
                     worker.end()
+        finally:
+            self._dismiss(self._idle)
             self._selector.close()
         while self._busy:
             self._busy.popitem()[1].log.close()
@@ -107,7 +111,7 @@ class Pool:
         attempt = self._conclude(worker, message.outcome, message.killed)
         self._idle.append(worker)
         if message.spent:
-            self._dismiss([worker])
+            self._spent.add(worker)
         return attempt
 
     def _begin(self, worker: WorkerProcess) -> bool:
@@ -138,7 +142,7 @@ class Pool:
         duty.log.close(outcome.error and f"{outcome.status}: {outcome.error}")
         return Attempt(duty.task.trial, outcome, self._host, killed)
 
-    def _dismiss(self, workers: list[WorkerProcess]) -> None:
+    def _dismiss(self, workers: Iterable[WorkerProcess]) -> None:
         """Let idle workers exit in good order, for a while."""
         leaving = list(workers)
         try:

@@ -65,6 +65,10 @@ MIGRATIONS = [
     );
     """
 ]
+SPOOLED = (
+    "id", "run", "trial", "counts", "status", "metrics", "error", "seconds", "ended", "host",
+    "seed", "settings", "fixed",
+)  # fmt: skip
 
 
 @contextmanager
@@ -94,9 +98,8 @@ def copy_spool(spool: Path, database: sqlite3.Connection, table: str) -> None:
     with suppress(FileNotFoundError, ValueError):
         for line in spool.read_bytes().splitlines():
             rows.append(json.loads(line))
-    if rows:
-        marks = ", ".join("?" * len(rows[0]))
-        database.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", rows)
+    columns, marks = ", ".join(SPOOLED), ", ".join("?" * len(SPOOLED))
+    database.executemany(f"INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})", rows)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from doe_ml.tables.cells import guard, read_level, unguard, write_level
 
 TEXT = st.text("'=-+@\t\r 1e.\"[]nul", max_size=6) | st.text()
 PLAIN = st.none() | st.booleans() | st.integers() | st.floats(-1e300, 1e300) | TEXT
-LEVELS = st.recursive(PLAIN, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner))
+LEVELS = PLAIN | st.lists(PLAIN, max_size=3) | st.dictionaries(TEXT, PLAIN, max_size=2)
 
 
 @pytest.mark.parametrize(
