@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from textwrap import TextWrapper
 from typing import Any
 
 from rich import box
@@ -25,14 +26,15 @@ def text(content: str, style: str = "") -> Text:
     return Text(_CONTROL_CODES.sub("?", content), style=style)
 
 
-def bullets(items: Iterable[str], mark: str = "-") -> Table:
-    """Sentences that wrap under themselves."""
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
-    for item in items:
-        grid.add_row(mark, text(item))
-    return grid
+def bullets(items: Iterable[str], mark: str = "-") -> Text:
+    """Sentences that wrap under themselves. Names and numbers are never split at a hyphen."""
+    wrapper = TextWrapper(
+        console().width,
+        initial_indent=f"{mark} ",
+        subsequent_indent=" " * (len(mark) + 1),
+        break_on_hyphens=False,
+    )
+    return text("\n".join(map(wrapper.fill, items)))
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1) -> Table:

@@ -118,9 +118,12 @@ class Space:
 
     def grid(self, levels: int = 3, limit: int = MAX_TRIALS) -> Floats:
         """Every legal combination of levels, with conditional factors nested in their branches."""
+        return self.combinations([factor.domain.grid(levels) for factor in self.factors], limit)
+
+    def combinations(self, levels: Sequence[Floats], limit: int = MAX_TRIALS) -> Floats:
+        """The same, for given coded levels of each column."""
         coded = np.full((1, len(self.factors)), np.nan)
-        for column, factor in enumerate(self.factors):
-            values = factor.domain.grid(levels)
+        for column, values in enumerate(levels):
             exists = self.exists(column, coded)
             copies = np.where(exists, len(values), 1)
             if copies.sum() > limit:
@@ -170,6 +173,11 @@ class Space:
             and all(factor.domain.holds(settings[factor.name]) for factor in factors)
             and all(constraint.allows([settings])[0] for constraint in self.constraints)
         )
+
+    def complete(self, settings: Settings) -> Settings | None:
+        """The legal point that these settings name, if they leave no factor open."""
+        point = {f.name: settings[f.name] for f in self.existing(settings) if f.name in settings}
+        return point if point and self.contains(point) else None
 
     @cached_property
     def contexts(self) -> tuple[Settings, ...]:

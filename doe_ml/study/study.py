@@ -55,10 +55,7 @@ class Study:
     @cached_property
     def complete_baseline(self) -> Settings | None:
         """The baseline as a candidate, if it sets every factor that is not context."""
-        choices = self.space.choices
-        chosen = {name: self.baseline[name] for name in choices.names if name in self.baseline}
-        candidate = {f.name: chosen[f.name] for f in choices.existing(chosen) if f.name in chosen}
-        return candidate if candidate and choices.contains(candidate) else None
+        return self.space.choices.complete(self.baseline)
 
     @property
     def candidate_cost(self) -> int:

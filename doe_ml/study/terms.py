@@ -26,7 +26,7 @@ class Coding:
     It learns from `coded` which levels occur. A categorical factor, and any column named in
     `by_level`, gets sum contrasts; a numeric one gets its powers. A conditional factor's columns
     are centred within its branch and zero outside, so that its parent's effect is an average
-    over the child's levels, and NaN in a point means "averaged over".
+    over the child's levels. NaN in a point means "averaged over", for any factor.
     """
 
     def __init__(self, space: Space, coded: Floats, by_level: Collection[int] = ()) -> None:
@@ -37,9 +37,10 @@ class Coding:
             column for column, factor in enumerate(space.factors) if not factor.numeric
         }
 
-    def terms(self, order: int) -> list[Term]:
+    def terms(self, order: int, among: Iterable[int] | None = None) -> list[Term]:
         """Every term of this order that the levels and the nesting leave room for."""
-        varied = [column for column, levels in enumerate(self.levels) if len(levels) > 1]
+        among = range(len(self.levels)) if among is None else among
+        varied = [column for column in among if len(self.levels[column]) > 1]
         found = filter(self._possible, combinations_with_replacement(varied, order))
         return sorted(found, key=lambda term: -len(set(term)))
 
@@ -68,8 +69,9 @@ class Coding:
         if column in self.by_level:
             at_level: Floats = (values == levels[:, None]).astype(float)
             return at_level[:-1] - at_level[-1:]
-        centre = np.mean(levels**power) if self.space.factors[column].when else 0.0
-        return np.nan_to_num(values**power - centre, copy=False)[None]
+        average = np.mean(levels**power) if len(levels) else 0.0
+        powers = np.where(np.isnan(values), average, values**power)[None]
+        return powers - average if self.space.factors[column].when else powers
 
     def _possible(self, term: Term) -> bool:
         for column, power in Counter(term).items():

@@ -1,0 +1,1 @@
+"""From results to an `Analysis`: the linear model, verdicts, comparisons and surfaces."""

@@ -1,0 +1,163 @@
+"""Results in, an `Analysis` out."""
+
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from doe_ml.analysis import caveats
+from doe_ml.analysis.anova import anova
+from doe_ml.analysis.best import describe_best
+from doe_ml.analysis.cells import collapse
+from doe_ml.analysis.changes import even_points, shares
+from doe_ml.analysis.choice import Choice, standings
+from doe_ml.analysis.confirmation import compare_rivals
+from doe_ml.analysis.diagnostics import UNEQUAL_P, diagnose
+from doe_ml.analysis.effects import comparisons, effects
+from doe_ml.analysis.failures import failure_notes
+from doe_ml.analysis.lenth import lenth
+from doe_ml.analysis.linear import Fit
+from doe_ml.analysis.modelling import Modelled, choose_model, given_model
+from doe_ml.analysis.noise import Noise, textbook_noise, unequal_variance_guard
+from doe_ml.analysis.ranks import rankings
+from doe_ml.analysis.screening import Screening, Verdict, screen
+from doe_ml.analysis.surface import given_surface, surface_near
+from doe_ml.analysis.transforms import Transform
+from doe_ml.analysis.value import Analysis, TrialCounts
+from doe_ml.study.domains import Floats
+from doe_ml.study.results import Note, Results
+
+_VERDICT_ORDER = ("active", "undecided", "negligible")
+
+
+def analyze(
+    results: Results,
+    *,
+    terms: list[str] | None = None,
+    ss: int = 2,
+    transform: Transform | None = None,
+    choice: Choice | None = None,
+) -> Analysis:
+    """With `terms`, exactly those are fitted. Without a `choice`, the best trials win."""
+    # The matrices are small, and one thread gives the same digits on any number of cores.
+    with threadpool_limits(1, "blas"):
+        screening = screen(results, terms, transform)
+        analysis = Analysis(
+            response=results.metric,
+            goal="maximize" if results.maximize else "minimize",
+            trials=TrialCounts(int(results.succeeded.sum()), int((~results.succeeded).sum())),
+            factors=screening.verdicts,
+            stopped=choice.stopped if choice else None,
+            inferred=tuple(note.text for note in results.notes if note.code == "inferred"),
+            warnings=(
+                *(note for note in results.notes if note.code != "inferred"),
+                *failure_notes(results),
+                *(choice.notes if choice else ()),
+            ),
+        )
+        if not len(results.response):
+            return _warned(analysis, Note("no_results", "No trial has finished yet."))
+        if screening.modelled:
+            analysis = _with_tests(analysis, results, screening, screening.modelled, ss)
+        if (results.succeeded & (results.stage != "confirm")).any():
+            analysis = _with_winner(analysis, results, screening, choice, terms)
+        return analysis
+
+
+def _with_tests(
+    analysis: Analysis, results: Results, screening: Screening, modelled: Modelled, ss: int
+) -> Analysis:
+    """All that rests on the designed trials alone."""
+    fit, noise, cells = modelled.fit, modelled.noise, modelled.fit.cells
+    diagnostics = diagnose(modelled.tabled)
+    uneven = (diagnostics.unequal_variance_p or 1) < UNEQUAL_P
+    if uneven and noise.kind == "residual" and not modelled.given:
+        noise = Noise(noise.kind, (unequal_variance_guard(fit), *noise.errors[1:]))
+    if cells.repeats_are_identical:
+        noise = Noise("zero")
+    treatments = [term for term in fit.terms if term not in cells.blocks]
+    return replace(
+        _warned(
+            analysis,
+            *caveats.data_notes(results, screening, modelled),
+            *caveats.fit_notes(diagnostics),
+        ),
+        trials=replace(analysis.trials, tested=cells.rows),
+        margin=screening.margin,
+        scope=caveats.scope(results, modelled),
+        transform=screening.transform,
+        anova=anova(modelled.tabled, textbook_noise(modelled.tabled), ss),
+        effects=tuple(effects(fit, noise, results.baseline)),
+        lenth=lenth(cells, treatments if modelled.given else None),
+        comparisons=tuple(comparisons(fit, noise, results.maximize)),
+        ranks=tuple(rankings(cells, results.maximize)),
+        diagnostics=diagnostics,
+    )
+
+
+def _with_winner(
+    analysis: Analysis,
+    results: Results,
+    screening: Screening,
+    choice: Choice | None,
+    terms: list[str] | None,
+) -> Analysis:
+    """All that refinement's trials feed too: the shares, the winner and the surface."""
+    confirming = results.stage == "confirm"
+    searched = results.take(~confirming) if confirming.any() else results
+    refined = bool((searched.succeeded & (searched.stage == "refine")).any())
+    if screening.modelled and not refined:
+        modelled = screening.modelled
+    else:
+        modelled = (
+            given_model(collapse(searched), terms) if terms else choose_model(collapse(searched))
+        )
+    fit, cells = modelled.fit, modelled.fit.cells
+
+    if choice is None or not refined:
+        table = standings(searched, cells)
+        choice = choice or Choice(results.space.decode(table.coded[:1])[0])
+        if screening.modelled and not choice.rivals:
+            analysis = _warned(
+                analysis, *caveats.winner_notes(results, screening, table, screening.modelled)
+            )
+    best = describe_best(results, cells, choice, fit)
+    if terms:
+        surface = given_surface(fit, results.maximize)
+    else:
+        winner = results.space.encode(results.space.cross([best.settings])[:1])[0]
+        winner[[factor.role == "context" for factor in results.space.factors]] = np.nan
+        verdicts = {one.name: one.verdict for one in screening.verdicts}
+        surface = surface_near(searched, cells, winner, verdicts)
+    if surface:
+        analysis = _warned(analysis, *caveats.surface_notes(surface, results.maximize))
+    return replace(
+        analysis,
+        factors=_ranked(screening.verdicts, fit, even_points(modelled, refined)),
+        surface=surface,
+        best=best,
+        comparisons=(*compare_rivals(results, choice.rivals), *analysis.comparisons),
+    )
+
+
+def _ranked(verdicts: tuple[Verdict, ...], fit: Fit, points: Floats) -> tuple[Verdict, ...]:
+    found = shares(fit, points)
+    columns = {
+        one.name: [c for c in fit.cells.space.columns(one.name) if c < len(found)]
+        for one in verdicts
+    }
+    shared = [
+        replace(one, share=min(float(found[columns[one.name]].sum()), 1.0)) for one in verdicts
+    ]
+    return tuple(
+        sorted(
+            shared, key=lambda one: (_VERDICT_ORDER.index(one.verdict), -round(one.share or 0, 12))
+        )
+    )
+
+
+def _warned(analysis: Analysis, *notes: Note) -> Analysis:
+    said = {note.code for note in analysis.warnings}
+    return replace(
+        analysis, warnings=(*analysis.warnings, *(n for n in notes if n.code not in said))
+    )

@@ -1,0 +1,91 @@
+"""The winner's three figures: observed, predicted and confirmed."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from doe_ml.analysis.cells import Cells
+from doe_ml.analysis.choice import Choice, point_means
+from doe_ml.analysis.confirmation import Confirmed, confirmed, rows_at, seed_scores
+from doe_ml.analysis.distributions import ALPHA, finite
+from doe_ml.analysis.linear import Fit
+from doe_ml.study.levels import Level, Settings
+from doe_ml.study.results import Results
+from doe_ml.study.space import distinct_rows
+
+MOST_CONTEXTS = 100
+
+
+@dataclass(frozen=True)
+class ContextBest:
+    """The best that was seen in one context. It was picked by its own score, and is unconfirmed."""
+
+    context: dict[str, Level]
+    settings: dict[str, Level]
+    observed: float
+
+
+@dataclass(frozen=True)
+class Best:
+    settings: dict[str, Level] = field(default_factory=dict)
+    observed: float | None = None  # the mean of the trials that chose it, so a little too good
+    predicted: float | None = None  # by the fit
+    confirmed: Confirmed | None = None  # on fresh seeds: the score to quote
+    baseline: Confirmed | None = None  # on the same seeds
+    gain: Confirmed | None = None  # the winner minus the baseline, seed by seed
+    by_context: tuple[ContextBest, ...] = ()
+
+
+def describe_best(results: Results, cells: Cells, choice: Choice, fit: Fit | None) -> Best:
+    """`cells` are the trials before confirmation, and `fit` predicts where the choice does not."""
+    space, winner, predicted = results.space, choice.settings, choice.predicted
+    rivals = list(choice.rivals) or [winner]
+    scores = seed_scores(results, rivals)
+    if len(rivals) > 1 and (finished := np.isfinite(scores)).any():
+        means = np.nansum(scores, axis=1) / np.maximum(finished.sum(axis=1), 1)
+        ahead = np.lexsort((means if results.maximize else -means, finished.sum(axis=1)))[-1]
+        if rivals[ahead] != winner:
+            winner, predicted = rivals[ahead], None
+    if predicted is None and fit is not None:
+        predicted = _predict(fit, results, winner)
+
+    baseline = space.choices.complete(results.baseline)
+    own, *other = seed_scores(results, [winner] if baseline is None else [winner, baseline])
+    # The best of several confirmed rivals is itself a choice, which the interval must allow for.
+    alpha = ALPHA / len(rivals)
+    tried = rows_at(results, winner) & results.succeeded & (results.stage != "confirm")
+    return Best(
+        settings=dict(winner),
+        observed=float(np.sort(results.response[tried]).mean()) if tried.any() else None,
+        predicted=predicted,
+        confirmed=confirmed(own, results.overlap, alpha),
+        baseline=confirmed(other[0], results.overlap) if other else None,
+        gain=confirmed(own - other[0], results.overlap, alpha) if other else None,
+        by_context=_by_context(results, cells),
+    )
+
+
+def _predict(fit: Fit, results: Results, winner: Settings) -> float | None:
+    coded = results.space.encode(results.space.cross([winner]))
+    points = np.full((len(coded), fit.cells.coded.shape[1]), np.nan)
+    points[:, : coded.shape[1]] = coded
+    known = fit.estimable(fit.matrix(points)).all()
+    return finite(fit.predict(points).mean()) if known else None
+
+
+def _by_context(results: Results, cells: Cells) -> tuple[ContextBest, ...]:
+    space, points = results.space, cells.points[:, : cells.factors]
+    context = np.array([factor.role == "context" for factor in space.factors])
+    if context.all() or not context.any():
+        return ()
+    means = point_means(cells) + cells.centre
+    ranked = np.argsort(np.round(-means if results.maximize else means, 12), kind="stable")
+    leaders = ranked[distinct_rows(points[ranked][:, context])[0][:MOST_CONTEXTS]]
+    return tuple(
+        map(
+            ContextBest,
+            space.decode(np.where(context, points[leaders], np.nan)),
+            space.decode(np.where(context, np.nan, points[leaders])),
+            means[leaders].tolist(),
+        )
+    )

@@ -1,0 +1,265 @@
+"""What the data cannot support, in words, each with the next step."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from doe_ml.analysis.anova import redundant_terms
+from doe_ml.analysis.choice import Standings
+from doe_ml.analysis.diagnostics import UNEQUAL_P, Diagnostics
+from doe_ml.analysis.distributions import ALPHA, t_critical
+from doe_ml.analysis.linear import Fit
+from doe_ml.analysis.modelling import Modelled
+from doe_ml.analysis.screening import Screening
+from doe_ml.analysis.surface import Surface
+from doe_ml.study.domains import Floats, Ordered, Range
+from doe_ml.study.levels import spell, spell_settings
+from doe_ml.study.results import Note, Results
+from doe_ml.study.terms import Term, term_label
+
+MOST_NAMED = 6
+
+
+def scope(results: Results, modelled: Modelled) -> str:
+    """One line on what the intervals and p-values cover."""
+    cells, kind = modelled.fit.cells, modelled.noise.kind
+    if kind == "unknown":
+        return "There are no intervals, as these trials cannot measure the noise."
+    if kind == "zero":
+        return "There are no intervals, as these trials show no noise."
+    if kind == "resplit":
+        return (
+            "Intervals are 95% and cover new samples of the same kind of data: the replicates "
+            "re-split one data set, so the tests allow for their overlap (Nadeau and Bengio)."
+        )
+    source = "Lenth's method" if kind == "lenth" else "what the model leaves unexplained"
+    if cells.pure_error.df == 0 or cells.repeats_are_identical:
+        one_seed = "seed" in results.blocks and cells.replicates == 1
+        where = "hold on this seed" if one_seed else "rest on one result for each setting"
+        return f"Intervals are 95%. They and the verdicts {where}; the error is from {source}."
+    repeats = f"another {', '.join(results.blocks)}" if cells.blocks else "a repeat of a trial"
+    return f"Intervals are 95% and cover what varies with {repeats}, taken as independent."
+
+
+def data_notes(results: Results, screening: Screening, modelled: Modelled) -> Iterator[Note]:
+    fit, cells, metric = modelled.fit, modelled.fit.cells, results.metric
+    if cells.rows == 1:
+        yield Note("one_row", "There is only one result, so nothing can be compared. Add trials.")
+        return
+    if cells.total_ss == 0:
+        yield Note(
+            "constant_response",
+            f"{metric} is {cells.centre:.6g} in every trial, so there is no variation to test. "
+            "Check that the settings reach the model and that this is the right metric.",
+        )
+        return
+    if cells.repeats_are_identical:
+        yield Note(
+            "zero_error",
+            "The replicates are identical, or differ by one shift for each seed, so the pure error "
+            "is zero and there are no p-values. If the model should vary, check that it uses the "
+            "seed; otherwise one replicate is enough.",
+        )
+    elif modelled.noise.kind == "zero":
+        yield Note(
+            "zero_error",
+            "The model fits every trial exactly, so the error is zero and there are no p-values. "
+            "Verdicts go by the size of each change.",
+        )
+    if fit.df == 0 or modelled.noise.kind == "unknown":
+        rescue = " Lenth's method stands in for it." if modelled.noise.kind == "lenth" else ""
+        yield Note(
+            "no_error_df",
+            f"The model has {len(fit.coefficients)} parameters for {cells.rows} results, so no "
+            f"error is left to test against.{rescue} Add replicates, or fit fewer terms.",
+        )
+    yield from _lost_terms(fit)
+    if modelled.selected and fit.full_rank:
+        yield from _selection_notes(fit)
+    if modelled.tabled is not fit:
+        yield Note(
+            "higher_order",
+            "There are interactions of more than two factors, or other terms beyond second order. "
+            "The verdicts and shares count them; the ANOVA table leaves them in its residual.",
+        )
+    if results.observational:
+        yield Note(
+            "observational",
+            "These settings were not laid out in advance, so the verdicts describe association, "
+            "with no promised error rate. A designed study would settle them.",
+        )
+    if screening.transform != "none":
+        yield Note(
+            "transform",
+            f"The verdicts were tested on the {screening.transform} scale of {metric}, where "
+            "cliffs and uneven noise weigh less. The ANOVA table and effects are in its own units.",
+        )
+
+
+def fit_notes(diagnostics: Diagnostics) -> Iterator[Note]:
+    if diagnostics.outliers:
+        worst = diagnostics.outliers[0]
+        count = diagnostics.outlier_count
+        yield Note(
+            "outliers",
+            f"{count} {'result lies' if count == 1 else 'results lie'} far from the fit. The worst "
+            f"is {worst.observed:.4g} against a fitted {worst.fitted:.4g}, at "
+            f"{spell_settings(worst.settings)}. All were kept; check those runs.",
+        )
+    if (p := diagnostics.unequal_variance_p) is not None and p < UNEQUAL_P:
+        yield Note(
+            "unequal_variance",
+            "The noise is larger at some settings than at others, which the ANOVA table's "
+            "p-values ignore. Go by the verdicts.",
+        )
+
+
+def surface_notes(surface: Surface, maximize: bool) -> Iterator[Note]:
+    wanted = "maximum" if maximize else "minimum"
+    if surface.lack_of_fit_p is not None and surface.lack_of_fit_p < ALPHA:
+        yield Note(
+            "poor_fit",
+            f"The surface fits poorly (lack of fit, p = {surface.lack_of_fit_p:.2g}), so read it "
+            "as a sketch and go by the trials. Narrower ranges around the best would fit better.",
+        )
+    if surface.nature is None:
+        return
+    if surface.near_ridge:
+        yield Note(
+            "ridge",
+            "The surface is a ridge: nearly flat along one direction, so its stationary point is "
+            "poorly located and is no recommendation. Choose along the ridge by cost.",
+        )
+    elif surface.nature == "saddle":
+        yield Note(
+            "saddle",
+            "The surface is a saddle, so its stationary point is no optimum. Better settings lie "
+            "toward the edges; follow the path that is listed with the surface.",
+        )
+    elif surface.nature != wanted:
+        yield Note(
+            "no_optimum",
+            f"The surface has a {surface.nature}, not a {wanted}, so the best settings lie at the "
+            "edges. Follow the path that is listed with the surface.",
+        )
+    elif not surface.inside:
+        yield Note(
+            "outside",
+            f"The surface's {wanted} lies outside the ranges that were tried, so it is only a "
+            "guess. Widen the ranges toward it, if the model allows.",
+        )
+
+
+def winner_notes(
+    results: Results, screening: Screening, standings: Standings, modelled: Modelled
+) -> Iterator[Note]:
+    """For a winner that was picked from the trials as they stand."""
+    yield from _edges(results, screening, standings.coded[0])
+    noise, cells = screening.noise, modelled.fit.cells
+    if noise is None or cells.total_ss == 0 or results.aggregate == "rank":
+        return
+    variance = 1 / standings.trials[0] + 1 / standings.trials[1:]
+    if modelled.noise.kind == "resplit":
+        variance *= 1 + cells.replicates * (cells.overlap or 0)
+    reach = t_critical(max(cells.pure_error.df, modelled.fit.df)) * noise * np.sqrt(variance)
+    tied = standings.score[0] - standings.score[1:] <= reach + 1e-12 * np.ptp(standings.score)
+    if tied.any():
+        other = spell_settings(results.space.decode(standings.coded[1:][tied][:1])[0])
+        count = f"{tied.sum()} other settings, such as" if tied.sum() > 1 else "one other setting,"
+        yield Note(
+            "tie",
+            f"The best is tied, within noise, with {count} {other}. "
+            "Choose among them by cost, or add replicates.",
+        )
+
+
+def _edges(results: Results, screening: Screening, winner: Floats) -> Iterator[Note]:
+    active = {one.name for one in screening.verdicts if one.verdict == "active"}
+    pressing = [
+        f"{factor.name}={spell(factor.domain.level(coded))}"
+        for factor, coded in zip(results.space.factors, winner, strict=True)
+        if factor.name in active and abs(coded) > 1 - 1e-9 and factor.role == "tune"
+        if isinstance(factor.domain, Range | Ordered) and len(factor.domain.grid(3)) > 2
+    ]
+    if pressing:
+        yield Note(
+            "edge",
+            f"The best lies on the edge of what was tried: {', '.join(pressing)}. "
+            "Try values beyond, if the model allows.",
+        )
+
+
+def _lost_terms(fit: Fit) -> Iterator[Note]:
+    if fit.full_rank:
+        return
+    space, redundant = fit.cells.space, redundant_terms(fit)
+    kept = fit.model.fit(term for term in fit.terms if term not in redundant)
+    if empty := [cell for term in fit.terms for cell in _empty_cells(fit, term)]:
+        yield Note(
+            "empty_cell",
+            f"There is no result at {_some(empty)}. Interactions there cannot be estimated, and "
+            "levels are compared only where both are known.",
+        )
+    lost = []
+    for term in redundant[:MOST_NAMED]:
+        cause = "the trials never vary it apart from the other terms"
+        if alias := next((t for t in kept.terms if _are_aliases(fit, term, t)), None):
+            cause = f"it is confounded with {term_label(space, alias)}, whose row stands for both"
+        lost.append(f"{term_label(space, term)} cannot be estimated: {cause}.")
+    if len(redundant) > MOST_NAMED:
+        lost.append(f"The same holds for {len(redundant) - MOST_NAMED} more terms with 0 df.")
+    if lost:
+        yield Note("not_estimable", " ".join(lost))
+
+
+def _selection_notes(fit: Fit) -> Iterator[Note]:
+    space, unused = fit.cells.space, [term for term in fit.model.terms if term not in fit.terms]
+    if not unused:
+        return
+    yield Note(
+        "selected_terms",
+        "There are too few trials to fit and test every interaction and curvature, so the table "
+        "has those that stood out, and its p-values do not pay for that search. The verdicts do.",
+    )
+    chains = [
+        " = ".join(term_label(space, one) for one in [term, *aliases])
+        for term in fit.terms
+        if (aliases := _aliases(fit, term, unused))
+    ]
+    if chains:
+        yield Note(
+            "aliased",
+            f"The design cannot tell these terms apart: {_some(chains)}. More runs would.",
+        )
+
+
+def _aliases(fit: Fit, term: Term, others: list[Term]) -> list[Term]:
+    alone = fit.model.fit([term])
+    left = np.linalg.norm(alone.remainder(fit.model.design), axis=0)
+    return [other for other in others if left[fit.model.columns([other])].max() < 1e-6]
+
+
+def _are_aliases(fit: Fit, lost: Term, kept: Term) -> bool:
+    varies = fit.model.fit([]).added_by([lost]).shape[1]
+    return bool(varies and _aliases(fit, kept, [lost]))
+
+
+def _empty_cells(fit: Fit, term: Term) -> list[str]:
+    space, coding = fit.cells.space, fit.model.coding
+    if len(term) != 2 or term[0] == term[1] or any(space.factors[c].when for c in term):
+        return []
+    if any(column not in coding.by_level and len(coding.levels[column]) > 2 for column in term):
+        return []
+    seen = set(map(tuple, fit.cells.coded[:, term].tolist()))
+    factors = [space.factors[column] for column in term]
+    return [
+        spell_settings({f.name: f.domain.level(x) for f, x in zip(factors, cell, strict=True)})
+        for cell in product(*(coding.levels[column].tolist() for column in term))
+        if cell not in seen
+    ]
+
+
+def _some(items: list[str]) -> str:
+    more = f"; and {len(items) - MOST_NAMED} more" if len(items) > MOST_NAMED else ""
+    return "; ".join(items[:MOST_NAMED]) + more

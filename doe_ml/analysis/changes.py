@@ -1,0 +1,157 @@
+"""What happens to the fitted response when one factor moves and the others stay."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from doe_ml.analysis.cells import Cells
+from doe_ml.analysis.distributions import t_critical
+from doe_ml.analysis.linear import Fit
+from doe_ml.analysis.modelling import Modelled
+from doe_ml.analysis.noise import Noise
+from doe_ml.study.domains import Floats
+from doe_ml.study.space import Space, distinct_rows
+from doe_ml.study.terms import Coding
+
+DEFAULT_MARGIN_SHARE = 0.05
+MOST_POINTS = 512  # of the design, at which each factor is moved
+MOST_STOPS = 7  # along a numeric factor
+_MOST_VALUES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Change:
+    """The largest change that a factor causes, at any tried setting of the others."""
+
+    size: float
+    se: float  # the largest among the changes; NaN where the noise is unknown
+    bound: float  # 97.5% upper limit; infinite where some change cannot be estimated
+
+
+def stops(coding: Coding, column: int) -> Floats:
+    """The coded levels at which a factor is looked at."""
+    levels = coding.levels[column]
+    if column in coding.by_level or len(levels) <= MOST_STOPS:
+        return levels
+    return np.linspace(levels[0], levels[-1], MOST_STOPS)
+
+
+def sample_points(cells: Cells, most: int = MOST_POINTS) -> Floats:
+    if len(cells.points) <= most:
+        return cells.points
+    return cells.points[np.random.default_rng(0).choice(len(cells.points), most, replace=False)]
+
+
+def descendants(space: Space, column: int) -> list[int]:
+    return [child for child, above in enumerate(space.ancestors) if column in above]
+
+
+def largest_change(fit: Fit, noise: Noise, column: int) -> Change:
+    space, levels = fit.cells.space, stops(fit.model.coding, column)
+    terms = [term for term in fit.terms if column in term]
+    positions = fit.positions(terms)
+    if len(levels) < 2 or not positions:
+        return Change(0.0, np.nan, np.inf)
+    most = max(1, _MOST_VALUES // (len(levels) * max(len(levels), len(positions))))
+    points = sample_points(fit.cells, min(most, MOST_POINTS))
+    if np.isnan(points[:, column]).all():
+        points = fit.cells.points[~np.isnan(fit.cells.points[:, column])][:most]
+    moved = _moved(space, points[~np.isnan(points[:, column])], column, levels)
+    flat = moved.reshape(-1, moved.shape[2])
+    legal = space.legal(flat).reshape(moved.shape[:2])
+    wanted = legal[:, :, None] & legal[:, None, :] & ~np.eye(len(levels), dtype=bool)
+    if not wanted.any():
+        return Change(0.0, np.nan, np.inf)
+
+    rows = fit.model.matrix(terms, flat)[:, 1:].reshape(*moved.shape[:2], -1)
+    rows -= rows[np.arange(len(rows)), legal.argmax(axis=1)][:, None]
+    known = fit.estimable(rows[legal], positions).all()
+    heights = rows @ fit.coefficients[positions]
+    sizes = np.abs(heights[:, :, None] - heights[:, None, :])[wanted]
+    se, bound = (0.0, sizes.max()) if noise.kind == "zero" else (np.nan, np.nan)
+    for error in noise.errors:
+        products = rows @ error.covariance(fit.readers(positions)) @ rows.transpose(0, 2, 1)
+        own = np.diagonal(products, axis1=1, axis2=2)
+        errors = np.sqrt(np.maximum(own[:, :, None] + own[:, None, :] - 2 * products, 0))[wanted]
+        se = np.fmax(se, errors.max())
+        bound = np.fmax(bound, np.max(sizes + t_critical(error.df) * errors))
+    return Change(float(sizes.max()), float(se), float(bound) if known and bound >= 0 else np.inf)
+
+
+def even_points(modelled: Modelled, refined: bool) -> Floats:
+    """Points at which the factors vary independently, as shares need.
+
+    They take the design's levels. Refinement crowds its trials around the optimum, so after it
+    they are spread over the ranges instead.
+    """
+    cells, levels = modelled.fit.cells, modelled.fit.model.coding.levels
+    if modelled.crossed and len(cells.points) <= 4 * MOST_POINTS:
+        return cells.points
+    unit = np.random.default_rng(0).random((2 * MOST_POINTS, len(levels)))
+    points = np.full(unit.shape, np.nan)
+    for column, factor in enumerate(cells.space.factors[: cells.factors]):
+        tried = levels[column]
+        if refined and factor.numeric:
+            points[:, column] = factor.domain.from_unit(unit[:, column])
+        elif len(tried):
+            points[:, column] = tried[(unit[:, column] * len(tried)).astype(np.intp)]
+    points = cells.space.mask(points)
+    points = points[cells.space.legal(points)]
+    return points if len(points) > 30 else sample_points(cells)
+
+
+def shares(fit: Fit, points: Floats) -> Floats:
+    """Each column's total effect as a part of the variance over `points`, branches alike."""
+    cells, space = fit.cells, fit.cells.space
+    weights = _branch_weights(space, points)
+    fitted = fit.matrix(points) @ fit.coefficients
+    variance = weights @ (fitted - weights @ fitted) ** 2 + fit.rss / cells.rows
+    found = np.zeros(cells.factors)
+    for column in range(cells.factors if cells.total_ss else 0):
+        terms = [term for term in fit.terms if column in term]
+        present = ~np.isnan(points[:, column])
+        levels = np.unique(points[present, column])
+        if not terms or not present.any():
+            continue
+        if column not in fit.model.coding.by_level and len(levels) > MOST_STOPS:
+            levels = np.quantile(
+                points[present, column], (np.arange(MOST_STOPS) + 0.5) / MOST_STOPS
+            )
+        heights = [
+            fit.model.matrix(terms, moved.reshape(-1, points.shape[1]))[:, 1:]
+            @ fit.coefficients[fit.positions(terms)]
+            for some in np.array_split(points[present], 1 + len(levels) // 20)
+            if len(moved := _moved(space, some, column, levels))
+        ]
+        spread = np.concatenate(heights).reshape(-1, len(levels)).var(axis=1)
+        found[column] = weights[present] @ spread / variance
+    return np.minimum(found, 1)
+
+
+def default_margin(fit: Fit) -> float:
+    """5% of the range of the fitted response, over the settings that a user can choose."""
+    points = sample_points(fit.cells, 8 * MOST_POINTS).copy()
+    context = [factor.role == "context" for factor in fit.cells.space.factors]
+    if not all(context) and fit.full_rank:
+        points[:, context] = np.nan
+    spread = float(np.ptp(fit.matrix(points) @ fit.coefficients))
+    return DEFAULT_MARGIN_SHARE * spread if spread**2 > fit.cells.rounding else 0.0
+
+
+def _moved(space: Space, points: Floats, column: int, levels: Floats) -> Floats:
+    """Each point at each level, averaged over the factor's children. (points, levels, columns)"""
+    moved = np.repeat(points[:, None], len(levels), axis=1)
+    moved[:, :, column] = levels
+    moved[:, :, descendants(space, column)] = np.nan
+    return moved
+
+
+def _branch_weights(space: Space, points: Floats) -> Floats:
+    first, branch = distinct_rows(points[:, list(space.parents)])
+    weights = np.ones(len(first))
+    for parent in space.parents:
+        levels = points[first, parent]
+        present = ~np.isnan(levels)
+        weights[present] /= max(len(np.unique(levels[present])), 1)
+    weights = (weights / np.bincount(branch))[branch]
+    return np.asarray(weights / weights.sum())

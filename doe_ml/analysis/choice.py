@@ -1,0 +1,90 @@
+"""Which settings won."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from doe_ml.analysis.cells import Cells, collapse
+from doe_ml.analysis.distributions import mean_ranks
+from doe_ml.study.domains import Floats
+from doe_ml.study.levels import Settings
+from doe_ml.study.results import Note, Results
+from doe_ml.study.space import distinct_rows
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The winner as a candidate: its settings without the context factors."""
+
+    settings: Settings
+    predicted: float | None = None
+    stopped: Literal["no improvement", "budget"] | None = None
+    rivals: tuple[Settings, ...] = ()  # each compared level's own winner
+    notes: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True)
+class Standings:
+    """Candidates, best first. One that failed or missed a context counts only if all did."""
+
+    coded: Floats  # with NaN for the context factors
+    score: Floats  # higher is better; comparable only among themselves
+    trials: Floats
+
+
+def best_tried(results: Results) -> Choice | None:
+    """The candidate with the best mean. Confirmation never takes part in a choice."""
+    results = results.take(results.stage != "confirm")
+    if not results.succeeded.any():
+        return None
+    winner = standings(results, collapse(results)).coded[:1]
+    return Choice(results.space.decode(winner)[0])
+
+
+def standings(results: Results, cells: Cells) -> Standings:
+    """Rank the candidates among `cells`, which are those of `results`."""
+    space, points = results.space, cells.points[:, : cells.factors]
+    context = np.array([factor.role == "context" for factor in space.factors])
+    scores = point_means(cells) * (1 if results.maximize else -1)
+    trials = np.bincount(cells.point, cells.counts)
+    candidates, contexts = points, np.ones(len(points), dtype=np.intp)
+    if context.any():
+        place = distinct_rows(points[:, context])[1]
+        for one in range(place.max() + 1):
+            here = scores[place == one]
+            level = mean_ranks(np.round(here, 12)) if results.aggregate == "rank" else here
+            scores[place == one] = level - level.mean()
+        # A factor that only some contexts have takes its best value there.
+        local = context | [bool(context[list(above)].any()) for above in space.ancestors]
+        first, candidate = distinct_rows(points[:, ~local])
+        ranked = np.argsort(-scores, kind="stable")
+        kept = ranked[distinct_rows(np.column_stack([candidate, place])[ranked])[0]]
+        candidates = np.full((len(first), cells.factors), np.nan)
+        np.fmax.at(candidates, candidate[kept], np.where(context, np.nan, points[kept]))
+        contexts = np.bincount(candidate[kept])
+        scores = np.bincount(candidate[kept], scores[kept]) / contexts
+        trials = np.bincount(candidate[kept], trials[kept])
+
+    failing = np.zeros(len(candidates), dtype=bool)
+    if not results.succeeded.all():
+        failed = np.where(context, np.nan, results.coded[~results.succeeded])
+        kind = distinct_rows(np.vstack([candidates, failed]))[1]
+        failing = np.isin(kind[: len(candidates)], kind[len(candidates) :])
+    standing = 2 * contexts - failing
+    # Rounded, so that a tie goes to the first candidate, whatever the last digits are.
+    order = np.lexsort((-np.round(scores / (np.ptp(scores) or 1), 10), -standing))
+    eligible = order[standing[order] == standing.max()]
+    return Standings(candidates[eligible], scores[eligible], trials[eligible])
+
+
+def point_means(cells: Cells) -> Floats:
+    """Each point's mean, corrected for the blocks that it happened to be run in."""
+    trials, effects = np.bincount(cells.point, cells.counts), np.zeros(cells.replicates)
+    balanced = len(cells.coded) == len(cells.points) * cells.replicates
+    for _ in range(1 if balanced or len(cells.coded) == len(cells.points) else 50):
+        corrected = cells.means - effects[cells.replicate]
+        means = np.bincount(cells.point, cells.counts * corrected) / trials
+        left = cells.counts * (cells.means - means[cells.point])
+        effects = np.bincount(cells.replicate, left) / np.bincount(cells.replicate, cells.counts)
+    return np.asarray(means)

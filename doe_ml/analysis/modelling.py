@@ -1,0 +1,178 @@
+"""Which terms to fit: all that the data can bear, and a selection where they cannot bear all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import comb
+
+import numpy as np
+
+from doe_ml.analysis.anova import redundant_terms
+from doe_ml.analysis.cells import Cells
+from doe_ml.analysis.distributions import f_tail
+from doe_ml.analysis.linear import MAX_COLUMNS, Fit, LinearModel
+from doe_ml.analysis.noise import (
+    ENOUGH_DF,
+    Noise,
+    aliasing_guard,
+    lack_of_fit,
+    lenth_noise,
+    textbook_noise,
+)
+from doe_ml.analysis.selection import select_terms
+from doe_ml.errors import StudyError
+from doe_ml.study.domains import Ordered
+from doe_ml.study.space import Space
+from doe_ml.study.terms import MAX_POWER, Coding, Term, parse_terms
+
+HIGHER_ORDER_P = 0.01  # the next order of terms is fitted where it is this clear as a whole
+HIGHER_ORDER_COLUMNS = 500
+HIGHER_ORDER_WORK = 2e9  # cells x columns^2: a fraction of a second
+DOMINANT_RATIO = 4  # of the residual mean squares, without and with the higher orders
+CANDIDATE_COLUMNS = 1000
+
+
+@dataclass(frozen=True)
+class Modelled:
+    fit: Fit
+    given: bool = False  # the user chose the terms
+    selected: bool = False  # the terms were chosen by looking at the response
+
+    @cached_property
+    def crossed(self) -> bool:
+        return is_crossed(self.fit.cells)
+
+    @cached_property
+    def tabled(self) -> Fit:
+        """For the ANOVA table. Without repeats, higher orders are its error unless they dominate."""
+        fit = self.fit
+        if self.given or self.selected or fit.cells.pure_error.df:
+            return fit
+        if all(len(term) <= 2 for term in fit.terms):
+            return fit
+        usual = fit.model.fit(term for term in fit.terms if len(term) <= 2)
+        return usual if usual.rss / usual.df < DOMINANT_RATIO * fit.rss / fit.df else fit
+
+    @cached_property
+    def noise(self) -> Noise:
+        fit = self.fit
+        noise = textbook_noise(fit)
+        if self.selected and noise.kind == "residual" and fit.df < ENOUGH_DF:
+            pooled = lenth_noise(fit)
+            if pooled.errors and pooled.errors[0].df > fit.df:
+                return pooled
+        if self.given or noise.kind not in ("residual", "resplit") or self.crossed:
+            return noise
+        return Noise(noise.kind, noise.errors + aliasing_guard(fit))
+
+
+def given_model(cells: Cells, texts: Sequence[str]) -> Modelled:
+    """Exactly the terms that the user spelt, after the blocks."""
+    terms = [term for term in parse_terms(cells.space, texts) if term not in cells.blocks]
+    model = LinearModel(cells, Coding(cells.space, cells.coded), cells.blocks + terms)
+    return Modelled(model.fit(), given=True)
+
+
+def choose_model(cells: Cells) -> Modelled:
+    """The full second-order model if the design has room for it; otherwise a selection."""
+    factors = cells.space.factors
+    listed = [
+        column
+        for column in range(cells.factors)
+        if isinstance(domain := factors[column].domain, Ordered) and len(domain.levels) > 2
+    ]
+    # Listed numbers get an effect for each level where there is room, and a curve where not.
+    for by_level in [listed, []] if listed else [[]]:
+        coding = Coding(cells.space, cells.coded, by_level)
+        terms = cells.blocks + _terms(cells, coding, 1) + _terms(cells, coding, 2)
+        if _width(coding, terms) > min(MAX_COLUMNS, CANDIDATE_COLUMNS + cells.replicates):
+            continue
+        fit = LinearModel(cells, coding, terms).fit()
+        if _has_room(fit) and _is_unaliased(fit):
+            return Modelled(_with_higher_orders(fit))
+    return Modelled(select_terms(_candidates(cells, coding)), selected=True)
+
+
+def is_crossed(cells: Cells) -> bool:
+    """Whether every legal combination of the levels that occur was tried."""
+    factors = Space(cells.space.factors[: cells.factors], cells.space.constraints)
+    points = cells.points[:, : cells.factors]
+    levels = [np.unique(column[~np.isnan(column)]) for column in points.T]
+    try:
+        most = len(points) * (20 if factors.constraints else 1)
+        return len(factors.combinations(levels, most)) <= len(points)
+    except StudyError:
+        return False
+
+
+def _terms(cells: Cells, coding: Coding, order: int) -> list[Term]:
+    return coding.terms(order, range(cells.factors))
+
+
+def _width(coding: Coding, terms: Sequence[Term]) -> int:
+    return 1 + sum(map(coding.width, terms))
+
+
+def _has_room(fit: Fit) -> bool:
+    """Whether enough df are left for tests of whole factors to have power."""
+    cells = fit.cells
+    if cells.repeats_are_identical and is_crossed(cells):
+        return True  # without noise, a full factorial shows every effect exactly
+    df = fit.df - (cells.pure_error.df if cells.repeats_are_identical else 0)
+    return df >= max(ENOUGH_DF, min(10, fit.rank / 2))
+
+
+def _is_unaliased(fit: Fit) -> bool:
+    """Whether each term that is lost, as to an empty cell, is lost only to its own factors."""
+    if fit.full_rank:
+        return True
+    for term in redundant_terms(fit):
+        related = set(term).union(*(fit.cells.space.ancestors[column] for column in term))
+        own = [t for t in fit.terms if t != term and (set(t) <= related or t in fit.cells.blocks)]
+        if len(term) == 1 or fit.model.fit(own).added_by([term]).shape[1]:
+            return False
+    return True
+
+
+def _with_higher_orders(fit: Fit) -> Fit:
+    """Add order after order, for as long as the data show that it is there."""
+    cells, coding = fit.cells, fit.model.coding
+    for order in range(3, MAX_POWER + 1):
+        if fit.rss == 0 or comb(cells.factors, order) > HIGHER_ORDER_COLUMNS:
+            break
+        lack = lack_of_fit(fit)
+        if lack and lack.p and lack.p > HIGHER_ORDER_P and lack.pure_error_df >= lack.df:
+            break
+        terms = [*fit.terms, *_terms(cells, coding, order)]
+        width = _width(coding, terms)
+        if width > HIGHER_ORDER_COLUMNS or len(cells.coded) * width**2 > HIGHER_ORDER_WORK:
+            break
+        wider = LinearModel(cells, coding, terms).fit()
+        added = fit.df - wider.df
+        if added == 0 or not _has_room(wider) or not _is_unaliased(wider):
+            break
+        if wider.rss > 0 and not cells.pure_error.df and wider.df < wider.rank / 2:
+            break
+        if wider.rss > 0 and not cells.repeats_are_identical:
+            f = (fit.rss - wider.rss) / added / (wider.rss / wider.df)
+            if f_tail(f, added, wider.df) > HIGHER_ORDER_P:
+                break
+        fit = wider
+    return fit
+
+
+def _candidates(cells: Cells, coding: Coding) -> LinearModel:
+    """Main effects, curvature, and as many interactions of the strongest factors as fit."""
+    mains = _terms(cells, coding, 1)
+    second = _terms(cells, coding, 2)
+    squares = [term for term in second if term[0] == term[1]]
+    pairs = [term for term in second if term[0] != term[1]]
+    cubes = [(column,) * 3 for column, _ in squares if len(coding.levels[column]) > 3]
+    base = cells.blocks + mains + squares + cubes
+    if _width(coding, pairs) > CANDIDATE_COLUMNS:
+        fit = LinearModel(cells, coding, base).fit(cells.blocks + mains)
+        strength = {t[0]: fit.model.ss(fit.explained_by([t])) / coding.width(t) for t in mains}
+        pairs.sort(key=lambda pair: -strength[pair[0]] * strength[pair[1]] / coding.width(pair))
+        room = min(CANDIDATE_COLUMNS // 2, MAX_COLUMNS - _width(coding, base))
+        pairs = sorted(pairs[: np.searchsorted(np.cumsum([*map(coding.width, pairs)]), room)])
+    return LinearModel(cells, coding, cells.blocks + mains + pairs + squares + cubes)

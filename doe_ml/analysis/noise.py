@@ -1,0 +1,167 @@
+"""The error that tests and intervals are measured against. It must fit what a replicate varies."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from doe_ml.analysis.distributions import f_tail, t_critical
+from doe_ml.analysis.lenth import pseudo_error
+from doe_ml.analysis.linear import Fit
+from doe_ml.study.domains import Floats
+
+ENOUGH_DF = 3  # with fewer, Lenth's method may know the noise better than the residual does
+
+
+@dataclass(frozen=True)
+class Error:
+    """One estimate of the noise in the model's coordinates."""
+
+    variance: float
+    df: float
+    shape: Floats | None = None  # their covariance over `variance`, where they are not alike
+    own: bool = False  # each direction has its own error, so a test's df grows with their number
+
+    def covariance(self, directions: Floats) -> Floats:
+        alike = directions.T @ directions
+        if self.shape is None:
+            return self.variance * alike
+        shaped = directions.T @ self.shape @ directions
+        # A direction that happens to have no noise of its own is not known exactly.
+        return self.variance * (shaped if np.trace(shaped) > 1e-12 * np.trace(alike) else alike)
+
+    def test(self, ss: float, directions: Floats) -> tuple[float, float]:
+        """F and p."""
+        df = directions.shape[1]
+        f = ss / float(np.trace(self.covariance(directions)))
+        return f, f_tail(f, df, self.df * df if self.own else self.df)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Arrays with one entry for each quantity. `se` and `df` are NaN where noise is unknown."""
+
+    value: Floats
+    se: Floats
+    df: Floats
+
+    @property
+    def half_width(self) -> Floats:
+        """Of the 95% intervals."""
+        return self.se * np.array([t_critical(df) for df in self.df])
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The textbook's error first, then any guards. A claim must hold against each of them."""
+
+    kind: Literal["residual", "resplit", "lack_of_fit", "lenth", "zero", "unknown"]
+    errors: tuple[Error, ...] = ()
+
+    def p(self, fit: Fit, directions: Floats) -> float:
+        """NaN where there is nothing to test, or nothing to test it against."""
+        if not self.errors or not directions.shape[1]:
+            return np.nan
+        return max(error.test(fit.model.ss(directions), directions)[1] for error in self.errors)
+
+    def estimate(self, fit: Fit, rows: Floats) -> Estimates:
+        """Combinations of a fit's coefficients. Those that are not estimable are NaN."""
+        value = np.where(fit.estimable(rows), rows @ fit.coefficients, np.nan)
+        se, df, widest = np.full((3, len(rows)), np.nan)
+        for error in self.errors:
+            covariance = error.covariance(fit.readers())
+            its_se = np.sqrt(np.maximum(np.einsum("ij,ij->i", rows @ covariance, rows), 0))
+            wider = ~(its_se * t_critical(error.df) <= widest)
+            se[wider], df[wider] = its_se[wider], error.df
+            widest[wider] = its_se[wider] * t_critical(error.df)
+        return Estimates(value, np.where(se > 0, se, np.nan), df)
+
+
+@dataclass(frozen=True)
+class LackOfFit:
+    """The residual beyond pure error, tested against it."""
+
+    df: int
+    ss: float
+    f: float | None
+    p: float | None
+    pure_error_df: int
+    pure_error_ss: float
+
+
+def lack_of_fit(fit: Fit) -> LackOfFit | None:
+    """None where no settings repeat, or the model fits every point."""
+    pure = fit.cells.pure_error
+    df, ss = fit.df - pure.df, max(fit.rss - pure.ss, 0.0)
+    if pure.df == 0 or df <= 0:
+        return None
+    f = ss / df / (pure.ss / pure.df) if pure.ss else None
+    return LackOfFit(df, ss, f, None if f is None else f_tail(f, df, pure.df), pure.df, pure.ss)
+
+
+def textbook_noise(fit: Fit) -> Noise:
+    """The error that the ANOVA table uses."""
+    cells = fit.cells
+    if cells.total_ss == 0:
+        return Noise("zero" if cells.rows > 1 else "unknown")
+    if fit.df > 0 and fit.rss == 0:
+        return Noise("zero")
+    if cells.repeats_are_identical:
+        # Repeats add no evidence, so only the distinct points count.
+        df = fit.df - cells.pure_error.df
+        return Noise("lack_of_fit", (Error(fit.rss / df, df),)) if df > 0 else Noise("zero")
+    if fit.df == 0:
+        return lenth_noise(fit)
+    if cells.overlap and cells.pure_error.df:
+        return Noise("resplit", (_resplit_error(fit, cells.overlap),))
+    return Noise("residual", (Error(fit.rss / fit.df, fit.df),))
+
+
+def lenth_noise(fit: Fit) -> Noise:
+    """Most effects are null, so the median of their sizes measures the noise."""
+    contrasts = [fit.explained_by([term]) for term in fit.terms if term not in fit.cells.blocks]
+    spare = fit.added_by(term for term in fit.model.terms if term not in fit.terms)
+    effects = fit.model.response @ np.hstack([*contrasts, spare])
+    error = pseudo_error(effects) if len(effects) >= 3 else 0.0
+    if error**2 <= fit.cells.rounding:
+        return Noise("unknown")
+    return Noise("lenth", (Error(error**2, len(effects) / 3),))
+
+
+def aliasing_guard(fit: Fit) -> tuple[Error, ...]:
+    """In a fraction, what the model misses leaks into its terms, however many the replicates."""
+    lack = lack_of_fit(fit)
+    if lack is None or lack.ss == 0 or (lack.p is not None and lack.p > 0.05):
+        return ()
+    return (Error(lack.ss / lack.df, lack.df),)
+
+
+def unequal_variance_guard(fit: Fit) -> Error:
+    """The sandwich (HC2) error: each direction is judged by the residuals of the rows it uses."""
+    cells, variance = fit.cells, fit.rss / fit.df
+    slack = 1 - fit.residuals.leverage[cells.cell]
+    # A row that is fitted exactly says nothing of its own noise, so it gets the pooled value.
+    squares = np.where(slack > 1e-6, fit.row_residuals**2 / np.maximum(slack, 1e-6) / variance, 1)
+    weights = np.sqrt(np.bincount(cells.cell, squares))
+    gram = np.zeros((fit.model.width, fit.model.width))
+    for part, matrix in fit.model.chunks():
+        matrix *= weights[part, None]
+        gram += matrix.T @ matrix
+    # Where a few rows hold most of the noise, it is known less well than its df says.
+    evenness = 3 * squares.mean() ** 2 / np.mean(squares**2)
+    shape = fit.model.to_coordinates.T @ gram @ fit.model.to_coordinates
+    return Error(variance, max(fit.df * min(evenness, 1.0), 1.0), shape)
+
+
+def _resplit_error(fit: Fit, overlap: float) -> Error:
+    """Each term's own interaction with the replicates, inflated after Nadeau and Bengio (2003)."""
+    cells, variance = fit.cells, fit.rss / fit.df
+    departures, df = cells.departures
+    if df == 0:  # repeats that are not paired
+        return Error(variance * (1 + overlap * cells.rows / len(cells.points)), fit.df)
+    totals = np.zeros((cells.replicates, fit.model.width))
+    for part, matrix in fit.model.chunks():
+        np.add.at(totals, cells.replicate[part], matrix * (cells.counts * departures)[part, None])
+    scores, splits = totals @ fit.model.to_coordinates, cells.replicates
+    shape = scores.T @ scores * splits / (splits - 1) / variance
+    return Error(variance * (1 + splits * overlap), splits - 1, shape, own=True)

@@ -1,0 +1,219 @@
+"""A verdict for each factor, from the designed trials."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from doe_ml.analysis.cells import collapse
+from doe_ml.analysis.changes import Change, default_margin, descendants, largest_change
+from doe_ml.analysis.distributions import ALPHA, finite, holm
+from doe_ml.analysis.failures import failures_by_factor
+from doe_ml.analysis.modelling import Modelled, choose_model, given_model
+from doe_ml.analysis.noise import ENOUGH_DF, Error, Noise, aliasing_guard, unequal_variance_guard
+from doe_ml.analysis.selection import established_columns, selected_p
+from doe_ml.analysis.transforms import Transform, choose_transform, transformed
+from doe_ml.study.domains import Categories, Floats
+from doe_ml.study.results import Results
+
+Guarantee = Literal["exact", "approximate", "observational"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What is known of one factor: its main effect, curvature and interactions together."""
+
+    name: str
+    verdict: Literal["active", "negligible", "undecided"]
+    share: float | None = None  # its total effect, as a part of the variance
+    p: float | None = None  # after Holm over the factors
+    guarantee: Guarantee = "approximate"
+    change: float | None = None  # the largest change that it causes
+    change_bound: float | None = None
+    trials_to_settle: int | None = None  # further trials, as replicates of the design
+    reason: str | None = None  # why more replicates would not settle it
+
+
+@dataclass(frozen=True)
+class Screening:
+    verdicts: tuple[Verdict, ...]
+    margin: float
+    transform: Transform = "none"
+    modelled: Modelled | None = field(default=None, repr=False)  # None where nothing succeeded
+
+    @property
+    def negligible(self) -> frozenset[str]:
+        return frozenset(one.name for one in self.verdicts if one.verdict == "negligible")
+
+    @property
+    def noise(self) -> float | None:
+        """The standard deviation of one trial, from repeats where there are any."""
+        if self.modelled is None:
+            return None
+        fit, pure = self.modelled.fit, self.modelled.fit.cells.pure_error
+        ss, df = (pure.ss, pure.df) if pure.df >= ENOUGH_DF else (fit.rss, fit.df)
+        return math.sqrt(ss / df) if df else None
+
+
+def screen(
+    results: Results, terms: list[str] | None = None, transform: Transform | None = None
+) -> Screening:
+    """Trials that were chosen by looking at results would bias the tests, so they are left out."""
+    if not (designed := results.stage == "design").all():
+        results = results.take(designed)
+    if not results.succeeded.any():
+        reason = "no trial has succeeded"
+        unknown = tuple(Verdict(name, "undecided", reason=reason) for name in results.space.names)
+        return Screening(unknown, results.margin or 0.0)
+
+    cells = collapse(results)
+    natural = tested = given_model(cells, terms) if terms else choose_model(cells)
+    transform = transform or ("none" if terms else choose_transform(natural.fit))
+    if transform != "none":
+        moved = cells.with_response(transformed(cells.response, transform))
+        tested = given_model(moved, terms) if terms else choose_model(moved)
+
+    margin = results.margin or default_margin(natural.fit)
+    changes = _changes(natural)
+    small = np.array([change.bound < margin for change in changes], dtype=bool)
+    if tested is not natural and results.margin is None and small.any():
+        # A cliff inflates the default margin, so a factor must be small on both scales.
+        small &= [change.bound < default_margin(tested.fit) for change in _changes(tested)]
+
+    space, failing = results.space, failures_by_factor(results)
+    blind = [_blind_spot(natural, column) for column in range(cells.factors)]
+    small &= [
+        not spot and f.name not in failing for spot, f in zip(blind, space.factors, strict=True)
+    ]
+    verdicts = []
+    for name, p in zip(space.names, holm(_factor_p(tested)), strict=True):
+        columns = space.columns(name)
+        change = max((changes[column] for column in columns), key=lambda one: one.size)
+        # Fixing a parent would drop whole branches, so its children must be negligible too.
+        family = columns + [child for column in columns for child in descendants(space, column)]
+        exactly_known = "zero" in (natural.noise.kind, tested.noise.kind)
+        verdict: Literal["active", "negligible", "undecided"] = "undecided"
+        trials, reason = None, None
+        if small[family].all():
+            verdict = "negligible"
+        elif p < ALPHA or (exactly_known and _exactly_active(tested, columns, change, margin)):
+            verdict = "active"
+        elif name in failing:
+            reason = "trials fail at some of its levels"
+        elif small[columns].all():
+            reason = "its branches are alike on average, but factors within them may matter"
+        elif not (reason := next(filter(None, (blind[column] for column in columns)), None)):
+            trials, reason = _to_settle(natural, change, margin)
+        verdicts.append(
+            Verdict(
+                name,
+                verdict,
+                p=None if cells.repeats_are_identical else finite(p),
+                guarantee=_guarantee(results, tested),
+                change=change.size if np.isfinite(change.bound) or verdict == "active" else None,
+                change_bound=finite(max(changes[column].bound for column in columns)),
+                trials_to_settle=trials,
+                reason=reason,
+            )
+        )
+    return Screening(tuple(verdicts), margin, transform, natural)
+
+
+def _factor_p(modelled: Modelled) -> Floats:
+    """For each factor, one test that it does nothing at all."""
+    fit, noise, space = modelled.fit, modelled.noise, modelled.fit.cells.space
+    if noise.kind in ("residual", "lack_of_fit") and not modelled.given:
+        guard = () if fit.cells.repeats_are_identical else (unequal_variance_guard(fit),)
+        noise = Noise(noise.kind, noise.errors + guard)
+    names = dict.fromkeys(factor.name for factor in space.factors[: fit.cells.factors])
+    groups = [set(space.columns(name)) for name in names]
+    if not modelled.selected:
+        whole = ([term for term in fit.terms if columns & set(term)] for columns in groups)
+        return np.array([noise.p(fit, fit.explained_by(terms)) for terms in whole])
+
+    established = established_columns(fit)
+    found = np.array([selected_p(fit, noise, columns, established) for columns in groups])
+    # A folded-over design can also test main effects with every interaction allowed for.
+    everything = fit.model.fit()
+    if everything.df >= ENOUGH_DF and everything.rss > 0 and noise.kind == "residual":
+        pooled = Error(everything.rss / everything.df, everything.df)
+        clean = Noise("residual", (pooled, *aliasing_guard(everything)))
+        for index, columns in enumerate(groups):
+            directions = everything.explained_by([t for t in everything.terms if columns & set(t)])
+            if directions.shape[1]:
+                both = [clean.p(everything, directions) / 0.25, found[index] / 0.75, 1]
+                found[index] = np.nanmin(both)
+    return found
+
+
+def _changes(modelled: Modelled) -> list[Change]:
+    """After selection, a factor's bound must allow for its likely terms that were not chosen."""
+    fit, noise = modelled.fit, modelled.noise
+    if not modelled.selected:
+        return [largest_change(fit, noise, column) for column in range(fit.cells.factors)]
+    established, changes = established_columns(fit), []
+    for column in range(fit.cells.factors):
+        likely = (t for t in fit.model.terms if column in t and set(t) - {column} <= established)
+        wider = fit.model.fit(dict.fromkeys([*fit.terms, *likely]))
+        own, allowed = largest_change(fit, noise, column), largest_change(wider, noise, column)
+        changes.append(Change(own.size, own.se, max(own.bound, allowed.bound)))
+    return changes
+
+
+def _exactly_active(tested: Modelled, columns: list[int], change: Change, margin: float) -> bool:
+    """Without noise there is no test: a factor is active if it alone explains a large change."""
+    fit = tested.fit
+    own = fit.explained_by([term for term in fit.terms if set(columns) & set(term)])
+    return change.size >= margin and fit.model.ss(own) > 0
+
+
+def _blind_spot(modelled: Modelled, column: int) -> str | None:
+    """What the design never looked at, so that it cannot call the factor negligible."""
+    domain = modelled.fit.cells.space.factors[column].domain
+    tried = len(modelled.fit.model.coding.levels[column])
+    if tried < 2:
+        return "it has results at only one level" if tried else "it has no results"
+    if isinstance(domain, Categories):
+        return "some of its levels have no result" if tried < len(domain.levels) else None
+    if tried < min(3, len(domain.grid(3))):
+        return "it was tried at only two levels, which cannot show curvature"
+    if tried > 2 and column not in modelled.fit.model.coding.by_level:
+        return None if (column, column) in modelled.fit.model.terms else "its square is not a term"
+    return None
+
+
+def _to_settle(modelled: Modelled, change: Change, margin: float) -> tuple[int | None, str | None]:
+    """The further trials after which the change is either clear or clearly small."""
+    cells = modelled.fit.cells
+    if cells.total_ss == 0 and cells.rows > 1:
+        return None, "the response never varied"
+    if modelled.noise.kind == "unknown":
+        return None, "there are too few trials to measure the noise"
+    if not np.isfinite(change.bound) and not modelled.selected:
+        return None, "these trials cannot estimate all its effects and interactions"
+    if cells.repeats_are_identical or not change.se > 0 or not margin:
+        return None, "these design points cannot tell it from other terms"
+    target = max(margin / 2, change.size - change.se)
+    shrink = min((target / (3.5 * change.se)) ** 2, 0.5)  # of the variance
+    if modelled.noise.kind == "resplit" and cells.overlap:
+        floor = cells.replicates * cells.overlap
+        shrink = shrink * (1 + floor) - floor
+        if shrink <= 0:
+            return None, "more splits of the same data cannot settle it; more data could"
+    return cells.rows * (math.ceil(1 / shrink) - 1), None
+
+
+def _guarantee(results: Results, tested: Modelled) -> Guarantee:
+    if results.observational:
+        return "observational"
+    noise = tested.noise
+    plain = noise.kind in ("residual", "resplit", "zero") and len(noise.errors) <= 1
+    return (
+        "exact" if plain and not tested.selected and not _hides_aliases(tested) else "approximate"
+    )
+
+
+def _hides_aliases(modelled: Modelled) -> bool:
+    """Terms that a user gave may leave out interactions that leak into them."""
+    return modelled.given and not modelled.crossed

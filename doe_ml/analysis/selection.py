@@ -1,0 +1,171 @@
+"""Choosing curvature and interactions where a design cannot fit them all.
+
+Main effects always stay. Any other term must beat a threshold that shares the 5% among all the
+candidates, with more of it for those that are likely beforehand: squares, and interactions of
+factors that matter by themselves. A factor's p-value pays for that search by the same weights.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from doe_ml.analysis.distributions import ALPHA
+from doe_ml.analysis.linear import Fit, LinearModel
+from doe_ml.analysis.noise import ENOUGH_DF, Noise
+from doe_ml.study.domains import Floats
+from doe_ml.study.terms import Term
+
+ESTABLISHED_P = 0.01  # a factor this clear by itself makes its interactions likely
+KEEP_P = 0.01  # a term that the search started with stays while it is this clear
+# The parts of a factor's false-alarm allowance, by the kind of term that may claim it.
+WEIGHTS = {"main": 0.4, "square": 0.3, "likely": 0.2, "unlikely": 0.07, "cube": 0.03}
+RIVALS = 5  # the most similar terms that are offered a deciding term's place
+
+
+def select_terms(model: LinearModel) -> Fit:
+    """Stepwise search among the model's terms."""
+    mains = [term for term in model.terms if len(term) == 1]
+    squares = [term for term in model.terms if len(term) == 2 and len(set(term)) == 1]
+    # Curvatures left in the residual hide one another, so start with all where there is room.
+    fit = model.fit(mains + squares)
+    if not fit.full_rank or _free_df(fit) <= ENOUGH_DF:
+        fit = model.fit(mains)
+
+    seen = set()
+    while frozenset(fit.terms) not in seen:
+        seen.add(frozenset(fit.terms))
+        own_p = dict(zip(fit.terms, _p_to_leave(fit), strict=True))
+        threshold = _thresholds(model, _established(own_p, model))
+        outside = [term for term in model.terms if term not in own_p]
+        entering = _p_to_enter(fit, outside) / [threshold[term] for term in outside]
+        leaving = {t: p / max(threshold[t], KEEP_P) for t, p in own_p.items() if len(t) > 1}
+        if outside and entering.min() < 1:
+            fit = model.fit([*fit.terms, outside[int(entering.argmin())]])
+        elif leaving and max(leaving.values()) > 1:
+            worst = max(leaving, key=leaving.__getitem__)
+            fit = model.fit(term for term in fit.terms if term != worst)
+    return model.fit(term for term in model.terms if term in fit.terms)
+
+
+def established_columns(fit: Fit) -> set[int]:
+    return _established(dict(zip(fit.terms, _p_to_leave(fit), strict=True)), fit.model)
+
+
+def selected_p(fit: Fit, noise: Noise, columns: set[int], established: set[int]) -> float:
+    """The evidence that a factor does anything, by weighted Bonferroni over its terms."""
+    weights = _weights(fit.model.terms, columns, established)
+    adjusted = []
+    for term in filter(weights.__contains__, fit.terms):
+        directions = fit.explained_by([term])
+        p = noise.p(fit, directions) / weights[term]
+        if p < ALPHA:
+            p = max(p, _p_against_rivals(fit, noise, term, columns, established))
+        adjusted.append(p)
+    return min(np.nanmin(adjusted), 1.0) if np.isfinite(adjusted).any() else np.nan
+
+
+def _p_against_rivals(
+    fit: Fit, noise: Noise, term: Term, columns: set[int], established: set[int]
+) -> float:
+    """A term is no evidence for its factor if a term without that factor would do as well."""
+    model = fit.model
+    rivals = [t for t in model.terms if t not in fit.terms and not columns & set(t)]
+    if len(term) == 1:
+        # A main effect is the simpler story. It yields only to its exact alias, an interaction
+        # of two factors that are stronger than it.
+        own = model.ss(fit.explained_by([term]))
+        stronger = {c for c in established if model.ss(fit.explained_by([(c,)])) > own}
+        for rival in rivals:
+            if set(rival) <= stronger and not model.fit([rival]).added_by([term]).shape[1]:
+                return 1.0
+        return 0.0
+    rest = model.fit(other for other in fit.terms if other != term)
+    own_directions = rest.added_by([term])
+    likeness = _gains(rest, rivals, own_directions)[0]
+    worst = 0.0
+    for index in np.argsort(-likeness)[:RIVALS]:
+        beyond = np.hstack([rest.basis, rest.added_by([rivals[index]])])
+        directions = model.directions([term], beyond)
+        worst = max(worst, noise.p(fit, directions) if directions.shape[1] else 1.0)
+    return worst
+
+
+def _weights(terms: Sequence[Term], columns: set[int], established: set[int]) -> dict[Term, float]:
+    """How the allowance of the factor in `columns` is split among its terms."""
+
+    def kind(term: Term) -> str:
+        if partners := set(term) - columns:
+            return "likely" if partners <= established else "unlikely"
+        return ("main", "square", "cube")[len(term) - 1]
+
+    kinds = {term: kind(term) for term in terms if not columns.isdisjoint(term)}
+    counts = {name: list(kinds.values()).count(name) for name in set(kinds.values())}
+    total = sum(WEIGHTS[name] for name in counts)
+    return {term: WEIGHTS[name] / total / counts[name] for term, name in kinds.items()}
+
+
+def _thresholds(model: LinearModel, established: set[int]) -> dict[Term, float]:
+    """The p-value below which each term enters."""
+    factors = model.cells.factors
+    thresholds = dict.fromkeys(model.terms, 1.0)
+    for column in set(range(factors)) - established:
+        for term, weight in _weights(model.terms, {column}, established).items():
+            thresholds[term] = min(thresholds[term], 2 * ALPHA * weight / factors)
+    # A term among established factors cannot raise a false alarm; it only clears the residual.
+    harmless = [term for term in model.terms if len(term) > 1 and set(term) <= established]
+    return thresholds | dict.fromkeys(harmless, 2 * ALPHA / (1 + len(harmless)))
+
+
+def _established(own_p: dict[Term, float], model: LinearModel) -> set[int]:
+    clear = {t[0] for t, p in own_p.items() if len(set(t)) == 1 and p < ESTABLISHED_P}
+    return clear & set(range(model.cells.factors))
+
+
+def _free_df(fit: Fit) -> int:
+    return fit.df - (fit.cells.pure_error.df if fit.cells.repeats_are_identical else 0)
+
+
+def _p_to_leave(fit: Fit) -> Floats:
+    if fit.full_rank and fit.rank == 1 + len(fit.terms):
+        gains = (fit.coefficients**2 / np.sum(fit.readers() ** 2, axis=0))[1:]
+        widths = np.ones(len(gains))
+    else:
+        directions = [fit.explained_by([term]) for term in fit.terms]
+        gains = np.array([fit.model.ss(one) for one in directions])
+        widths = np.array([one.shape[1] for one in directions], dtype=float)
+    return _p(fit, gains, widths, np.full(len(gains), fit.rss), np.full(len(gains), fit.df))
+
+
+def _p_to_enter(fit: Fit, terms: Sequence[Term]) -> Floats:
+    gains, widths = _gains(fit, terms, fit.unexplained[:, None])
+    p = _p(fit, gains, widths, fit.rss - gains, fit.df - widths)
+    return np.where(_free_df(fit) - widths >= ENOUGH_DF - 1, p, 1.0)
+
+
+def _gains(fit: Fit, terms: Sequence[Term], targets: Floats) -> tuple[Floats, Floats]:
+    """How much of the targets each term would add to the fit, and on how many df."""
+    model = fit.model
+    gains, widths = np.zeros((2, len(terms)))
+    columns = [model.columns([term]) for term in terms]
+    single = [index for index, its in enumerate(columns) if len(its) == 1]
+    new = fit.remainder(model.design[:, [columns[index][0] for index in single]])
+    lengths = np.sum(new**2, axis=0)
+    widths[single] = lengths > 1e-12
+    gains[single] = np.sum((targets.T @ new) ** 2, axis=0) / np.maximum(lengths, 1e-12)
+    for index in set(range(len(terms))) - set(single):
+        directions = fit.added_by([terms[index]])
+        gains[index], widths[index] = np.sum((targets.T @ directions) ** 2), directions.shape[1]
+    return gains * (widths > 0), widths
+
+
+def _p(fit: Fit, gains: Floats, widths: Floats, rss: Floats, df: Floats) -> Floats:
+    """F tests against the residual, or against the lack of fit where that is clearly larger."""
+    pure, rounding = fit.cells.pure_error, fit.cells.rounding + 1e-12 * (rss + gains)
+    lack, lack_df = rss - pure.ss, df - pure.df
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lacking = special.fdtrc(lack_df, pure.df, lack / lack_df / pure.ss * pure.df) < ALPHA
+        error_df = np.where(lacking, lack_df, df)
+        error = np.maximum(np.where(lacking, lack, rss), rounding) / error_df
+        p = special.fdtrc(widths, error_df, gains / widths / error)
+    return np.where(np.isnan(p) | (gains <= rounding), 1.0, p)

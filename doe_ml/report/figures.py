@@ -1,0 +1,46 @@
+"""How numbers are written."""
+
+import math
+
+
+def figure(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value + 0.0:.{digits}g}"
+
+
+def to_precision(value: float, uncertainty: float | None, sign: str = "") -> str:
+    """With as many decimals as show two digits of the uncertainty."""
+    if not uncertainty or not 1e-7 < uncertainty < 1e9:
+        return f"{value + 0.0:{sign}.6g}"
+    decimals = max(1 - math.floor(math.log10(uncertainty)), 0)
+    return f"{round(value, decimals) + 0.0:{sign}.{decimals}f}"
+
+
+def plus_minus(value: float | None, low: float | None, high: float | None, sign: str = "+") -> str:
+    """`-0.80 ± 0.30`"""
+    if value is None:
+        return "not estimable"
+    if low is None or high is None or low == high:
+        return f"{value + 0.0:{sign}.5g}"
+    half = (high - low) / 2
+    return f"{to_precision(value, half, sign)} ± {to_precision(half, half)}"
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return "-"
+    return "<0.0001" if p < 1e-4 else f"{p:.2g}"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return "-"
+    return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
+
+
+def listing(items: list[str], most: int = 12) -> str:
+    """`a, b and c`"""
+    if len(items) > most:
+        items = [*items[:most], f"{len(items) - most} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,0 +1,99 @@
+"""The findings in plain sentences."""
+
+from collections.abc import Iterator
+
+from doe_ml.analysis.effects import Comparison
+from doe_ml.analysis.value import Analysis
+from doe_ml.report.figures import figure, listing, percent, plus_minus
+from doe_ml.study.levels import spell, spell_settings
+
+CLEAR_P = 0.05
+MOST_INTERACTIONS = 3
+NOTABLE_SHARE = 0.01  # of the sum of squares; a smaller interaction is left to the table
+
+
+def findings(analysis: Analysis) -> list[str]:
+    return [
+        *_verdicts(analysis),
+        *_interactions(analysis),
+        *(_comparison(one, analysis) for one in analysis.comparisons if one.tuned),
+        *_best(analysis),
+    ]
+
+
+def _verdicts(analysis: Analysis) -> Iterator[str]:
+    active, negligible, undecided = (
+        [factor for factor in analysis.factors if factor.verdict == verdict]
+        for verdict in ("active", "negligible", "undecided")
+    )
+    if active:
+        names = [f"{factor.name} ({percent(factor.share)})" for factor in active]
+        observed = active[0].guarantee == "observational"
+        verb = "goes with" if observed else "depends on"
+        yield f"{analysis.response} {verb} {listing(names)}, by share of its variance."
+    else:
+        yield f"No factor was shown to change {analysis.response}."
+    if negligible:
+        names = [factor.name for factor in negligible]
+        subject = "does not matter: it" if len(names) == 1 else "do not matter: each"
+        yield (
+            f"{listing(names)} {subject} changes {analysis.response} by less than the margin, "
+            f"{figure(analysis.margin, 3)}."
+        )
+    for reason in dict.fromkeys(factor.reason for factor in undecided):
+        group = [factor for factor in undecided if factor.reason == reason]
+        trials = max(factor.trials_to_settle or 0 for factor in group)
+        remedy = f"about {trials:,} more trials, as replicates, would settle that"
+        each = "for each, " if len(group) > 1 and reason and " it" in f" {reason}" else ""
+        names = [factor.name for factor in group]
+        yield f"Undecided on {listing(names)}: {each}{reason or remedy}."
+
+
+def _interactions(analysis: Analysis) -> Iterator[str]:
+    active = {factor.name for factor in analysis.factors if factor.verdict == "active"}
+    pairs = [row for row in analysis.anova.terms if row.term.count(":") == 1]
+    noiseless = any(note.code == "zero_error" for note in analysis.warnings)
+    clear = [
+        row.term.split(":")
+        for row in sorted(pairs, key=lambda row: -(row.ss or 0))
+        if (row.ss or 0) > NOTABLE_SHARE * analysis.anova.total_ss
+        if (noiseless if row.p is None else row.p * len(pairs) < CLEAR_P)
+    ]
+    for a, b in [pair for pair in clear if set(pair) <= active][:MOST_INTERACTIONS]:
+        yield f"{a} and {b} interact: the effect of one depends on the other."
+
+
+def _comparison(comparison: Comparison, analysis: Analysis) -> str:
+    sign = 1 if analysis.goal == "maximize" else -1
+    a, b, gap = spell(comparison.a), spell(comparison.b), comparison.estimate or 0.0
+    ahead, behind = (a, b) if sign * gap >= 0 else (b, a)
+    size = plus_minus(abs(gap), comparison.low, comparison.high, sign="")
+    if comparison.p_adjusted is not None and comparison.p_adjusted < CLEAR_P:
+        return f"Each tuned, {ahead} beats {behind} by {size}."
+    return f"Each tuned, {ahead} and {behind} cannot be told apart: {ahead} leads by {size}."
+
+
+def _best(analysis: Analysis) -> Iterator[str]:
+    best = analysis.best
+    if not best.settings:
+        return
+    yield f"Best settings: {spell_settings(best.settings)}."
+    others = f"Observed {figure(best.observed, 5)}; predicted {figure(best.predicted, 5)}."
+    others = others.replace("; predicted -.", ".").replace("Observed -; p", "P")
+    if (score := best.confirmed) is None:
+        yield f"{others} Not confirmed on fresh seeds, so expect a little worse."
+    else:
+        seeds = f"{score.seeds} fresh seeds" if score.seeds > 1 else "one fresh seed"
+        quoted = plus_minus(score.mean, score.low, score.high, sign="")
+        yield f"Confirmed {analysis.response}: {quoted} on {seeds}, the score to quote. {others}"
+    if best.gain and best.baseline:
+        gain = best.gain
+        clear = gain.low is not None and gain.high is not None and gain.low * gain.high > 0
+        yield (
+            f"Against the baseline's {figure(best.baseline.mean, 5)}, that is "
+            f"{plus_minus(gain.mean, gain.low, gain.high)}"
+            + ("." if clear else ": no clear difference.")
+        )
+    if analysis.stopped:
+        why = "the budget is spent" if analysis.stopped == "budget" else analysis.stopped
+        yield f"Refinement stopped: {why}."

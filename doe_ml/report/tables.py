@@ -1,0 +1,152 @@
+"""The tables behind the findings, as text that any medium can lay out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from doe_ml.analysis.effects import Effect
+from doe_ml.analysis.surface import Surface
+from doe_ml.analysis.value import Analysis
+from doe_ml.report.figures import figure, p_value, percent, plus_minus
+from doe_ml.study.levels import spell, spell_settings
+
+MOST_ROWS = 40
+_TESTS = {"tukey": "Tukey's test", "corrected_t": "corrected t-test", "paired_t": "paired t-test"}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: int = 1  # how many columns hold text, before those that hold figures
+    notes: Sequence[str] = ()
+
+
+def tables(analysis: Analysis) -> list[Table]:
+    found = [_factors(analysis), _anova(analysis), _effects(analysis), *_comparisons(analysis)]
+    found += [*_ranks(analysis), _contexts(analysis)]
+    if analysis.surface:
+        found.append(_surface(analysis.surface))
+    return [_shortened(table) for table in found if table.rows]
+
+
+def _shortened(table: Table) -> Table:
+    if len(table.rows) <= MOST_ROWS + 1:
+        return table
+    note = f"{len(table.rows) - MOST_ROWS} more rows are in the JSON output."
+    return Table(
+        table.title, table.headers, table.rows[:MOST_ROWS], table.words, [note, *table.notes]
+    )
+
+
+def _factors(analysis: Analysis) -> Table:
+    rows = [
+        [f.name, f.verdict, f.guarantee, percent(f.share), p_value(f.p), figure(f.change, 3)]
+        for f in analysis.factors
+    ]
+    notes = [f"The margin is {figure(analysis.margin, 3)}. {analysis.scope}"] * bool(analysis.scope)
+    headers = ["factor", "verdict", "guarantee", "share", "p (Holm)", "largest change"]
+    return Table("Factors", headers, rows, words=3, notes=notes)
+
+
+def _anova(analysis: Analysis) -> Table:
+    anova, fit, terms, notes = analysis.anova, analysis.diagnostics, analysis.anova.terms, []
+    if len(terms) > MOST_ROWS:
+        largest = set(sorted(terms, key=lambda row: -(row.ss or 0))[:MOST_ROWS])
+        notes.append(f"{len(terms) - MOST_ROWS} smaller terms are in the JSON output.")
+        terms = tuple(row for row in terms if row in largest)
+    rows = [[t.term, str(t.df), figure(t.ss, 5), figure(t.f), p_value(t.p)] for t in terms]
+    if rows:
+        rows.append(["residual", str(anova.residual.df), figure(anova.residual.ss, 5), "", ""])
+    if fit.r2 is not None:
+        predicted = "" if fit.predicted_r2 is None else f", predicted R² {fit.predicted_r2:.3f}"
+        notes.append(f"R² {fit.r2:.3f}{predicted}.")
+    if (lack := anova.lack_of_fit) and lack.p is not None:
+        notes.append(f"Lack of fit against pure error: F {figure(lack.f)}, p {p_value(lack.p)}.")
+    notes += [
+        f"If the levels nested in {row.term} are a random sample, its p is {p_value(row.p_nested)}."
+        for row in terms
+        if row.p_nested is not None
+    ]
+    if lenth := analysis.lenth:
+        beyond = [one.term for one in lenth.effects if abs(one.effect) > lenth.me]
+        notes.append(
+            f"Lenth's method: PSE {figure(lenth.pse)}, margin of error {figure(lenth.me)}, "
+            f"simultaneous {figure(lenth.sme)}. Beyond the margin: {', '.join(beyond) or 'none'}."
+        )
+    title = f"ANOVA (type {'I' * anova.ss_type}) of {analysis.trials.tested:,} trials"
+    return Table(title, ["term", "df", "sum of squares", "F", "p"], rows, notes=notes)
+
+
+def _effects(analysis: Analysis) -> Table:
+    def change(effect: Effect) -> str:
+        name = effect.branch or effect.factor
+        if isinstance(effect.level, bool) and isinstance(effect.versus, bool):
+            return f"{'with' if effect.level else 'without'} {name}:"
+        return f"{name} {spell(effect.level)}, not {spell(effect.versus)}:"
+
+    rows = [[change(e), plus_minus(e.estimate, e.low, e.high)] for e in analysis.effects]
+    notes = ["Each is an average over the other factors, and over the ranges of any nested in it."]
+    return Table("Effects", ["change", analysis.response], rows, notes=notes)
+
+
+def _comparisons(analysis: Analysis) -> Iterator[Table]:
+    for tuned, title in ((True, "Tuned levels, on fresh seeds"), (False, "Levels, pair by pair")):
+        pairs = [one for one in analysis.comparisons if one.tuned == tuned]
+        rows = [
+            [
+                one.factor, spell(one.a), spell(one.b), plus_minus(one.estimate, one.low, one.high),
+                p_value(one.p_adjusted), percent(one.probability),
+            ]
+            for one in pairs
+        ]  # fmt: skip
+        if pairs:
+            headers = ["factor", "A", "B", "A - B", "p", "A wins"]
+            yield Table(f"{title} ({_TESTS[pairs[0].test]})", headers, rows, words=3)
+
+
+def _ranks(analysis: Analysis) -> Iterator[Table]:
+    for ranking in analysis.ranks:
+        ordered = sorted(zip(ranking.mean_ranks, map(spell, ranking.levels), strict=True))
+        note = (
+            f"Friedman's p is {p_value(ranking.friedman.p)}. Mean ranks more than "
+            f"{ranking.critical_difference:.2f} apart differ (Nemenyi)."
+        )
+        yield Table(
+            f"Ranks over {ranking.data_sets} levels of {ranking.across}",
+            [ranking.factor, "mean rank"],
+            [[level, f"{rank:.2f}"] for rank, level in ordered],
+            notes=[note],
+        )
+
+
+def _contexts(analysis: Analysis) -> Table:
+    rows = [
+        [spell_settings(one.context), spell_settings(one.settings), figure(one.observed, 5)]
+        for one in analysis.best.by_context
+    ]
+    return Table(
+        "Each context's own best, unconfirmed", ["context", "settings", "observed"], rows, 2
+    )
+
+
+def _surface(surface: Surface) -> Table:
+    def spelt(settings: dict[str, float]) -> str:
+        return ", ".join(f"{name}={value:.4g}" for name, value in settings.items())
+
+    rows = [
+        [f"best at radius {p.radius:g}", spelt(p.settings), figure(p.predicted, 5)]
+        for p in surface.path
+    ]
+    if surface.nature:
+        nature = f"{surface.nature}{', on a ridge' if surface.near_ridge else ''}"
+        rows.insert(
+            0, [f"stationary ({nature})", spelt(surface.stationary), figure(surface.predicted, 5)]
+        )
+    lack = surface.lack_of_fit_p
+    tested = "cannot be tested without noisy repeats" if lack is None else f"p {p_value(lack)}"
+    note = (
+        f"Fitted to {surface.trials:,} trials, R² {surface.r2:.3f}; lack of fit {tested}. "
+        "Radius 1 reaches from the centre of a range to its end."
+    )
+    return Table("Response surface", ["point", "settings", "predicted"], rows, 2, [note])
