@@ -35,7 +35,7 @@ from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Round, Trial
 
 if TYPE_CHECKING:
-    from doe_ml.analysis.analyze import Analysis
+    from doe_ml.analysis.value import Analysis
 
 MAX_WORKERS = 1024
 TRIES = 3  # for a trial whose worker is killed from outside
