@@ -15,8 +15,8 @@ maximize: accuracy
 factors:
   model: [svc, knn, forest]
   # Each model has its own hyperparameters, which exist only in its branch.
-  C: {low: 0.1, high: 100, log: true, when: {model: svc}}
-  gamma: {low: 2e-5, high: 2e-3, log: true, when: {model: svc}}
+  C: {low: 0.3, high: 100, log: true, when: {model: svc}}
+  gamma: {low: 1e-4, high: 3e-3, log: true, when: {model: svc}}
   shrinking: {levels: [true, false], when: {model: svc}}    # should change only the speed
   n_neighbors: {low: 1, high: 64, log: true, integer: true, when: {model: knn}}
   weights: {levels: [uniform, distance], when: {model: knn}}
@@ -25,7 +25,8 @@ factors:
 
 fixed: {n_estimators: 40}
 baseline: {model: knn, n_neighbors: 15, weights: uniform}
+design: factorial    # 18 + 6 + 9 points, with three levels from each range
 replicates: 4
-budget: 280
+budget: 240
 confirm: 10
 margin: 0.005    # half a point of accuracy is the least that is worth having
