@@ -68,7 +68,7 @@ def test_one_factor_at_a_time_cannot_see_it(run):
     analysis, trials = run("pca_knn_ofat")
     assert len(trials) == 8 * 3
     assert gain_from_neighbours(trials, 32) < -0.02
-    assert frozenset({"n_components", "n_neighbors"}) not in p_values(analysis)
+    assert p_values(analysis).get(frozenset({"n_components", "n_neighbors"})) is None
 
 
 def test_the_best_model_depends_on_the_data_set(run):

@@ -25,6 +25,7 @@ from doe_ml.study.levels import Level
 from doe_ml.study.schema import Name, Section
 
 SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".r", ".jl", ".js", ".lua", ".pl", ".rb")
+QUOTED_OUTPUT = 600  # characters; a stored cause is cut short, and the last line matters most
 PIPE_BYTES = 1 << 16
 POLL_SECONDS = 0.1
 _PYTHON = re.compile(r"python[\d.]*")
@@ -87,7 +88,7 @@ class CommandRunner:
                 process.kill()
                 raise
         if problem := _exit_problem(process.returncode) or self._objective_problem(reader):
-            last_lines = "\n".join(reader.last_lines)
+            last_lines = "\n".join(reader.last_lines)[-QUOTED_OUTPUT:]
             raise CommandFailed(problem + (f" Its last lines:\n{last_lines}" if last_lines else ""))
         return {name: value for name, value in reader.values.items() if isinstance(value, float)}
 

@@ -14,6 +14,7 @@ factors:                    # each is passed as the keyword argument of its name
 
 fixed: {epochs: 20}         # passed to every trial
 baseline: {lr: 0.01, optimizer: sgd}    # today's settings, to compare against
-replicates: 2               # seeds for each design point, the same ones at every point
-budget: 80                  # the most trials, all stages together
+design: factorial           # every combination; leave it out to have a design chosen for the budget
+replicates: 3               # seeds for each design point, the same ones at every point
+budget: 100                 # the most trials, all stages together
 timeout: 60                 # seconds for one trial

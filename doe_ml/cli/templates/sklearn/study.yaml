@@ -21,5 +21,6 @@ factors:                    # each reaches the parameter of its name
   # scale: [true, false]                  # a factor named like a step switches it
 
 baseline: {C: 1, gamma: 0.1, shrinking: true}    # today's settings, to compare against
-replicates: 3               # splits for each design point, the same ones at every point
-budget: 120                 # the most trials, all stages together
+design: factorial           # every combination; leave it out to have a design chosen for the budget
+replicates: 4               # splits for each design point, the same ones at every point
+budget: 140                 # the most trials, all stages together
