@@ -15,7 +15,6 @@ from doe_ml.designs.models import Examined, examine
 from doe_ml.designs.power import ALPHA, POWER, Sensitivity
 from doe_ml.stages.schedule import Schedule
 from doe_ml.store.stored import read_stored
-from doe_ml.study.levels import is_number
 from doe_ml.study.load import load_study
 from doe_ml.study.results import study_results
 from doe_ml.study.study import Study
@@ -136,13 +135,15 @@ def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
 
 
 def _stated_overlap(study: Study) -> float | None:
-    """Read from the runner's section, since starting a runner would run the user's code."""
-    options = study.runner or {}
-    if is_number(folds := options.get("folds")) and folds and folds > 1:
-        return float(1 / (folds - 1))
-    if is_number(share := options.get("test_fraction")) and share and 0 < share < 1:
-        return float(share / (1 - share))
-    return None
+    """Before the first run. Other runners are not asked, as starting one runs the user's code."""
+    if study.runner is None or study.runner["type"] != "sklearn":
+        return None
+    from doe_ml.runners.registry import runner_setup
+    from doe_ml.runners.sklearn_options import read_sklearn_options
+    from doe_ml.runners.splits import overlap
+
+    options = read_sklearn_options(runner_setup(study))
+    return overlap(options.test_fraction, options.folds)
 
 
 def _split(study: Study, design: int) -> Split:

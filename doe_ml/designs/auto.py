@@ -6,14 +6,13 @@ from doe_ml.designs.design import Design, check_size, counted, crossed
 from doe_ml.designs.exchange import FLAT, Search
 from doe_ml.designs.factorial import DEFAULT_LEVELS, factorial, grid_size
 from doe_ml.designs.lattice import MOST_LISTED, constrained_columns, lattice
-from doe_ml.designs.models import parameters, second_order_terms
+from doe_ml.designs.models import ERROR_DF, parameters, second_order_terms
 from doe_ml.study.domains import Range
 from doe_ml.study.study import Study
 from doe_ml.study.terms import Coding
 from doe_ml.study.trials import derive_seed
 
 MODEST = 250  # candidates that a study without a budget may be given
-ERROR_DF = 8  # with fewer, a test has little power
 MOST_LEVELS = 11
 MOST_INTERACTION_COLUMNS = 300  # beyond this the search is slow, and no one of them counts much
 EFFORT = 4e8

@@ -23,11 +23,13 @@ def crossed(study: Study, family: str, candidates: Sequence[Settings], reason: s
     """The design that runs each candidate in each context."""
     space = study.space
     if not candidates:
+        advice = "Loosen them"
+        if study.design.levels or family != "optimal":
+            advice += ", or use `design: optimal` with no `levels`"
         raise study.error(
             "constraints",
             f"the constraints leave no point of the {family} design that is legal"
-            f"{' in every context' if len(space.contexts) > 1 else ''}. "
-            "Loosen them, or use `design: optimal` or `design: sobol`.",
+            f"{' in every context' if len(space.contexts) > 1 else ''}. {advice}.",
         )
     check_size(study, len(candidates))
     contexts = {factor.name for factor in space.factors if factor.role == "context"}

@@ -28,7 +28,7 @@ MOST_CELLS = 2_000_000  # of model matrix held at once
 # Effort is counted in multiplications rather than seconds, so that every machine finds the same
 # design. Visiting a run costs about this many besides, in NumPy's overhead.
 VISIT = 400_000
-FIRST_START = 8e9  # the first start may go on this long, whatever the effort allowed
+FIRST_START = 6e9  # the first start may go on this long, whatever the effort allowed
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,7 @@ class Search:
                 while len(gains) and gains[move := gains.argmax()] > LEAST_GAIN:
                     if points[move].tobytes() in taken:
                         gains[move] = 0
+                        spent += VISIT / 20
                         continue
                     _update(inverse, rows[move], +1)
                     _update(inverse, model[run], -1)

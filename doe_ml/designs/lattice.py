@@ -13,7 +13,7 @@ MOST_LISTED = 20_000  # a larger lattice is sampled
 LEAST_SAMPLED = 1_000
 SAMPLING_ROUNDS = 20
 CONSTRAINED_LEVELS = 9  # a constraint cuts corners off, and the best points lie along the cut
-REFINEMENTS = 5
+FINEST_LEVELS = 256  # unless more points than that are wanted
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,15 @@ def lattice(
         for column in range(len(space.factors))
     ]
     fixed = levels or not any(isinstance(factor.domain, Range) for factor in space.factors)
-    for _ in range(1 if fixed else 1 + REFINEMENTS):
+    while True:
         listed = replace(space, factors=tuple(map(_listed, space.factors, counts)))
         complete = grid_size(listed) <= max(MOST_LISTED, min(4 * wanted, 1_000_000))
         points = listed.grid() if complete else _sample(listed, wanted, rng)
-        if len(points) >= wanted:
-            break
+        # Finer levels add to a listed lattice, but only by luck to a sample.
+        finest = max(FINEST_LEVELS, wanted if complete else 0)
+        if fixed or len(points) >= wanted or min(counts) >= finest:
+            return Lattice(listed, points, complete)
         counts = [2 * count - 1 for count in counts]
-    return Lattice(listed, points, complete)
 
 
 def constrained_columns(space: Space) -> set[int]:

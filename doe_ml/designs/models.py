@@ -11,6 +11,7 @@ from doe_ml.study.space import Space
 from doe_ml.study.terms import Coding, Term, term_label
 
 CHUNK_CELLS = 2_000_000
+ERROR_DF = 10  # with fewer degrees of freedom for error, a test has little power
 MOST_EXAMINED = 600  # model columns
 MOST_PRODUCTS = 2e10  # in forming X'X
 

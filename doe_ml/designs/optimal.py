@@ -6,8 +6,9 @@ import numpy as np
 
 from doe_ml.designs.design import Design, counted, crossed, listed, option_error, spendable
 from doe_ml.designs.exchange import FLAT, MOST_COLUMNS, Search
+from doe_ml.designs.factorial import grid_size
 from doe_ml.designs.lattice import Lattice, filled, lattice
-from doe_ml.designs.models import inestimable, information, parameters, second_order_terms
+from doe_ml.designs.models import ERROR_DF, inestimable, information, parameters, second_order_terms
 from doe_ml.errors import DoeError
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import MAX_TRIALS
@@ -15,7 +16,7 @@ from doe_ml.study.study import Study
 from doe_ml.study.terms import Coding, Term, parse_terms, term_label, term_names
 from doe_ml.study.trials import derive_seed
 
-SPARE_RUNS = 6  # beyond the parameters, for error and lack of fit
+FINE = 10_000  # points of a lattice on which neighbours are as good as repeats
 EFFORT = 2.5e9
 
 
@@ -26,7 +27,11 @@ def optimal(study: Study) -> Design:
     degrees: Counter[int] = Counter()
     for term in named:
         degrees |= Counter(term)
-    points = lattice(space, asked.runs or 3 * len(space.factors), rng, asked.levels, degrees)
+    wanted = asked.runs or 3 * len(space.factors)
+    if asked.runs and 3 * asked.runs > 2 * grid_size(space):
+        # The best design would repeat points. Ranges can offer close neighbours instead.
+        wanted = max(2 * asked.runs, FINE)
+    points = lattice(space, wanted, rng, asked.levels, degrees)
     if not len(points.points):
         return crossed(study, "optimal", [], "")
     coding = Coding(points.space, points.points)
@@ -49,7 +54,7 @@ def optimal(study: Study) -> Design:
             "Raise `runs`, or name fewer `terms`.",
         )
     _check_estimable(study, coding, terms, points.points)
-    runs = asked.runs or max(size, min(size + SPARE_RUNS, most or MAX_TRIALS, len(points.points)))
+    runs = asked.runs or max(size, min(size + ERROR_DF, most or MAX_TRIALS, len(points.points)))
 
     # More runs than points: every point as often as will go, and the best choice for the rest.
     copies, rest = divmod(runs, len(points.points))

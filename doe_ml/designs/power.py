@@ -15,12 +15,12 @@ from functools import cache
 import numpy as np
 from scipy import special
 
-from doe_ml.designs.models import Examined, parameters
+from doe_ml.designs.models import ERROR_DF, Examined, parameters
 from doe_ml.study.terms import Term
 
 ALPHA = 0.05
 POWER = 0.8
-LEAST_ERROR_DF = 3  # for a richer model to be worth fitting
+LEAST_ERROR_DF = 3
 MOST_REPLICATES = 10_000
 LARGE_DF = 1e6
 
@@ -79,8 +79,12 @@ class Sensitivity:
         return self._left(self._fitted(replicates), replicates) if self._models else 0
 
     def _fitted(self, replicates: int) -> _Model:
-        roomy = (m for m in self._models if self._left(m, replicates) >= LEAST_ERROR_DF)
-        return next(roomy, self._models[-1])
+        """The richest model that leaves room for error, as the analysis would choose."""
+        for model in self._models:
+            wanted = max(LEAST_ERROR_DF, min(ERROR_DF, model.parameters / 2))
+            if self._left(model, replicates) >= wanted:
+                return model
+        return self._models[-1]
 
     def _left(self, model: _Model, replicates: int) -> int:
         return self._points * replicates - model.parameters - (replicates - 1)

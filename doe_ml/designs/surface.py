@@ -19,6 +19,8 @@ from doe_ml.study.domains import Floats
 from doe_ml.study.space import Space
 from doe_ml.study.study import Study
 
+MOST_NUMBERS = 50  # their quadratic has 1,326 parameters
+
 # Box and Behnken (1960) vary three factors at a time in these sizes, where pairs would cost more.
 TRIPLES: dict[int, list[tuple[int, ...]]] = {
     6: [(0, 1, 3), (1, 2, 4), (2, 3, 5), (0, 3, 4), (1, 4, 5), (0, 2, 5)],
@@ -80,6 +82,9 @@ def _in_each_branch(
         raise unsuited(
             study, f"it needs {least} or more numeric factors with a centre, and there are {most}"
         )
+    if most > MOST_NUMBERS:
+        cause = f"it takes at most {MOST_NUMBERS} numeric factors, and there are {most}"
+        raise unsuited(study, cause, instead="definitive")
     check_size(study, sum(len(table(len(columns))) if columns else 1 for columns in present))
 
     designs = []

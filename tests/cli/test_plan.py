@@ -58,7 +58,10 @@ def test_the_budget_is_split_among_the_stages(doe, study):
     assert "at least 46" in refusal
 
 
-@pytest.mark.parametrize(("option", "overlap"), [("test_fraction: 0.2", 0.25), ("folds: 3", 0.5)])
+@pytest.mark.parametrize(
+    ("option", "overlap"),
+    [("test_fraction: 0.2", 0.25), ("data: absent.csv", 3 / 7), ("folds: 3", 1.5)],
+)
 def test_a_runner_that_re_splits_sets_a_floor(study, option, overlap):
     study.write_text(STUDY.replace('function, target: "train.py:train"', f"sklearn, {option}"))
     power = plan(study).power

@@ -11,7 +11,7 @@ from doe_ml.designs.auto import screening_design
     [
         (2, None, "factorial", 9),
         (5, None, "factorial", 243),
-        (6, None, "optimal", 36),
+        (6, None, "optimal", 38),
         (3, 27, "factorial", 27),
         (3, 26, "optimal", 26),
         (1, 30, "factorial", 11),  # three points would leave nothing for error

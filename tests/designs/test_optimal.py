@@ -72,6 +72,13 @@ def test_coordinate_exchange_serves_a_lattice_too_large_to_list(coded_of):
     assert np.linalg.det(model.T @ model / 32) ** (1 / 21) > 0.94  # 1 is the upper bound
 
 
+def test_ranges_offer_neighbours_in_place_of_repeats(coded_of):
+    x = coded_of(2, design={"type": "optimal", "runs": 12, "terms": ["x0", "x1"]})
+    assert len(np.unique(x, axis=0)) == 12
+    model = np.column_stack([np.ones(12), x])
+    assert np.linalg.det(model.T @ model / 12) ** (1 / 3) > 0.99  # each corner three times gives 1
+
+
 def test_without_terms_it_takes_the_richest_model_that_fits(design_of, models):
     assert "two-factor interactions (10 parameters)" in design_of(3, design="optimal").reason
     small = design_of(3, design={"type": "optimal", "runs": 8})
