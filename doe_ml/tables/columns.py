@@ -1,7 +1,6 @@
 """A column as its distinct levels and a code for each row, so that each level is read once."""
 
 import ast
-import math
 import re
 import unicodedata
 import warnings
@@ -13,7 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from doe_ml.study.domains import Floats, Ints, Mask
+from doe_ml.study.domains import EXACT_DIGITS, Floats, Ints, Mask
+from doe_ml.study.factors import MAX_MAGNITUDE
 from doe_ml.study.levels import Level, identity, is_number
 from doe_ml.tables.cells import read_level, unguard
 
@@ -36,7 +36,7 @@ class Column:
 
     @cached_property
     def filled(self) -> Mask:
-        return self.codes != BLANK
+        return self.codes > BLANK
 
     @cached_property
     def counts(self) -> Ints:
@@ -45,6 +45,13 @@ class Column:
     @property
     def listed(self) -> bool:
         return not self.numeric or len(self.levels) <= MAX_LISTED
+
+    @property
+    def continuous(self) -> bool:
+        """Whether it has too many numbers for each to be a level, with or without some words."""
+        if self.numeric:
+            return not self.listed
+        return MAX_LISTED < sum(map(is_number, self.levels)) < len(self.levels)
 
     @property
     def varies(self) -> bool:
@@ -71,7 +78,7 @@ class Column:
         used = np.flatnonzero(replace(self, codes=codes).counts)
         renumbered = np.full(len(self.levels) + 1, BLANK)
         renumbered[used] = np.arange(len(used))
-        levels = [self.levels[index] for index in used]
+        levels = [self.levels[index] for index in used.tolist()]
         # `None` among numbers may just have gone.
         numeric = self.numeric or (_quantities(levels) and not all(map(is_number, self.levels)))
         return replace(self, codes=renumbered[codes], levels=levels, numeric=numeric)
@@ -82,15 +89,15 @@ class Column:
         return replace(sorted_column(self.name, codes, [*self.levels, level]), respelt=self.respelt)
 
 
-def read_column(name: str, cells: "pd.Series[Any]", exact: bool = False) -> Column:
-    """The levels of a column. `exact` is for `doe export`, where every spelling is meant."""
+def read_column(name: str, cells: "pd.Series[Any]", tool: str | None = None) -> Column:
+    """The levels of a column, of a table that `tool` wrote."""
     if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
         # To pandas 1, 1.0 and True are one value, and a list is no value at all.
         codes, _ = pd.factorize(np.array(list(map(repr, cells)), dtype=object))
         distinct = cells.iloc[np.unique(codes, return_index=True)[1]].tolist()
     else:
         codes, found = pd.factorize(cells, sort=cells.dtype.kind in "iuf")
-        if cells.dtype.kind in "iuf" and np.isfinite(numbers := found.to_numpy()).all():
+        if cells.dtype.kind in "iuf" and _clean(numbers := found.to_numpy()):
             # pandas turns whole numbers into floats where their column has a blank.
             whole = (codes == BLANK).any() and ((numbers % 1 == 0) & (abs(numbers) < 2**53)).all()
             return Column(name, codes, (numbers.astype(int) if whole else numbers).tolist(), True)
@@ -100,13 +107,15 @@ def read_column(name: str, cells: "pd.Series[Any]", exact: bool = False) -> Colu
         blank = [index for index in blank if distinct[index] is not None]
     if blank:
         codes = np.where(np.isin(codes, blank), BLANK, codes)
-    if exact:
+    if tool == "doe":  # where every spelling is meant
         written = isinstance(cells.dtype, pd.StringDtype)
         levels = [read_level(unguard(cell)) if written else _plain(cell) for cell in distinct]
         return sorted_column(name, codes, levels)
     if len(distinct) > MAX_LEVELS and _is_prose(distinct):
         return Column(name, codes, distinct, numeric=False)  # ids, which can be no factor
     column = _unified(name, codes, list(map(typed_level, distinct)))
+    if tool is None and _numbers_as_labels(column, distinct):
+        return sorted_column(name, codes, [str(cell).strip() for cell in distinct])
     return replace(column, numeric=False) if cells.dtype == "category" else column
 
 
@@ -163,7 +172,7 @@ def _unified(name: str, codes: Ints, levels: list[Level]) -> Column:
     spellings: dict[object, list[int]] = {}
     for index, level in enumerate(levels):
         if is_number(level):
-            spellings.setdefault(level, []).append(index)
+            spellings.setdefault(_without_fuzz(level), []).append(index)
         elif isinstance(level, str) and len(level) > 1:  # single letters differ by case
             folded = unicodedata.normalize("NFKC", level).casefold()
             spellings.setdefault(" ".join(folded.split()), []).append(index)
@@ -175,6 +184,26 @@ def _unified(name: str, codes: Ints, levels: list[Level]) -> Column:
         for index in alike:
             levels[index] = usual
     return replace(sorted_column(name, codes, levels), respelt=tuple(sorted(respelt)))
+
+
+def _clean(numbers: Floats) -> bool:
+    """Whether sorted numbers can be computed with, and no two differ by rounding alone."""
+    if not (np.abs(numbers.astype(float)) < MAX_MAGNITUDE).all():
+        return False
+    many = len(numbers) > MAX_LEVELS
+    return many or len(set(map(_without_fuzz, numbers.tolist()))) == len(numbers)
+
+
+def _without_fuzz(number: float) -> float:
+    """0.3 for 0.30000000000000004."""
+    return number if number % 1 == 0 else float(f"{number:.{EXACT_DIGITS}g}")
+
+
+def _numbers_as_labels(column: Column, cells: Sequence[Any]) -> bool:
+    """Whether a frame keeps a few numbers as text, which is how one marks categories."""
+    if not column.numeric or not all(isinstance(cell, str) for cell in cells):
+        return False
+    return column.listed or (column.repeats and set(map(type, column.levels)) == {int})
 
 
 def _is_prose(cells: Sequence[Any]) -> bool:
@@ -195,9 +224,9 @@ def _plain(value: Any) -> Level:
         return list(map(_plain, value))
     if isinstance(value, dict):
         return {str(key): _plain(inner) for key, inner in value.items()}
-    if isinstance(value, float):
-        return value if math.isfinite(value) else str(value)
-    return value if value is None or isinstance(value, int | str) else " ".join(str(value).split())
+    if is_number(value):
+        return value if abs(value) < MAX_MAGNITUDE else str(value)
+    return value if value is None or isinstance(value, bool | str) else " ".join(str(value).split())
 
 
 def _quantities(levels: Sequence[Level]) -> bool:

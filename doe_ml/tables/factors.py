@@ -8,16 +8,16 @@ import pandas as pd
 
 from doe_ml.errors import TableError
 from doe_ml.study.domains import Categories, Domain, Floats, Mask, Ordered, Range, looks_logarithmic
-from doe_ml.study.factors import MAX_MAGNITUDE
 from doe_ml.study.levels import is_number, spell
 from doe_ml.study.results import Note
 from doe_ml.study.space import Condition, Factor, Space
-from doe_ml.tables.columns import BLANK, MAX_LEVELS, MAX_LISTED, Column
+from doe_ml.tables.columns import BLANK, MAX_LEVELS, Column
 from doe_ml.tables.names import listing, plain, spell_rows
 from doe_ml.tables.nesting import Nested
 from doe_ml.tables.options import Choices
 
 FEW_BLANKS = 0.1  # up to this share of a range's cells are taken for gaps in the record
+RARE = 4  # every other level has this many times the rows of a rare one
 CONTEXT_NAMES = ("dataset", "data_set", "dataset_name")
 NUMBER = "number"  # the level of `gamma_kind` at which `gamma` is a number
 
@@ -44,13 +44,14 @@ def settle_blanks(
     settled, keep, notes = [], np.ones(len(rows), dtype=bool), []
     for nested in factors:
         column, blanks = nested.column, nested.unexplained
-        continuous = column.name not in categorical and _continuous(column)
+        continuous = column.name not in categorical and column.continuous
         if blanks.any():
             where = f"{column.name} is blank in {spell_rows(rows[blanks])}"
             only_failures = not (blanks & succeeded).any()
-            if continuous and exact_terms and not only_failures:
+            gaps = not blank_is_none and _are_gaps(blanks, column, continuous)
+            if exact_terms and (gaps or continuous) and not only_failures:
                 raise TableError(f"{where}. Fill those cells in, or remove the rows.")
-            if only_failures or (continuous and not blank_is_none and blanks.mean() <= FEW_BLANKS):
+            if gaps or only_failures:
                 keep &= ~blanks
                 notes.append(Note("blank_cells", f"{where}, which the analysis leaves out."))
             else:
@@ -62,12 +63,14 @@ def settle_blanks(
             kind, numbers = _split_kinds(nested)
             settled += [kind, numbers]
             words = listing(map(spell, kind.column.levels[1:]), "or")
-            text = f"{column.name} is {words} in some rows and a number in others"
-            notes.append(
-                Note("mixed_column", f"{text}. The factor {kind.column.name} tells which.")
+            text = (
+                f"{column.name} is {words} in some rows and a number in others. "
+                f"The factor {kind.column.name} tells which."
             )
+            notes.append(Note("mixed_column", text))
         else:
             settled.append(nested)
+            notes += _slips(column, rows)
     return Settled(settled, keep, notes)
 
 
@@ -100,6 +103,28 @@ def check_levels(column: Column) -> None:
         )
 
 
+def _are_gaps(blanks: Mask, column: Column, continuous: bool) -> bool:
+    """Whether blanks are too few to be a level that was tried like the others."""
+    if continuous:
+        return bool(blanks.mean() <= FEW_BLANKS)
+    return len(column.levels) > 1 and bool(RARE * blanks.sum() <= column.counts.min())
+
+
+def _slips(column: Column, rows: "pd.Index[int]") -> list[Note]:
+    """A word that stands once among levels that are each tried often may be a typing error."""
+    once = np.flatnonzero(column.counts == 1)
+    if column.numeric or len(once) != 1 or len(column.levels) < 3:
+        return []
+    if np.sort(column.counts)[1] < RARE:
+        return []
+    text = (
+        f'{column.name} is "{spell(column.levels[int(once[0])])}" in '
+        f"{spell_rows(rows[column.codes == once[0]])} alone. It counts as a level of its own: "
+        "correct it if it is a slip."
+    )
+    return [Note("rare_level", text)]
+
+
 def _log_scaled(column: Column, designed: Mask) -> bool:
     if not column.numeric or column.levels[0] <= 0:
         return False
@@ -118,20 +143,11 @@ def _domain(column: Column, log: bool) -> Domain:
     if not column.numeric or len(levels) == 1:
         check_levels(column)
         return Categories(tuple(levels))
-    if max(-levels[0], levels[-1]) > MAX_MAGNITUDE:
-        raise TableError(f"{column.name} is too large to compute with. Name it in --categorical.")
     if column.listed:
         return Ordered(tuple(levels), log)
     if set(map(type, levels)) == {int}:
         return Range(levels[0], levels[-1], log, integer=True)
     return Range(float(levels[0]), float(levels[-1]), log)
-
-
-def _continuous(column: Column) -> bool:
-    """Whether a column has too many numbers for each to be a level."""
-    if column.numeric:
-        return not column.listed
-    return MAX_LISTED < sum(map(is_number, column.levels)) < len(column.levels)
 
 
 def _split_kinds(nested: Nested) -> tuple[Nested, Nested]:

@@ -24,6 +24,8 @@ SAMPLE_ROWS = 200
 SAMPLE_CHARACTERS = 100_000
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_BINARY = re.compile("[\x00-\x08\x0e-\x1a]")
+_NOT_JSON = re.compile(r"^(```|//|#).*", re.MULTILINE)  # code fences and comments
 _MARKDOWN_RULE = re.compile(r"^(?=.*\|)[ |:]*-[ |:-]*\r?$", re.MULTILINE)
 
 
@@ -38,9 +40,12 @@ def check_size(rows: int, columns: int) -> None:
 
 def decode(data: bytes) -> str:
     found = chardet.detect(
-        data, max_bytes=len(data), include_encodings=_ENCODINGS, no_match_encoding="cp1252"
+        data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, no_match_encoding="cp1252"
     )
-    return data.decode(found["encoding"] or "utf-8")
+    text = data.decode(found["encoding"] or "utf-8", errors="backslashreplace")
+    if len(_BINARY.findall(text, 0, 1000)) > 10:
+        raise TableError("it is not text, Excel or Parquet. Save it as CSV, encoded in UTF-8.")
+    return text
 
 
 def delimited_grid(text: str) -> pd.DataFrame:
@@ -77,13 +82,18 @@ def sheet_grids(data: bytes) -> dict[str, pd.DataFrame]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     grids = {}
+    merges = b"opendocument" not in data[:100]  # calamine cannot read those of an .ods file
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=merges)
             check_size(sheet.total_height, sheet.total_width)
             rows = sheet.to_python(skip_empty_area=False)
             cells = [[_cell_text(cell) for cell in row] for row in rows]
+            # Cells merged downwards give their level to each row.
+            for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+                for row in cells[top + 1 : bottom + 1]:
+                    row[left : left + 1] = cells[top][left : left + 1]
             grids[name] = _numbered(pd.DataFrame(cells, dtype=str))
     except CalamineError as error:
         raise TableError(
@@ -111,8 +121,13 @@ def parquet_frame(data: bytes) -> pd.DataFrame:
     return _numbered(index_as_columns(frame))
 
 
+def is_json(text: str) -> bool:
+    return "".join(_NOT_JSON.sub("", text[:1000]).split()).startswith(("{", "[{"))
+
+
 def json_frame(text: str) -> pd.DataFrame:
     """JSON Lines, or one array of objects. Inner objects become columns such as `config.lr`."""
+    text = _NOT_JSON.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
     if text.lstrip().startswith("["):
         records = dict(enumerate(_json(text, 1), 1))
     else:
@@ -178,7 +193,7 @@ def _json(text: str, first_line: int) -> Any:
 def _flat(record: dict[str, Any]) -> dict[str, Any]:
     if dict not in map(type, record.values()):
         return record
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": cell for inner, cell in _flat(value).items()}

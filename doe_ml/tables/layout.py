@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from doe_ml.errors import TableError
@@ -112,9 +111,10 @@ def _units(body: pd.DataFrame, names: list[str]) -> list[int]:
     first, below = body.iloc[0].tolist(), body.iloc[1:]
     if below.empty or not all(map(_UNIT.fullmatch, first)):
         return []
-    if np.any([cell and (below.iloc[:, at] == cell).any() for at, cell in enumerate(first)]):
+    if any(cell and (below.iloc[:, at] == cell).any() for at, cell in enumerate(first)):
         return []
-    above_numbers = [cell for at, cell in enumerate(first) if _NUMBER.fullmatch(below.iat[0, at])]
+    pairs = zip(first, below.iloc[0].tolist(), strict=True)
+    above_numbers = [cell for cell, under in pairs if _NUMBER.fullmatch(under)]
     dashes = all(not cell.strip("-") for cell in first)
     worded = any(not re.fullmatch(NO_NUMBER, cell) for cell in above_numbers)
     return [body.index[0]] if dashes or worded else []

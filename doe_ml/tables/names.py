@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Literal
 
 from doe_ml.errors import TableError, suggestion
@@ -12,7 +13,7 @@ Hint = Literal["block", "id", "remark", "measurement", "setting"]
 EXPORT_COLUMNS = ["trial", "stage", "replicate", "seed", "status"]  # how `doe export` begins
 MAX_SHOWN = 8
 
-_TOOL_PREFIX = re.compile(r"^(params?_|values_|user_attrs_|mean_(test_)?|\w+\.)")
+_TOOL_PREFIX = re.compile(r"^(params?_|values?_|user_attrs_|mean_(test_)?|\w+\.)")
 _ORDINAL = r"(_(id|idx|index|no|nr|num|number))?"
 _WHOLE_NAMES: dict[Hint, str] = {
     "block": (
@@ -25,7 +26,7 @@ _WHOLE_NAMES: dict[Hint, str] = {
     ),
     "remark": (
         r"(\w+_)?(notes?|comments?|remarks?|description|message|traceback|timestamp|date|datetime"
-        r"|at|host|hostname|user|commit|tags?)|date\w*|created|updated|started|finished"
+        r"|at|pid|host|hostname|user|commit|tags?)|date\w*|created|updated|started|finished"
     ),
 }
 _SETTING_WORDS = re.compile(
@@ -44,9 +45,10 @@ _MEASUREMENT_WORDS = re.compile(
 )
 
 
-def plain(name: object) -> str:
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
     """A name without the differences that people do not mean: letter case, and spacing."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", str(name)).strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
 def matches(wanted: str, names: Iterable[str]) -> list[str]:

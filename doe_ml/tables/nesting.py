@@ -37,7 +37,7 @@ def find_nesting(columns: Sequence[Column], succeeded: Mask, placeholders: bool)
     found: dict[str, Nested] = {}
     # A parent is set in more rows than its child.
     for column in sorted(columns, key=lambda c: -np.count_nonzero(readings[c][0].filled)):
-        parents = [nested.column for nested in found.values() if nested.column.listed]
+        parents = [nested.column for nested in found.values() if not nested.column.continuous]
         for reading in readings[column]:
             nested = _nest(reading, parents, succeeded)
             if nested.when and not (nested.unexplained & succeeded).any():
@@ -70,21 +70,21 @@ def _readings(column: Column, placeholders: bool) -> list[Column]:
 
 
 def _nest(child: Column, parents: Sequence[Column], succeeded: Mask) -> Nested:
-    """Add the condition that explains the most blanks, for as long as one does."""
-    if child.filled.all():
-        return Nested(child)
+    """Add the condition that explains the most blanks, for as long as that is beyond luck."""
     nested = Nested(child)
+    if child.filled.all():
+        return nested
     options = [_condition(child, parent) for parent in parents if _can_hold(parent, child)]
     while options and (blanks := nested.unexplained & succeeded).any():
-        explained = [np.count_nonzero(blanks & ~met) for _, met in options]
-        best = min(
-            range(len(options)),
-            key=lambda at: (-explained[at], len(options[at][0].levels), options[at][0].parent),
-        )
-        rate = blanks.sum() / np.count_nonzero(nested.exists & succeeded)
-        if explained[best] < blanks.sum() and rate ** explained[best] > CHANCE:
+        options.sort(key=lambda o: (np.sum(blanks & o[1]), len(o[0].levels), o[0].parent))
+        condition, met = options.pop(0)
+        remaining = blanks & met
+        # What it leaves must be nothing, or just what a second parent explains.
+        complete = not remaining.any() or any(not (remaining & other).any() for _, other in options)
+        drawn = np.arange(np.sum(blanks & ~met))
+        luck = np.prod((blanks.sum() - drawn) / (np.sum(nested.exists & succeeded) - drawn))
+        if not complete and luck > CHANCE:
             break
-        condition, met = options.pop(best)
         nested = Nested(child, (*nested.when, condition), nested.exists & met)
     return nested
 

@@ -13,10 +13,7 @@ def inferred(text: str) -> Note:
     return Note("inferred", text)
 
 
-TUNED = inferred(
-    "The points are spread unevenly, as a tuner leaves them, so the table is taken as "
-    "observational (--no-observational overrides)."
-)
+TUNED = inferred("The points crowd together as a tuner's do, so they are taken as observational.")
 
 
 def factor_notes(space: Space, columns: Sequence[Column]) -> list[Note]:

@@ -85,7 +85,8 @@ def find_baseline(given: Settings, space: Space) -> Settings:
         found = matches(str(wanted), space.names)
         if len(found) != 1:
             raise TableError(
-                f"the baseline sets {wanted}, which is not a factor. {suggestion(wanted, space.names)}"
+                f"the baseline sets {wanted}, which is not a factor. "
+                + suggestion(wanted, space.names)
             )
         baseline[found[0]] = _baseline_level(space, found[0], value)
     return baseline

@@ -1,6 +1,7 @@
 """Reading a table from a file, as people and programs really save them."""
 
 import gzip
+import io
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -38,10 +39,10 @@ def _contents(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise _too_large()
-        with path.open("rb") as file:
-            data = (gzip.open(file) if file.peek(2)[:2] == b"\x1f\x8b" else file).read(  # noqa: SIM115
-                MAX_BYTES + 1
-            )
+        data = path.read_bytes()
+        if data.startswith(b"\x1f\x8b"):
+            with gzip.open(io.BytesIO(data)) as file:
+                data = file.read(MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise TableError(f"it cannot be read ({reason}). Check the path and the file.") from None
@@ -62,17 +63,15 @@ def _parse(data: bytes, must_have: Sequence[str]) -> pd.DataFrame:
         return formats.parquet_frame(data)
     if data.startswith(_WORKBOOK_SIGNATURES):
         return _from_grids(formats.sheet_grids(data), must_have)
-    try:
-        text = formats.decode(data)
-    except UnicodeError:
-        raise TableError(
-            "it is not text, Excel or Parquet. Save it as CSV with the encoding UTF-8."
-        ) from None
+    text = formats.decode(data)
     if not text or text.isspace():
         raise TableError("it is empty.")
-    if "".join(text[:1000].split()).startswith(("{", "[{")):
+    if formats.is_json(text):
         frame = formats.json_frame(text)
-        return frame if _is_export(frame) else frame.infer_objects()
+        if frame.empty or _is_export(frame):
+            return frame
+        frame = frame.infer_objects()
+        return frame.assign(**with_numbers(frame.select_dtypes("str").fillna("")))
     return _from_grids({"": formats.delimited_grid(text)}, must_have)
 
 
@@ -88,12 +87,18 @@ def _from_grids(grids: Mapping[str, pd.DataFrame], must_have: Sequence[str]) -> 
         notes.insert(0, f'Read the sheet "{sheet}", one of {len(grids)}.')
     frame = with_numbers(cells)
     for name in frame.select_dtypes("number"):
-        if _is_export(frame) and frame[name].nunique() < cells[name][cells[name] != ""].nunique():
-            frame[name] = cells[name].mask(cells[name] == "")  # 1 and 1.0 are two levels there
+        if _is_export(frame) and _spelling_matters(cells[name], frame[name].nunique()):
+            frame[name] = cells[name].mask(cells[name] == "")
         elif cells[name].str.endswith("%").any():
             notes.append(f"Read the percentages in {name} as fractions: 85% is 0.85.")
     frame.attrs["notes"] = notes
     return frame
+
+
+def _spelling_matters(cells: "pd.Series[str]", values: int) -> bool:
+    """In a doe export, 1 and 1.0 are two levels, and `10%` is text."""
+    spellings = cells[cells != ""].drop_duplicates()
+    return len(spellings) > values or bool(spellings.str.endswith("%").any())
 
 
 def _is_export(frame: pd.DataFrame) -> bool:

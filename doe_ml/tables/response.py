@@ -42,7 +42,7 @@ def read_response(frame: pd.DataFrame, name: str) -> Response:
         text = f"Counted as failed, with no usable {name}: {spell_rows(frame.index[failed])}."
         notes.append(Note("failed_rows", text))
     if unfinished.any():
-        states = sorted(set(map(plain, frame[status_column][unfinished])))
+        states = sorted(set(map(plain, frame[status_column][unfinished].astype(str))))
         text = (
             f"Left out as unfinished ({', '.join(states)}): {spell_rows(frame.index[unfinished])}."
         )
@@ -55,7 +55,7 @@ def _states(frame: pd.DataFrame) -> tuple[str | None, Mask, Mask]:
     for name in frame.columns:
         if re.fullmatch(r"((run|trial|job)_)?(status|state)", plain(name)):
             codes, distinct = pd.factorize(frame[name].astype(str))
-            words = [plain(word).removeprefix("trialstate.") for word in distinct]
+            words = [plain(str(word)).removeprefix("trialstate.") for word in distinct]
             done, failed, unfinished = (
                 np.array([*(bool(re.fullmatch(kind, word)) for word in words), False])[codes]
                 for kind in (_DONE, _FAILED, _UNFINISHED)

@@ -11,12 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from doe_ml.errors import TableError
-from doe_ml.study.domains import Mask
+from doe_ml.study.domains import Ints, Mask
 from doe_ml.study.levels import Settings
 from doe_ml.study.results import Note, Results
 from doe_ml.tables import notes as say
 from doe_ml.tables.cells import unguard
-from doe_ml.tables.columns import Column
+from doe_ml.tables.columns import MAX_LEVELS, Column
 from doe_ml.tables.factors import build_space, check_levels, settle_blanks
 from doe_ml.tables.formats import check_size, index_as_columns
 from doe_ml.tables.layout import check_distinct
@@ -29,7 +29,7 @@ from doe_ml.tables.sampling import looks_tuned
 from doe_ml.tables.selection import select
 from doe_ml.tables.sources import SPLIT, Source, recognise, response_candidates
 
-MAX_USUAL_FOLDS = 10
+MAX_USUAL_FOLDS = 10  # more splits than this are nearly always repeats of fewer folds
 
 
 def load_table(table: str | Path | pd.DataFrame, **options: Any) -> Results:
@@ -161,13 +161,11 @@ def _stages(source: Source, choices: Choices) -> tuple[NDArray[np.str_], Mask]:
     return all_design if choices.exact_terms else stage, stage == "design"
 
 
-def _block_labels(column: Column) -> NDArray[np.intp]:
+def _block_labels(column: Column) -> Ints:
+    """Seeds keep their numbers; other labels are numbered in sorted order."""
     check_levels(column)
-    if (
-        column.numeric
-        and column.filled.all()
-        and all(type(v) is int and abs(v) < 2**63 for v in column.levels)
-    ):
+    whole = all(type(level) is int and abs(level) < 2**63 for level in column.levels)
+    if whole and column.filled.all():
         return np.array(column.levels, dtype=np.intp)[column.codes]
     return np.where(column.filled, column.codes, len(column.levels))
 
@@ -178,18 +176,13 @@ def _overlap(
     """n_test / n_train, where the blocks re-split one data set."""
     if test_fraction is not None:
         return test_fraction / (1 - test_fraction), []
-    for word in ("fold", "split"):
+    for word, most in (("fold", MAX_LEVELS), ("split", MAX_USUAL_FOLDS)):
         for column in blocks:
-            if (
-                word in plain(column.name)
-                and "seed" not in plain(column.name)
-                and len(column.levels) > 1
-            ):
-                # More splits than this are nearly always repeats of a shorter cross-validation.
-                folds = min(len(column.levels), MAX_USUAL_FOLDS)
+            name, folds = plain(column.name), min(len(column.levels), most)
+            if word in name and "seed" not in name and folds > 1:
                 text = (
-                    f"Each {column.name} is taken to test on 1/{folds} of one data set, which widens "
-                    "the intervals (--test-fraction overrides)."
+                    f"Each {column.name} is taken to test on 1/{folds} of one data set, "
+                    "which widens the intervals (--test-fraction overrides)."
                 )
                 return 1 / (folds - 1), [say.inferred(text)]
     return None, []

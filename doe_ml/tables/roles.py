@@ -1,5 +1,6 @@
 """Which columns are blocks, and which are not factors, judged by their names and their values."""
 
+import math
 import re
 from collections.abc import Collection, Sequence
 
@@ -30,7 +31,7 @@ def find_blocks(columns: Sequence[Column]) -> list[Column]:
     for column in sorted(columns, key=lambda column: "seed" not in plain(column.name)):
         if hint(column.name) != "block" or not column.repeats or len(column.levels) < 2:
             continue
-        words = {plain(level) for level in column.levels}
+        words = {plain(spell(level)) for level in column.levels}
         if "train" in words and words & {"test", "val", "valid", "validation", "dev"}:
             raise TableError(
                 f"{column.name} mixes scores on {listing(column.levels)} data, whose average would "
@@ -43,7 +44,7 @@ def find_blocks(columns: Sequence[Column]) -> list[Column]:
 
 def pairs_rows(block: Column, factors: Sequence[Column]) -> bool:
     """Not so seeds that each level of a factor has to itself: as a block they would hide it."""
-    if "block" in plain(block.name):
+    if re.search("block|fold", plain(block.name)):
         return True
     varied = [factor for factor in factors if factor.varies]
     return all(count_combinations(block, factor) > count_combinations(block) for factor in varied)
@@ -70,6 +71,7 @@ def find_non_factors(
     if not all_settings:
         alone = len(kept()) + len(factors) == 1
         found |= {column.name: LABEL for column in kept() if not alone and _names_rows(column)}
+        found |= {column.name: LABEL for column in kept() if _remarks(column, response)}
         measured = find_measurements(kept(), factors, blocks, response, after_response)
         found |= dict.fromkeys(measured, MEASURED)
     found |= _redundant(kept(), factors)
@@ -124,6 +126,12 @@ def _names_rows(column: Column) -> bool:
     return counts_rows and hint(column.name) != "setting"
 
 
+def _remarks(column: Column, response: Floats) -> bool:
+    """A word beside a few rows, or beside the failed ones only, as an error message is."""
+    few = not column.mostly_numbers and column.filled.mean() < 0.1 and not column.repeats
+    return bool(few or not np.isfinite(response[column.filled]).any())
+
+
 def _redundant(columns: Sequence[Column], factors: Sequence[Column]) -> dict[str, str]:
     """Columns that say nothing which the others do not."""
     found: dict[str, str] = {}
@@ -139,8 +147,11 @@ def _redundant(columns: Sequence[Column], factors: Sequence[Column]) -> dict[str
     if len(kept) > 2:
         widest = max(kept, key=lambda column: len(column.levels))
         others = [column for column in kept if column is not widest]
-        label = widest not in factors and (not widest.numeric or hint(widest.name) == "id")
-        if label and count_combinations(*kept) == count_combinations(*others) == len(widest.levels):
+        # Every range of a random search has a value for each combination, but not of a full grid.
+        grid = math.prod(len(column.levels) for column in others)
+        label = not widest.numeric or hint(widest.name) == "id" or len(widest.levels) == grid
+        alike = count_combinations(*kept) == count_combinations(*others) == len(widest.levels)
+        if label and alike and widest not in factors:
             found[widest.name] = "a name for the other factors' combination"
     return found
 

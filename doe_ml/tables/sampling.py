@@ -39,16 +39,21 @@ def looks_tuned(factors: Sequence[Column], score: Floats) -> bool:
 def unevenness(column: Column) -> float:
     """The chance of numbers this far from uniform, on the linear or log scale that suits them.
 
-    Kolmogorov's test, with the small-sample form of Stephens (1970).
+    Kuiper's test, which sees a crowd in mid-range as well as one at an end, in the small-sample
+    form of Stephens (1970).
     """
     values, rows = np.array(column.levels, dtype=float), column.counts.sum()
     share = (np.cumsum(column.counts) - column.counts / 2) / rows
     distance = min(
-        np.abs(np.interp(scale, scale[[0, -1]], share[[0, -1]]) - share).max()
+        np.ptp(np.interp(scale, scale[[0, -1]], share[[0, -1]]) - share)
         for scale in ([values, np.log(values)] if values[0] > 0 else [values])
     )
     root = math.sqrt(rows)
-    return float(special.kolmogorov((distance + 0.5 / rows) * (root + 0.12 + 0.11 / root)))
+    statistic = (distance + 1 / rows) * (root + 0.155 + 0.24 / root)
+    if statistic < 0.5:  # where the series converges slowly, to 1
+        return 1.0
+    squares = (statistic * np.arange(1, 11)) ** 2
+    return float(2 * np.sum((4 * squares - 1) * np.exp(-2 * squares)))
 
 
 def _crowding(column: Column, ranks: Floats) -> float:

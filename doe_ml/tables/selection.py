@@ -27,11 +27,12 @@ class Selection:
 
 def select(source: Source, choices: Choices, response: Response, designed: Mask) -> Selection:
     def read(names: Sequence[str]) -> list[Column]:
-        exact = source.tool == "doe"
-        return [read_column(choices.label(name), source.frame[name], exact) for name in names]
+        return [read_column(choices.label(name), source.frame[name], source.tool) for name in names]
 
     if choices.exact_terms:
-        return _checked(Selection(read(choices.factors or []), read(choices.block), {}))
+        return _checked(
+            Selection(read(choices.factors or []), read(choices.block), {}), len(designed)
+        )
 
     # To call a column categorical or logarithmic is to call it a factor.
     named = choices.factors or list(dict.fromkeys([*choices.categorical, *choices.log]))
@@ -67,7 +68,7 @@ def select(source: Source, choices: Choices, response: Response, designed: Mask)
             blocks.append(column)
         else:
             left_out[column.name] = roles.UNPAIRED
-    return _checked(Selection(factors, blocks, left_out))
+    return _checked(Selection(factors, blocks, left_out), len(designed))
 
 
 def _not_varied_by_study(
@@ -81,8 +82,10 @@ def _not_varied_by_study(
     varied = [column for column in columns if column.varies]
     measured = set()
     if designed.any():
-        planned = [[column.take(designed) for column in some] for some in (varied, named, blocks)]
-        measured = find_measurements(*planned, response.values[designed], after_response=())
+        planned, given, seeds = (
+            [column.take(designed) for column in some] for some in (varied, named, blocks)
+        )
+        measured = find_measurements(planned, given, seeds, response.values[designed], ())
     factors = list(takewhile(lambda column: column.name not in measured, varied))
     return {
         column.name: roles.MEASURED if column.varies else roles.CONSTANT
@@ -91,11 +94,16 @@ def _not_varied_by_study(
     }
 
 
-def _checked(selection: Selection) -> Selection:
+def _checked(selection: Selection, rows: int) -> Selection:
     if not selection.factors:
+        if rows == 1:
+            raise TableError("the table has one row to analyse, so nothing can be compared.")
         reasons = [note.text for note in left_out_notes(selection.left_out)]
         advice = " ".join(reasons) or "Give each setting that you varied a column."
         raise TableError(f"no column looks like a factor, so nothing can be compared. {advice}")
+    for column in (*selection.factors, *selection.blocks):
+        if not column.levels:
+            raise TableError(f"{column.name} is blank in every row. Leave it out of the options.")
     if len(selection.factors) > MAX_FACTORS:
         raise TableError(
             f"there are {len(selection.factors):,} factors, and the limit is {MAX_FACTORS}. "

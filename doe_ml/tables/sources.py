@@ -96,7 +96,7 @@ def _doe(frame: pd.DataFrame, wanted: str) -> Source:
 
 
 def _optuna(frame: pd.DataFrame, wanted: str, settings: dict[str, str]) -> Source:
-    scores = [name for name in frame.columns if re.match(r"value$|values_|user_attrs_", name)]
+    scores = [name for name in frame.columns if re.match(r"value$|values?_|user_attrs_", name)]
     # Its grid sampler leaves a mark, and does not look at results.
     planned = "system_attrs_grid_id" in frame.columns
     return Source(

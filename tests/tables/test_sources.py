@@ -1,0 +1,183 @@
+"""Exports of real tools, as frames and as saved.
+
+mlflow_runs.* is `search_runs()` of MLflow 3.19, saved by `to_csv` and `to_parquet`: a grid on two
+seeds with made-up scores, one failed run and one still running.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+from doe_ml.study.domains import Categories, Ordered
+from doe_ml.study.levels import identity
+from doe_ml.study.load import load_study
+from doe_ml.study.space import Condition
+from doe_ml.study.trials import Outcome
+from doe_ml.tables.export import Listing, export_file
+from doe_ml.tables.results import load_table
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=["frame", "csv", "csv without index", "parquet"])
+def saved(request, tmp_path):
+    def save(frame):
+        if request.param == "frame":
+            return frame
+        if request.param == "parquet":
+            frame.to_parquet(tmp_path / "table")
+        else:
+            frame.to_csv(tmp_path / "table", index=request.param == "csv")
+        return tmp_path / "table"
+
+    return save
+
+
+def factors(results):
+    return {factor.name: factor for factor in results.space.factors}
+
+
+@pytest.fixture(scope="module")
+def tuned():
+    def objective(trial):
+        lr = trial.suggest_float("lr", 1e-5, 1e-1, log=True)
+        if trial.number == 3:
+            raise ValueError("before the other settings are drawn")
+        if trial.suggest_categorical("opt", ["adam", "sgd"]) == "sgd":
+            trial.suggest_float("momentum", 0, 1)
+        trial.suggest_categorical("depth", [None, 3, 5])
+        trial.set_user_attr("epochs_run", trial.number % 3)
+        if trial.number == 5:
+            raise optuna.TrialPruned
+        return np.nan if trial.number == 7 else -((np.log10(lr) + 3) ** 2)
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
+    study.optimize(objective, 60, catch=ValueError)
+    return study
+
+
+def test_optuna(tuned, saved):
+    results = load_table(saved(tuned.trials_dataframe()), maximize="value")
+    found = factors(results)
+    assert set(found) == {"lr", "opt", "momentum", "depth"}
+    assert found["momentum"].when == (Condition("opt", ("sgd",)),)
+    assert found["depth"].domain == Categories((3, 5, None))
+    assert results.observational and found["lr"].domain.log
+    values = [trial.value for trial in tuned.trials if trial.value is not None]
+    assert list(results.response[results.succeeded]) == values
+    warned = {note.code: note.text for note in results.notes}
+    assert "pruned" in warned["unfinished_rows"] and "blank_cells" in warned
+
+
+def test_optunas_columns_answer_with_or_without_their_prefix(tuned):
+    frame = tuned.trials_dataframe()
+    results = load_table(frame, maximize="value", factors=["params_lr", "opt"])
+    assert results.space.names == ("lr", "opt")
+    assert load_table(frame, maximize="value", terms=["params_lr"]).space.names == ("params_lr",)
+
+
+def test_a_tuners_history_is_known_without_its_column_names(tuned):
+    rows = [trial.params | {"y": trial.value} for trial in tuned.trials if trial.value is not None]
+    assert load_table(pd.DataFrame(rows), maximize="y").observational
+    assert not load_table(pd.DataFrame(rows), maximize="y", observational=False).observational
+
+
+@pytest.fixture(scope="module")
+def searched():
+    grids = [
+        {"criterion": ["gini"], "max_depth": [None, 1, 2]},
+        {"criterion": ["entropy"], "min_samples_leaf": [1, 5, 20, 30]},
+    ]
+    search = GridSearchCV(DecisionTreeClassifier(random_state=0), grids, cv=4)
+    return pd.DataFrame(search.fit(*load_iris(return_X_y=True)).cv_results_)
+
+
+@pytest.mark.parametrize("response", ["mean_test_score", "test_score", "score"])
+def test_scikit_learns_folds_are_paired_replicates(searched, saved, response):
+    results = load_table(saved(searched), maximize=response)
+    assert results.space.decode(results.coded) == list(searched["params"].repeat(4))
+    assert list(results.blocks["split"]) == [0, 1, 2, 3] * 7
+    assert results.response.reshape(7, 4).mean(1) == pytest.approx(searched["mean_test_score"])
+    assert results.overlap == pytest.approx(1 / 3) and not results.observational
+
+
+def test_with_terms_folds_are_rows_only_if_they_are_the_block(searched):
+    options = {"maximize": "score", "terms": ["criterion"]}
+    assert len(load_table(searched, **options).response) == 7
+    assert len(load_table(searched, **options, block=["split"]).response) == 28
+
+
+def test_several_metrics_and_estimators_as_levels(tmp_path):
+    grids = [
+        {"model": [DecisionTreeClassifier()], "model__max_depth": [None, 1]},
+        {"model": [KNeighborsClassifier()], "model__n_neighbors": [1, 9]},
+    ]
+    pipeline = Pipeline([("model", DecisionTreeClassifier())])
+    search = GridSearchCV(pipeline, grids, cv=2, scoring=["accuracy", "f1_macro"], refit=False)
+    frame = pd.DataFrame(search.fit(*load_iris(return_X_y=True)).cv_results_)
+    frame.to_csv(tmp_path / "table.csv")
+    results = load_table(tmp_path / "table.csv", maximize="f1_macro")
+    assert results.space == load_table(frame, maximize="accuracy").space
+    assert factors(results)["model__max_depth"].domain == Categories((1, None))
+    assert list(results.response[::2]) == list(frame["split0_test_f1_macro"])
+
+
+def test_a_halving_search_gives_its_first_round_and_says_so():
+    tree, grid = DecisionTreeClassifier(random_state=0), {"max_depth": [1, 2, 3, 4]}
+    search = HalvingGridSearchCV(tree, grid, cv=2, random_state=0).fit(*load_iris(return_X_y=True))
+    results = load_table(pd.DataFrame(search.cv_results_), maximize="score")
+    assert len(results.response) == 8
+    assert "halving" in {note.code for note in results.notes}
+
+
+@pytest.mark.parametrize("response", ["metrics.accuracy", "accuracy"])
+@pytest.mark.parametrize("name", ["mlflow_runs.csv", "mlflow_runs.parquet"])
+def test_mlflow(name, response):
+    results = load_table(HERE / name, maximize=response)
+    found = factors(results)
+    assert set(found) == {"optimizer", "lr", "max_norm", "momentum"}
+    assert found["lr"].domain == Ordered((1e-4, 1e-3, 1e-2), log=True)
+    assert found["max_norm"].domain == Categories((1, None))
+    assert found["momentum"].when == (Condition("optimizer", ("sgd",)),)
+    assert (len(results.response), results.succeeded.sum()) == (36, 35)
+    assert list(results.blocks) == ["seed"] and results.observational
+
+
+@pytest.mark.parametrize("response", ["score", "other"])
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
+def test_doe_reads_back_its_own_export(tmp_path, suffix, response):
+    study = load_study(
+        {
+            "maximize": "score",
+            "seeds": [3, 8],
+            "factors": {
+                "block": ["=a", "1e3", "None", "NONE"],
+                "shape": {"levels": [None, [64, 32], True, {"a": 1}], "when": {"block": "=a"}},
+                "features": [1, 1.0],
+                "data_seed": [1, 2],
+            },
+        }
+    )
+    points = study.space.decode(study.space.grid())
+    trials = [*study.trials("design", points[:-1]), *study.trials("refine", points[-1:])]
+    random = np.random.default_rng(0)
+    outcomes = {
+        trial.id: Outcome("done", {"score": random.normal(), "other": random.normal()})
+        for trial in trials[1:]
+    }
+    export_file(Listing(study, trials, outcomes), tmp_path / f"export{suffix}")
+    results = load_table(tmp_path / f"export{suffix}", maximize=response)
+    settings = results.space.decode(results.coded)
+    assert list(map(identity, settings)) == [identity(trial.settings) for trial in trials[1:]]
+    assert list(results.stage) == [trial.stage for trial in trials[1:]]
+    assert list(results.blocks["seed"]) == [trial.seed for trial in trials[1:]]
