@@ -115,5 +115,5 @@ def _noncentrality(df: int, error_df: float, alpha: float) -> float:
     error_df = min(error_df, LARGE_DF)
     critical = float(special.fdtri(df, error_df, 1 - alpha))
     found = float(special.ncfdtrinc(df, error_df, 1 - POWER, critical))
-    reached = abs(special.ncfdtr(df, error_df, found, critical) - (1 - POWER)) < 1e-3
-    return found if reached else np.inf
+    missed = np.asarray(special.ncfdtr(df, error_df, found, critical))
+    return found if np.isclose(missed, 1 - POWER, atol=1e-3) else np.inf
