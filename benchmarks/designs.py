@@ -89,8 +89,6 @@ def beside_pydoe():
     def quadratic_d(x):
         padded = np.column_stack([np.ones(len(x)), x]).T
         model = np.column_stack([a * b for a, b in combinations_with_replacement(padded, 2)])
-        if np.linalg.matrix_rank(model) < model.shape[1]:
-            return "singular"
         return f"D = {np.linalg.det(model.T @ model / len(x)) ** (1 / model.shape[1]):.4f}"
 
     def aberration(x):
