@@ -121,7 +121,7 @@ def read_column(name: str, cells: "pd.Series[Any]", tool: str | None = None) -> 
 
 def sorted_column(name: str, codes: Ints, levels: Sequence[Level]) -> Column:
     """A column from levels in any order, some of which may be equal or unused."""
-    used = np.flatnonzero(Column(name, codes, levels, False).counts).tolist()
+    used = np.flatnonzero(Column(name, codes, levels, numeric=False).counts).tolist()
     keys = {index: identity(levels[index]) for index in used}
     ordered = sorted({key: levels[at] for at, key in keys.items()}.values(), key=_natural_order)
     position = {identity(level): index for index, level in enumerate(ordered)}
@@ -168,7 +168,7 @@ def count_combinations(*columns: Column) -> int:
 
 def _unified(name: str, codes: Ints, levels: list[Level]) -> Column:
     """One level for `Adam` and `adam`, or for 1 and 1.0: the spelling that most rows use."""
-    counts = Column(name, codes, levels, False).counts
+    as_written = Column(name, codes, levels, numeric=False)
     spellings: dict[object, list[int]] = {}
     for index, level in enumerate(levels):
         if is_number(level):
@@ -178,7 +178,9 @@ def _unified(name: str, codes: Ints, levels: list[Level]) -> Column:
             spellings.setdefault(" ".join(folded.split()), []).append(index)
     respelt = []
     for alike in (alike for alike in spellings.values() if len(alike) > 1):
-        usual = levels[max(alike, key=lambda index: (counts[index], identity(levels[index])))]
+        usual = levels[
+            max(alike, key=lambda index: (as_written.counts[index], identity(levels[index])))
+        ]
         if isinstance(usual, str) and any(levels[index] != usual for index in alike):
             respelt.append(usual)
         for index in alike:

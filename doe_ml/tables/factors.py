@@ -112,10 +112,10 @@ def _are_gaps(blanks: Mask, column: Column, continuous: bool) -> bool:
 
 def _slips(column: Column, rows: "pd.Index[int]") -> list[Note]:
     """A word that stands once among levels that are each tried often may be a typing error."""
-    once = np.flatnonzero(column.counts == 1)
-    if column.numeric or len(once) != 1 or len(column.levels) < 3:
+    if column.numeric or len(column.levels) < 3:
         return []
-    if np.sort(column.counts)[1] < RARE:
+    once = np.flatnonzero(column.counts == 1)
+    if len(once) != 1 or np.sort(column.counts)[1] < RARE:
         return []
     text = (
         f'{column.name} is "{spell(column.levels[int(once[0])])}" in '

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal
 
@@ -55,11 +55,12 @@ def matches(wanted: str, names: Iterable[str]) -> list[str]:
     """The names that `wanted` may mean: the best kind of match that there is."""
     names = list(names)
     key = plain(wanted)
+    bare = re.sub(r"^params?[_.]", "", key)
     return (
         [name for name in names if name == wanted.strip()]
         or [name for name in names if plain(name) == key]
-        or [name for name in names if key in _without_prefixes(plain(name))]
-        or [name for name in names if plain(name) == re.sub(r"^params?[_.]", "", key)]
+        or [name for name in names if key in _without_prefixes(name)]
+        or [name for name in names if plain(name) == bare]
     )
 
 
@@ -102,8 +103,9 @@ def spell_rows(labels: Iterable[object]) -> str:
     return f"row{'s' * (len(distinct) > 1)} {listing(distinct)}"
 
 
-def _without_prefixes(key: str) -> Iterator[str]:
+@lru_cache(maxsize=4096)
+def _without_prefixes(name: str) -> tuple[str, ...]:
     """`mean_test_f1` also answers to `test_f1` and `f1`, and `metrics.loss` to `loss`."""
-    if prefix := _TOOL_PREFIX.match(key):
-        yield key[prefix.end() :]
-        yield key.removeprefix("mean_")
+    key = plain(name)
+    prefix = _TOOL_PREFIX.match(key)
+    return (key[prefix.end() :], key.removeprefix("mean_")) if prefix else ()

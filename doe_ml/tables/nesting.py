@@ -37,7 +37,7 @@ def find_nesting(columns: Sequence[Column], succeeded: Mask, placeholders: bool)
     found: dict[str, Nested] = {}
     # A parent is set in more rows than its child.
     for column in sorted(columns, key=lambda c: -np.count_nonzero(readings[c][0].filled)):
-        parents = [nested.column for nested in found.values() if not nested.column.continuous]
+        parents = [nested for nested in found.values() if not nested.column.continuous]
         for reading in readings[column]:
             nested = _nest(reading, parents, succeeded)
             if nested.when and not (nested.unexplained & succeeded).any():
@@ -69,12 +69,12 @@ def _readings(column: Column, placeholders: bool) -> list[Column]:
     return [column.recoded(np.where(np.array(blank)[column.codes], BLANK, column.codes)), column]
 
 
-def _nest(child: Column, parents: Sequence[Column], succeeded: Mask) -> Nested:
+def _nest(child: Column, parents: Sequence[Nested], succeeded: Mask) -> Nested:
     """Add the condition that explains the most blanks, for as long as that is beyond luck."""
     nested = Nested(child)
     if child.filled.all():
         return nested
-    options = [_condition(child, parent) for parent in parents if _can_hold(parent, child)]
+    options = [_condition(child, parent) for parent in parents if _can_hold(parent.column, child)]
     while options and (blanks := nested.unexplained & succeeded).any():
         options.sort(key=lambda o: (np.sum(blanks & o[1]), len(o[0].levels), o[0].parent))
         condition, met = options.pop(0)
@@ -95,8 +95,11 @@ def _can_hold(parent: Column, child: Column) -> bool:
     return repeats and len(parent.levels) > 1 and bool(parent.filled[child.filled].all())
 
 
-def _condition(child: Column, parent: Column) -> tuple[Condition, Mask]:
+def _condition(child: Column, parent: Nested) -> tuple[Condition, Mask]:
     """The parent's levels at which the child is ever set, and the rows that have them."""
-    codes = np.unique(parent.codes[child.filled])
-    levels = tuple(parent.levels[code] for code in codes)
-    return Condition(parent.name, levels), np.isin(parent.codes, codes)
+    codes = np.unique(parent.column.codes[child.filled])
+    levels = tuple(parent.column.levels[code] for code in codes)
+    met = np.isin(parent.column.codes, codes)
+    if None in levels:  # which the parent's own stray blanks will become
+        met |= parent.unexplained
+    return Condition(parent.column.name, levels), met

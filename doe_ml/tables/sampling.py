@@ -18,11 +18,13 @@ FALSE_ALARMS = 0.05  # the share of random searches that may be taken for a tune
 
 def looks_tuned(factors: Sequence[Column], score: Floats) -> bool:
     """`score` is the response turned so that higher is better. Leave parents out of `factors`."""
-    points, count = combinations_of(factors, len(score))
-    ranges = [column for column in factors if not column.listed]
+    listed = all(column.listed for column in factors)
     grid = math.prod(len(column.levels) for column in factors)
-    # Where most combinations were tried, or each of them often, none was passed over.
-    if not ranges and (2 * count >= grid or 3 * count <= len(score)):
+    # Where each combination was tried often, or most were tried at all, none was passed over.
+    if listed and 3 * grid <= len(score):
+        return False
+    points, count = combinations_of(factors, len(score))
+    if listed and (3 * count <= len(score) or 2 * count >= grid):
         return False
     one_each = np.empty(count, dtype=np.intp)
     one_each[points] = np.arange(len(points))
