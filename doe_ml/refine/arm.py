@@ -7,17 +7,19 @@ import numpy as np
 
 from doe_ml.designs.region import Region
 from doe_ml.refine.evidence import Evidence
-from doe_ml.refine.kriging import Surrogate
-from doe_ml.refine.propose import standing
-from doe_ml.study.domains import Floats, Ints
+from doe_ml.refine.kriging import Surrogate, fit_surrogate
+from doe_ml.study.domains import Floats
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.trials import Round
+
+CAUTION = 0.5  # standard errors by which a candidate's fitted score is lowered, to name a winner
 
 
 @dataclass(frozen=True)
 class Arm:
     level: Settings  # of the compare factors; empty where there are none
-    region: Region
+    whole: Region  # all that the level allows, which the surrogate covers
+    region: Region  # the same with negligible factors held, where proposals come from
     tried: Evidence
     rounds: list[Round]  # of refinement, in all arms
 
@@ -28,27 +30,34 @@ class Arm:
     @cached_property
     def surrogate(self) -> Surrogate | None:
         """None until the results differ. The last round's fit is where this one starts."""
-        if not self.region.free or not self.tried.worked.any() or np.ptp(self.tried.score) == 0:
+        tried = self.tried
+        if not self.whole.free or not tried.worked.any() or np.ptp(tried.score) == 0:
             return None
         fits = (one.notes["fits"] for one in reversed(self.rounds))
         start = next((fit[self.name] for fit in fits if self.name in fit), None)
-        return Surrogate(self.region, self.tried, start, np.random.default_rng(len(self.rounds)))
+        return fit_surrogate(self.whole, tried.coded, tried.score, start)
 
     @cached_property
-    def ranking(self) -> Ints:
-        """The tried candidates, best first: those that failed least, and of them by the fit."""
-        tried = self.tried
-        merit = standing(self.surrogate, tried.coded) if self.surrogate else tried.score
-        return np.lexsort((-merit, tried.failed == 1))
-
-    @cached_property
-    def predicted(self) -> Floats:
-        """The fit's score for each tried candidate."""
+    def heights(self) -> tuple[Floats, Floats]:
+        """The surrogate's mean and standard error at each tried candidate."""
         if self.surrogate is None:
-            return self.tried.score
-        return self.surrogate.natural(self.surrogate.predict(self.tried.coded)[0].mean(0))
+            return self.tried.score, np.zeros(len(self.tried.score))
+        return self.surrogate.predict(self.tried.coded)
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """The score that the fit gives each tried candidate; -inf where every trial failed."""
+        mean, _ = self.heights
+        scores = self.surrogate.scores(mean) if self.surrogate else mean
+        return np.where(self.tried.worked, scores, -np.inf)
+
+    @cached_property
+    def best(self) -> int:
+        """The winner among the tried candidates: by the fit, not by the luckiest trial."""
+        mean, error = self.heights
+        return int(np.lexsort((CAUTION * error - mean, ~self.tried.worked))[0])
 
     @property
     def winner(self) -> Floats:
-        """The best tried candidate, as a matrix of one row."""
-        return self.tried.coded[self.ranking[:1]]
+        """The winner as a coded matrix of one row."""
+        return self.tried.coded[[self.best]]

@@ -47,7 +47,7 @@ def gather(results: Results, proposed: Sequence[Settings] = ()) -> Evidence:
         here, worked = context == level, (context == level) & results.succeeded
         score[here & ~worked] = score[worked].min() if worked.any() else 0.0
     order = np.argsort(first)
-    ones, failures = np.ones(len(score)), 1.0 - results.succeeded
+    ones, failures = np.ones(len(score)), np.where(results.succeeded, 0.0, 1.0)
     count, total, failed = (table(values)[order] for values in (ones, score, failures))
     coded = choices[first[order]]
 
@@ -72,7 +72,8 @@ def _by_rank(means: Floats) -> Floats:
         (np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right") - 1) / 2
         for known, values in zip(ordered.T, means.T, strict=True)
     ]
-    return np.interp(np.mean(ranks, axis=0), np.arange(len(means)), ordered.mean(axis=1))
+    typical = ordered.mean(axis=1)  # the score that goes with each rank
+    return np.asarray(np.interp(np.mean(ranks, axis=0), np.arange(len(means)), typical))
 
 
 def _assemble(points: Floats, ran: Mask, proposed: Floats) -> tuple[Floats, Ints]:

@@ -1,64 +1,70 @@
-import copy
+"""The next points: where the surrogate expects the most improvement (Jones et al., 1998)."""
+
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 from scipy.special import ndtr
 
-from doe_ml.refine.kriging import P
+from doe_ml.refine.arm import Arm
+from doe_ml.refine.kriging import Surrogate
 from doe_ml.refine.search import best_point
+from doe_ml.study.domains import Floats
+
+ANCHORS = 5  # the best tried candidates, around which the search looks closely
 
 
-def expected_gain(mean, sd):
-    t = mean / sd
-    return sd * np.maximum(t * ndtr(t) + np.exp(-t * t / 2) / np.sqrt(2 * np.pi), 0)
+@dataclass(frozen=True)
+class Offer:
+    """An arm's next points. There are fewer than were asked for only if no more are left."""
+
+    coded: Floats
+    hope: float = 0.0  # the gain that is expected of the first, in the metric's units
+    aimed: bool = True  # False where they only complete a design
 
 
-def standing(model, coded):
-    mu, sd = model.predict(coded)
-    return mu.mean(0) - P["lcb"] * np.sqrt((sd**2).mean(0) + mu.var(0))
+def propose(
+    arm: Arm, surrogate: Surrogate, count: int, left: int, rng: np.random.Generator
+) -> Offer:
+    """`count` of the `left` candidates. Each is taken to give its predicted result, so that the
+    next of the round goes elsewhere."""
+    tried, heights = arm.tried.coded, arm.heights[0]
+    anchors, best, hope = tried[np.argsort(-heights)[:ANCHORS]], float(heights.max()), 0.0
+    for index in range(count):
+        point = best_point(arm.region, partial(_worth, surrogate, best), anchors, tried, rng)
+        if not len(point):
+            break
+        mean, error = surrogate.predict(point)
+        if index == 0:
+            gained = best + np.append(0, expected_gain(mean - best, error))
+            hope = float(np.ptp(surrogate.scores(gained)))
+        if index + 1 < count:
+            surrogate, best = surrogate.expecting(point), max(best, float(mean[0]))
+        tried = np.vstack([tried, point])
+    return Offer(tried[len(heights) :], hope)
 
 
-def propose(region, model, ev, count, left, rng):
-    tried, hope = ev.coded, 0.0
-    for i in range(count):
-        mu, _ = model.predict(tried)
-        best = mu.max(1, keepdims=True)
-        anchors = tried[np.argsort(-mu.mean(0))[: P["top"]]]
-        explore = P["explore"] * (P["end"] + (1 - P["end"]) * min((left - i - 1) / 10, 1))
+def spread_out(arm: Arm, count: int, rng: np.random.Generator) -> Offer:
+    """While no result differs from another, go as far as possible from all that was tried."""
+    region, tried = arm.region, arm.tried.coded
 
-        def rule(x):
-            m, s = model.predict(x)
-            v = expected_gain(m - best - P["xi"], s * explore)
-            if P["aei"]:
-                v = v * (1 - np.sqrt(model.noise / (model.noise + s * s))) ** P["aei"]
-            v = v.mean(0) + 1e-12 * m.mean(0)
-            if P["tr"]:
-                v = v * np.exp(-P["tr"] * region.distances(x, anchors[:1])[:, 0] / len(region.free))
-            if P["edge"]:
-                v = v * np.exp(-P["edge"] * np.nansum(x[:, region.numeric] ** 4, axis=1))
-            return v
+    def remoteness(coded: Floats) -> Floats:
+        return np.asarray(region.distances(coded, tried).min(axis=1, initial=np.inf))
 
-        point = best_point(region, rule, anchors, tried, rng)
-        if point is None:
+    for _ in range(count):
+        if not len(point := best_point(region, remoteness, tried[-ANCHORS:], tried, rng)):
             break
         tried = np.vstack([tried, point])
-        if i == 0:
-            m, s = model.predict(point)
-            hope = float(expected_gain(m - best, s).mean() * model.slope)
-        if i + 1 < count:
-            model = copy.copy(model)
-            model.members = [list(m) for m in model.members]
-            model.believe(point)
-    return tried[len(ev.coded) :], hope
+    return Offer(tried[len(arm.tried.coded) :])
 
 
-def spread_out(region, tried, count, rng):
-    points = tried
-    for _ in range(count):
+def expected_gain(lead: Floats, error: Floats) -> Floats:
+    """The mean of max(0, X), where X is normal with this mean and standard deviation."""
+    z = lead / error
+    return np.asarray(lead * ndtr(z) + error * np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
 
-        def rule(x):
-            return region.distances(x, points).min(axis=1, initial=1e9)
 
-        point = best_point(region, rule, points[:0], points, rng)
-        if point is None:
-            break
-        points = np.vstack([points, point])
-    return points[len(tried) :]
+def _worth(surrogate: Surrogate, best: float, coded: Floats) -> Floats:
+    mean, error = surrogate.predict(coded)
+    # Where no gain at all is expected, the mean breaks the tie.
+    return expected_gain(mean - best, error) + 1e-12 * mean

@@ -4,81 +4,63 @@ from collections.abc import Callable
 
 import numpy as np
 
-from doe_ml.designs.region import DIGITS, Region
-from doe_ml.errors import StudyError
-from doe_ml.refine.kriging import P
-from doe_ml.study.domains import Floats, Mask, Range
-from doe_ml.study.levels import Settings
+from doe_ml.designs.region import Region
+from doe_ml.study.domains import Floats
 
-Rule = Callable[[Floats], Floats]
-
+ANYWHERE, NEARBY = 200, 200  # the first pass: random points, and moves from the anchors
+LEADERS, MOVES = 6, 120  # each later pass: moves from the best points so far
 STEPS = (0.5, 0.2, 0.07)  # the usual size of a move in each pass, in coded units
-MOST_LISTED = 20_000
+THOROUGH = 30_000  # random points that must all be tried or illegal before it gives up
 
 
 def best_point(
-    region: Region, rule: Rule, anchors: Floats, tried: Floats, rng: np.random.Generator
-) -> Floats | None:
-    """Search at random and around `anchors`, then around the leaders. None if no point is left."""
-    known = _keys(tried)
-    pool = np.vstack(
-        [region.draw(P["glob"], rng), _moves(region, anchors, P["loc"], STEPS[0], rng)]
-    )
-    pool = pool[_unknown(pool, known)]
+    region: Region,
+    rule: Callable[[Floats], Floats],
+    anchors: Floats,
+    tried: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """A coded matrix of one row, or of none if no point is left."""
+    known = set(_keys(tried))
+
+    def untried(coded: Floats) -> Floats:
+        return np.compress([key not in known for key in _keys(coded)], coded, axis=0)
+
+    nearby = _moves(region, anchors, NEARBY, STEPS[0], rng)
+    pool = untried(np.vstack([region.draw(ANYWHERE, rng), nearby]))
     if not len(pool):
-        pool = _remaining(region, known, rng)
-    if not len(pool):
-        return None
+        pool = untried(region.draw(THOROUGH, rng))[:ANYWHERE]
     values = rule(pool)
-    for step in (*STEPS[1:], 0.1, 0.05)[: P["stages"]]:
-        leaders = pool[np.argsort(-values, kind="stable")[:6]]
-        moved = _moves(region, leaders, 120, step, rng)
-        moved = moved[_unknown(moved, known)]
+    for step in STEPS[1:]:
+        leaders = pool[np.argsort(-values, kind="stable")[:LEADERS]]
+        moved = untried(_moves(region, leaders, MOVES, step, rng))
         pool, values = np.vstack([pool, moved]), np.concatenate([values, rule(moved)])
     ranked = pool[np.argsort(-values, kind="stable")]
-    # Rounding may make a point illegal, or the same as one that has been tried.
-    for some in (ranked[:1], ranked):
-        rounded = region.runnable(some)
-        if len(fresh := rounded[_unknown(rounded, known)]):
-            return fresh[:1]
-    return None
+    # Rounding may make the best point illegal, or the same as one that has been tried.
+    best = untried(region.runnable(ranked[:1]))
+    return best if len(best) else untried(region.runnable(ranked))[:1]
 
 
 def _moves(
     region: Region, around: Floats, count: int, step: float, rng: np.random.Generator
 ) -> Floats:
-    """Legal neighbours, each with a few factors or with many of them changed."""
+    """Legal neighbours, some with a few factors changed and some with many."""
     if not len(around):
         return around
     points = around[rng.integers(len(around), size=count)]
     anywhere = region.spread(rng.random(points.shape))
     points = np.where(np.isnan(points), anywhere, points)  # for a move into another branch
-    changed = rng.random(points.shape) < rng.uniform(0.1, 1, (count, 1))
+    changed = (rng.random(points.shape) < rng.uniform(0.1, 1, (count, 1))) & region.numeric
     sizes = step * np.exp(rng.normal(0, 0.7, (count, 1)))
-    shifted = np.where(
-        changed & region.numeric, points + sizes * rng.normal(size=points.shape), points
-    )
-    # Jumps reach the other levels of factors that take few values.
+    points = points + changed * sizes * rng.normal(size=points.shape)
+    # Jumps reach other levels, and other hills.
     jumps = rng.random(points.shape) < np.where(region.numeric, 0.3, 1) / max(len(region.free), 3)
-    moved = region.settle(np.where(jumps, anywhere, shifted))
+    moved = region.settle(np.where(jumps, anywhere, points))
     return moved[region.space.legal(moved)]
 
 
-def _remaining(region: Region, known: set[bytes], rng: np.random.Generator) -> Floats:
-    """The last untried points of a small space, or some of a space that is hard to hit."""
-    drawn = region.draw(MOST_LISTED, rng)
-    return drawn[_unknown(drawn, known)][:500]
-
-
-def _keys(coded: Floats) -> set[bytes]:
-    return set(_spelt(coded))
-
-
-def _unknown(coded: Floats, known: set[bytes]) -> Mask:
-    return np.array([key not in known for key in _spelt(coded)], dtype=bool)
-
-
-def _spelt(coded: Floats) -> list[bytes]:
-    plain = np.ascontiguousarray(np.where(np.isnan(coded), np.inf, np.round(coded, 10) + 0.0))
-    keys: list[bytes] = plain.view(f"V{8 * coded.shape[1]}").ravel().tolist()
+def _keys(coded: Floats) -> list[bytes]:
+    """Rows as bytes that are equal where the points are, whatever their last digits."""
+    plain = np.where(np.isnan(coded), np.inf, coded.round(10) + 0.0)
+    keys: list[bytes] = np.ascontiguousarray(plain).view(f"V{8 * coded.shape[1]}").ravel().tolist()
     return keys

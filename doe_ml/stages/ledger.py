@@ -4,12 +4,13 @@ Rounds are only ever appended, while the study may be edited. The budget pays fo
 for one confirmation, then for superseded confirmations, and last for refinement's candidates.
 """
 
-from collections import Counter
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.study import Study
@@ -40,6 +41,12 @@ class Account:
         return self.search + self.superseded + self.confirm
 
 
+class Candidate(NamedTuple):
+    round: Round
+    settings: Settings
+    trials: list[Trial]
+
+
 class Ledger:
     """Turns rounds into trials under one design. It caches, as it is asked after every round."""
 
@@ -47,7 +54,7 @@ class Ledger:
         self.study = study
         self.design = study.trials("design", design.points)
         self._designed = frozenset(map(identity, design.points))
-        self._candidates: dict[str, list[Trial]] = {}
+        self._refining: dict[str, list[Trial] | None] = {}
 
     @cached_property
     def stamp(self) -> dict[str, Any]:
@@ -61,7 +68,7 @@ class Ledger:
         return self.stamp | {"refined": refined, "searched": searched, "seeds": self.study.confirm}
 
     def account(self, rounds: Sequence[Round]) -> Account:
-        study, cost = self.study, self.study.candidate_cost
+        study = self.study
         own = [one for one in rounds if one.stage != "design" and self._is_own(one)]
         offered = self._offered([one for one in own if one.stage == "refine" and study.refine])
         confirmations = [one for one in own if one.stage == "confirm"]
@@ -76,28 +83,33 @@ class Ledger:
         charged = [trial for trial in earlier if trial.id not in baseline]
 
         funds = self._budget(len(charged)) - len(self.design)
-        affordable = max(funds - study.confirm_cost - len(charged), 0) // cost
-        kept, last = min(len(offered), affordable), None
+        for_refining = funds - study.confirm_cost - len(charged)
+        spent = list(accumulate((len(one.trials) for one in offered), initial=0))
+        kept, last = bisect_right(spent, max(for_refining, 0)) - 1, None
         if confirmations and study.confirm:
-            refined = confirmations[-1].notes["refined"]
-            searched = self.design + [t for _, _, trials in offered[:refined] for t in trials]
-            fits = kept <= refined and refined * cost + study.confirm_cost <= funds
-            if fits and _digest_of(searched) == confirmations[-1].notes["searched"]:
+            # The last confirmation is not superseded while its search is still the whole search.
+            notes = confirmations[-1].notes
+            refined = notes["refined"]
+            if (
+                kept <= refined <= len(offered)
+                and spent[refined] + study.confirm_cost <= funds
+                and _digest_of(self.design + _trials(offered[:refined])) == notes["searched"]
+            ):
                 kept, last = refined, confirmations[-1]
 
         confirm = self.confirming(last.points) if last else []
-        funds -= kept * cost
+        funds -= spent[kept]
         current = {trial.id for trial in confirm}
         superseded = [t for t in (earlier if last else charged) if t.id not in current]
         superseded = superseded[: max(funds - (len(confirm) if last else study.confirm_cost), 0)]
         return Account(
             design=self.design,
-            refine=[trial for _, _, trials in offered[:kept] for trial in trials],
+            refine=_trials(offered[:kept]),
             rounds=_regroup(offered[:kept]),
             superseded=superseded,
             confirmation=last,
             confirm=confirm,
-            room=max(affordable - kept, 0),
+            room=max(for_refining - spent[kept], 0) // study.candidate_cost,
             spare=funds - len(superseded) - len(confirm),
         )
 
@@ -109,25 +121,29 @@ class Ledger:
         inside = filter(space.choices.contains, candidates)
         return _distinct(self.study.trials("confirm", space.cross(inside)))
 
-    def refining(self, candidate: Settings) -> list[Trial]:
-        """A candidate's trials; none if it is outside the study, or the design has run it."""
-        key, space = identity(candidate), self.study.space
-        if key not in self._candidates:
-            points = space.cross([candidate]) if space.choices.contains(candidate) else []
-            new = [point for point in points if identity(point) not in self._designed]
-            self._candidates[key] = self.study.trials("refine", new, Counter())
-        return self._candidates[key]
+    def _offered(self, rounds: Sequence[Round]) -> list[Candidate]:
+        """The candidates that are inside the study, each with the trials that it adds.
 
-    def _offered(self, rounds: Sequence[Round]) -> list[tuple[Round, Settings, list[Trial]]]:
+        It may add few or none: after an edit the design may have run it, and candidates share
+        points where a factor exists in only some contexts.
+        """
         seen: set[str] = set()
-        offered = []
+        offered: dict[str, Candidate] = {}
         for one in rounds:
-            for candidate in one.points:
-                # Candidates share a trial where a factor exists in only some contexts.
-                if trials := [t for t in self.refining(candidate) if t.id not in seen]:
+            for settings in one.points:
+                if (key := identity(settings)) not in self._refining:
+                    self._refining[key] = self._trials_of(settings)
+                if (trials := self._refining[key]) is not None and key not in offered:
+                    offered[key] = Candidate(one, settings, [t for t in trials if t.id not in seen])
                     seen.update(trial.id for trial in trials)
-                    offered.append((one, candidate, trials))
-        return offered
+        return list(offered.values())
+
+    def _trials_of(self, candidate: Settings) -> list[Trial] | None:
+        space = self.study.space
+        if not space.choices.contains(candidate):
+            return None
+        new = [point for point in space.cross([candidate]) if identity(point) not in self._designed]
+        return self.study.trials("refine", new)
 
     def _is_own(self, one: Round) -> bool:
         return one.notes["fixed"] == self.stamp["fixed"] and one.notes["seed"] in self.study.seeds
@@ -150,7 +166,11 @@ def _distinct(trials: Iterable[Trial]) -> list[Trial]:
     return list({trial.id: trial for trial in trials}.values())
 
 
-def _regroup(offered: Sequence[tuple[Round, Settings, list[Trial]]]) -> list[Round]:
+def _trials(offered: Sequence[Candidate]) -> list[Trial]:
+    return [trial for one in offered for trial in one.trials]
+
+
+def _regroup(offered: Sequence[Candidate]) -> list[Round]:
     grouped: dict[int, tuple[Round, list[Settings]]] = {}
     for one, candidate, _ in offered:
         grouped.setdefault(id(one), (one, []))[1].append(candidate)

@@ -16,8 +16,8 @@ from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Round, Trial
 
 if TYPE_CHECKING:
-    from doe_ml.analysis.analyze import Analysis
     from doe_ml.analysis.choice import Choice
+    from doe_ml.analysis.value import Analysis
     from doe_ml.refine.loop import Refinement
 
 Outcomes = Mapping[str, Outcome]
@@ -75,8 +75,8 @@ class Schedule:
             issue = Round("confirm", points, ledger.seal(account) | notes)
         return Step(issue, _unfinished(ledger.account([*rounds, issue]).trials, outcomes), stopped)
 
-    def findings(self, rounds: Sequence[Round], outcomes: Outcomes) -> "Analysis":
-        """The analysis of what has finished so far."""
+    def findings(self, rounds: Sequence[Round], outcomes: Outcomes, **model: Any) -> "Analysis":
+        """The analysis of what has finished so far. `model` holds options for `analyze`."""
         from doe_ml.analysis.analyze import analyze
 
         ledger = self._ledger(rounds)
@@ -97,7 +97,8 @@ class Schedule:
                 text = f"The choice has changed since it was confirmed. Raise the budget by {short}"
                 note = Note("unconfirmed", f"{text} to confirm it again.")
                 choice = replace(choice, notes=(*choice.notes, note))
-        return analyze(study_results(self.study, account.search + confirm, outcomes), choice=choice)
+        results = study_results(self.study, account.search + confirm, outcomes)
+        return analyze(results, choice=choice, **model)
 
     def _decide(self, account: Account, results: Results) -> "Round | Choice | None":
         """After a finished search: more candidates, or the winner, or None if all failed."""
@@ -125,14 +126,15 @@ class Schedule:
     def _refinement(self) -> "Refinement":
         from doe_ml.refine.loop import Refinement
 
-        return Refinement(self.study)
+        assert self.study.refine, "only a study that refines gets here"
+        return Refinement(self.study, self.study.refine)
 
     def _evidence(self, account: Account, results: Results) -> str:
         """All that a decision rests on. While it is the same, a finished study stays finished."""
         study = self.study
         rules = (self._key, study.refine, study.budget, study.margin, study.aggregate)
         ids = [trial.id for trial in account.search]
-        return digest([repr(rules), ids, results.score.tobytes().hex()])
+        return digest([repr(rules), len(account.rounds), ids, results.score.tobytes().hex()])
 
     def _to_confirm(self, choice: "Choice") -> tuple[Settings, ...]:
         candidates = [choice.settings, *choice.rivals, self.study.complete_baseline]

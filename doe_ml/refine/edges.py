@@ -1,0 +1,60 @@
+"""Warnings for an optimum that presses on the edge of a range."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from doe_ml.refine.arm import Arm
+from doe_ml.study.domains import Ordered, Range
+from doe_ml.study.levels import spell, spell_settings
+from doe_ml.study.results import Note
+
+AT_EDGE = 0.95  # in coded units
+INWARD = 0.5  # a step back from the edge, in coded units, which must cost something:
+COST = 0.25  # this part of the tolerance
+
+
+def edge_notes(arm: Arm, tolerance: float) -> Iterator[Note]:
+    """A note for each factor at an end of its range, where the fit still rises toward that end."""
+    if (surrogate := arm.surrogate) is None:
+        return
+    winner, space = arm.winner, arm.region.space
+    for column in arm.region.free:
+        factor, coded = space.factors[column], winner[0, column]
+        domain, grid = factor.domain, factor.domain.grid(9)
+        if not isinstance(domain, Range | Ordered) or column in space.parents or len(grid) < 3:
+            continue
+        if not abs(coded) >= AT_EDGE:
+            continue
+        inward, inner = winner.copy(), grid[1:-1]
+        inward[0, column] = inner[np.abs(inner - coded * (1 - INWARD)).argmin()]
+        here, there = surrogate.scores(surrogate.predict(np.vstack([winner, inward]))[0])
+        if here - there > COST * tolerance and (advice := beyond(domain, upward=coded > 0)):
+            where = f" for {spell_settings(arm.level)}" if arm.level else ""
+            yield Note(
+                "edge",
+                f"The best {factor.name}{where} presses on the {'upper' if coded > 0 else 'lower'} "
+                f"edge of its range, so a better value may lie beyond. If it can go on, {advice}.",
+            )
+
+
+def beyond(domain: Range | Ordered, upward: bool) -> str | None:
+    """What to try: a range as wide as before, centred on the edge. None if nothing lies beyond."""
+    edge = 1.0 if upward else -1.0
+    inner, outer = domain.natural([0, 2 * edge]).tolist()
+    end = domain.level(edge)
+    if outer <= 0 < end:
+        outer = end / 10  # a setting that is positive usually has to be
+    if isinstance(end, int):
+        inner, outer = round(inner), math.ceil(outer) if upward else math.floor(outer)
+        outer = max(outer, 1) if end > 0 else outer
+    else:
+        digits = 2 + max(math.ceil(math.log10(abs(end / (end - inner)) or 1)), 0)
+        inner, outer = (float(f"{value:.{digits}g}") for value in (inner, outer))
+    if outer == end:
+        return None
+    if isinstance(domain, Ordered):
+        return f"add the level {spell(outer)}"
+    low, high = sorted([inner, outer])
+    return f"try low: {spell(low)}, high: {spell(high)}"

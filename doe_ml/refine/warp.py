@@ -1,0 +1,56 @@
+"""A scale for scores on which a cliff does not drown the differences among good settings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from doe_ml.study.domains import Floats
+
+DEEPEST = 1e3  # in median gaps: a trial that diverged further is no worse ground than this
+
+
+@dataclass(frozen=True)
+class Warp:
+    """Scores as standardised heights: linear near the best, and logarithmic far below it.
+
+    A height is -log(1 + gap / knee), where the gap is to the best score. The knee is fitted with
+    the surrogate, as in Snelson, Rasmussen and Ghahramani's warped Gaussian processes.
+    """
+
+    heights: Floats
+    log_jacobian: float  # what makes likelihoods under different knees comparable
+    heights_slope: Floats  # the derivatives of these two by the log of the knee
+    log_jacobian_slope: float
+    knee: float
+    spread: float
+
+    @classmethod
+    def of(cls, gaps: Floats, log_knee: float) -> "Warp":
+        """`gaps` must not all be equal."""
+        count, knee = len(gaps), float(np.exp(log_knee))
+        depths, slopes = np.log1p(gaps / knee), -gaps / (gaps + knee)
+        centred = depths - depths.sum() / count
+        spread = float(np.sqrt(centred @ centred / count))
+        heights = -centred / spread
+        spread_slope = -(heights @ slopes) / count / spread
+        return cls(
+            heights=heights,
+            log_jacobian=float(-depths.sum() - count * np.log(knee * spread)),
+            heights_slope=(slopes.sum() / count - slopes) / spread - heights * spread_slope,
+            log_jacobian_slope=float(-slopes.sum() - count * (1 + spread_slope)),
+            knee=knee,
+            spread=spread,
+        )
+
+    def gaps(self, heights: Floats) -> Floats:
+        """Back from heights to gaps. Above the best score, the scale goes on linearly."""
+        depths = (self.heights.max() - heights) * self.spread
+        in_knees: Floats = np.where(depths > 0, np.expm1(np.clip(depths, 0, 50)), depths)
+        return self.knee * in_knees
+
+
+def relative_gaps(scores: Floats) -> tuple[Floats, float]:
+    """Each score's gap to the best, and the unit that they are in: the median of those not 0."""
+    gaps = scores.max() - scores
+    unit = float(np.quantile(gaps[gaps > 0], 0.5, method="lower"))
+    return np.minimum(gaps, DEEPEST * unit) / unit, unit
