@@ -17,6 +17,7 @@ RADIUS = 0.5  # of the added points around the centre, in coded units
 NEIGHBOURS = 600  # the points that those are chosen from
 RIDGE = 1e-6  # a term that the points cannot estimate is left at 0, with the variance 1 / RIDGE
 SAME = 0.02  # an optimum this near to a tried point has been run already
+STEPS = np.geomspace(0.5, 0.001, 12).tolist()  # of the search for the optimum, which ends finely
 MOST_COLUMNS = 1000  # beyond this no budget pays for the interactions, so they are left out
 
 
@@ -42,7 +43,7 @@ def propose_classically(
 
     def optimum(taken: Floats) -> Floats:
         anchors = worked.coded[np.argsort(-worked.score)[:ANCHORS]]
-        return best_point(region, height, anchors, np.vstack([tried.coded, taken]), rng)
+        return best_point(region, height, anchors, np.vstack([tried.coded, taken]), rng, STEPS)
 
     def is_new(coded: Floats, known: Floats) -> Mask:
         return np.asarray(region.distances(coded, known).min(axis=1, initial=np.inf) > SAME**2)

@@ -1,6 +1,6 @@
 """The untried, legal point of a region that a rule values most."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -19,6 +19,7 @@ def best_point(
     anchors: Floats,
     tried: Floats,
     rng: np.random.Generator,
+    steps: Sequence[float] = STEPS,
 ) -> Floats:
     """A coded matrix of one row, or of none if no point is left."""
     known = set(_keys(tried))
@@ -26,12 +27,12 @@ def best_point(
     def untried(coded: Floats) -> Floats:
         return np.compress([key not in known for key in _keys(coded)], coded, axis=0)
 
-    nearby = _moves(region, anchors, NEARBY, STEPS[0], rng)
+    nearby = _moves(region, anchors, NEARBY, steps[0], rng)
     pool = untried(np.vstack([region.draw(ANYWHERE, rng), nearby]))
     if not len(pool):
         pool = untried(region.draw(THOROUGH, rng))[:ANYWHERE]
     values = rule(pool)
-    for step in STEPS[1:]:
+    for step in steps[1:]:
         leaders = pool[np.argsort(-values, kind="stable")[:LEADERS]]
         moved = untried(_moves(region, leaders, MOVES, step, rng))
         pool, values = np.vstack([pool, moved]), np.concatenate([values, rule(moved)])

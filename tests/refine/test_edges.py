@@ -1,0 +1,21 @@
+import pytest
+
+from doe_ml.refine.edges import beyond
+from doe_ml.study.domains import Ordered, Range
+
+
+@pytest.mark.parametrize(
+    ("domain", "upward", "advice"),
+    [
+        (Range(0.0, 10.0), True, "try low: 5, high: 15"),
+        (Range(-1.0, 1.0), False, "try low: -2, high: 0"),
+        (Range(0.1, 0.9), False, "try low: 0.01, high: 0.5"),
+        (Range(1000.0, 1002.0), True, "try low: 1001, high: 1003"),
+        (Range(1e-4, 1.0, log=True), False, "try low: 1e-06, high: 0.01"),
+        (Range(1, 64, log=True, integer=True), True, "try low: 8, high: 512"),
+        (Range(1, 64, log=True, integer=True), False, None),
+        (Ordered((16, 32, 64), log=True), True, "add the level 128"),
+    ],
+)
+def test_the_range_to_try(domain, upward, advice):
+    assert beyond(domain, upward) == advice

@@ -1,0 +1,191 @@
+"""Refinement as users meet it: whole studies, run on responses whose optimum is known."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import doe_ml
+from doe_ml.study.load import load_study
+
+UNIT = {"low": 0, "high": 1}
+METHODS = ["kriging", "quadratic"]
+
+
+def tune(factors, response, noise=0.0, **keys):
+    """The findings, and the settings of each trial in turn."""
+    calls, rng = [], np.random.default_rng(0)
+
+    def trial(seed, **settings):
+        calls.append(settings)
+        return response(**settings) + rng.normal(0, noise)
+
+    objective = {} if "minimize" in keys else {"maximize": "score"}
+    return doe_ml.run({"factors": factors, "confirm": 0, **objective, **keys}, trial), calls
+
+
+def said(analysis, code):
+    return " ".join(note.text for note in analysis.warnings if note.code == code)
+
+
+def are_distinct(calls):
+    return len({str(sorted(settings.items())) for settings in calls}) == len(calls)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_noisy_quadratic_is_screened_refined_and_confirmed(method):
+    def bowl(a, b, c, d, e):
+        return 10 - 12 * (a - 0.7) ** 2 - 8 * (b - 0.3) ** 2 - 6 * (c - 0.6) ** 2
+
+    factors, refine = dict.fromkeys("abcde", UNIT), {"method": method}
+    analysis, calls = tune(factors, bowl, 0.1, budget=150, confirm=5, refine=refine)
+    verdicts = {factor.name: factor.verdict for factor in analysis.factors}
+    assert verdicts == dict.fromkeys("abc", "active") | dict.fromkeys("de", "negligible")
+    assert bowl(**analysis.best.settings) > 10 - 0.1
+    assert analysis.best.predicted == pytest.approx(10, abs=0.15)
+    assert analysis.best.confirmed.mean == pytest.approx(10, abs=0.25)
+    assert analysis.stopped == "no improvement" and len(calls) < 110
+    assert "tolerance" in said(analysis, "stopped") and not said(analysis, "edge")
+    assert len({(call["d"], call["e"]) for call in calls[analysis.trials.tested : -5]}) == 1
+    assert "d=" in said(analysis, "fixed")
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("batch", [1, 4])
+def test_every_kind_of_factor_gets_only_legal_and_new_points(method, batch):
+    factors = {
+        "model": ["net", "tree"],
+        "rate": {"low": 1e-5, "high": 1, "log": True, "when": {"model": "net"}},
+        "depth": {"low": 1, "high": 12, "integer": True, "when": {"model": "tree"}},
+        "width": [8, 16, 32, 64],
+        "share": UNIT,
+    }
+    keys = {"constraints": ["share * width <= 20"], "budget": 40}
+
+    def response(model, width, share, rate=None, depth=None):
+        own = 1 - (math.log10(rate) + 2) ** 2 / 4 if model == "net" else -((depth - 5) ** 2) / 20
+        return own + share - abs(math.log2(width) - 4) / 2
+
+    analysis, calls = tune(factors, response, refine={"method": method, "batch": batch}, **keys)
+    space = load_study({"factors": factors, "maximize": "score", **keys}).space
+    assert all(map(space.contains, calls)) and are_distinct(calls)
+    assert response(**analysis.best.settings) > (1.9 if method == "kriging" else 1.3)
+    assert all(call["share"] == round(call["share"], 4) for call in calls)
+
+
+@pytest.mark.parametrize("beyond", [math.nan, 1e30])
+def test_it_finds_an_optimum_beside_a_cliff(beyond):
+    def loss(rate, decay):
+        return beyond if rate > 0.05 else 0.1 + (math.log10(rate) + 2) ** 2 + (decay - 0.3) ** 2
+
+    factors = {"rate": {"low": 1e-5, "high": 10, "log": True}, "decay": UNIT}
+    analysis, calls = tune(factors, loss, minimize="score", budget=30)
+    assert loss(**analysis.best.settings) < 0.16
+    assert analysis.best.predicted == pytest.approx(0.1, abs=0.2)
+    assert sum(call["rate"] > 0.05 for call in calls) <= 10
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_small_space_is_run_once_and_then_it_stops(method):
+    factors = {"k": [1, 2, 3], "kind": ["a", "b"]}
+    analysis, calls = tune(
+        factors, lambda k, kind: k * (kind == "b"), budget=30, refine={"method": method}
+    )
+    assert len(calls) == 6 and are_distinct(calls)
+    assert analysis.best.settings == {"k": 3, "kind": "b"}
+    assert analysis.stopped == "no improvement" and "left to try" in said(analysis, "stopped")
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_flat_response_ends_without_a_budget(method, noise):
+    analysis, calls = tune({"x": UNIT}, lambda x: 1.0, noise, refine={"method": method})
+    assert analysis.stopped == "no improvement" and len(calls) < 120
+
+
+def test_a_stated_patience_and_tolerance_are_obeyed():
+    def run(tolerance):
+        refine = {"patience": 2, "batch": 3, "tolerance": tolerance}
+        factors = dict.fromkeys("abcd", UNIT)
+        return tune(
+            factors, lambda **x: -sum((v - 0.2) ** 2 for v in x.values()), budget=40, refine=refine
+        )
+
+    analysis, calls = run(100)
+    assert len(calls) == analysis.trials.tested + 2 * 3 < len(run(1e-6)[1])
+
+
+def test_the_winner_is_not_the_luckiest_trial():
+    def spiked(x):
+        return 0.6 if x == 0.25 else -8 * (x - 0.7) ** 2
+
+    design = {"type": "factorial", "levels": 41}
+    analysis, _ = tune({"x": UNIT}, spiked, 0.15, design=design, budget=42)
+    assert analysis.best.settings["x"] == pytest.approx(0.7, abs=0.1)
+
+
+def test_an_optimum_on_an_edge_gets_a_range_to_try():
+    factors = {"rate": {"low": 1e-4, "high": 1e-2, "log": True}, "x": UNIT}
+    analysis, _ = tune(factors, lambda rate, x: math.log10(rate) - 5 * (x - 0.4) ** 2, budget=20)
+    assert analysis.best.settings["rate"] == 0.01
+    assert said(analysis, "edge") == (
+        "The best rate presses on the upper edge of its range, so a better value may lie beyond. "
+        "If it can go on, try low: 0.001, high: 0.1."
+    )
+
+
+@pytest.mark.parametrize("budget", [41, 100])
+def test_compared_levels_are_tuned_on_equal_budgets(budget):
+    def response(model, x, y=0.9):
+        return {"a": -((x - 0.5) ** 2), "b": 0.1 - 3 * (x - 0.1) ** 2 - 3 * (y - 0.9) ** 2}[model]
+
+    factors = {
+        "model": {"levels": ["a", "b"], "role": "compare"},
+        "x": UNIT,
+        "y": UNIT | {"when": {"model": "b"}},
+    }
+    analysis, calls = tune(factors, response, 0.005, budget=budget, confirm=4)
+    spent = Counter(call["model"] for call in calls)
+    assert spent["a"] == spent["b"]
+    assert analysis.best.settings["model"] == "b"
+    assert abs(analysis.comparisons[0].estimate) == pytest.approx(0.1, abs=0.02)
+
+
+@pytest.mark.parametrize(("aggregate", "best"), [("mean", 0.9), ("rank", 0.2)])
+def test_the_winner_is_the_best_over_the_contexts(aggregate, best):
+    def response(dataset, x):
+        return -100 * (x - 0.9) ** 2 if dataset == "loud" else -((x - 0.2) ** 2)
+
+    factors = {"dataset": ["loud", "p", "q", "r", "s"], "x": UNIT}
+    analysis, calls = tune(factors, response, budget=54, aggregate=aggregate)
+    assert analysis.best.settings == {"x": pytest.approx(best, abs=0.1)}
+    assert set(Counter(call["x"] for call in calls).values()) == {5}
+
+
+def test_factors_that_exist_in_only_one_context_are_tuned_together():
+    def response(dataset, crop=None, vocabulary=None):
+        return -((crop - 0.2) ** 2) if dataset == "images" else -((vocabulary - 0.9) ** 2)
+
+    factors = {
+        "dataset": ["images", "text"],
+        "crop": UNIT | {"when": {"dataset": "images"}},
+        "vocabulary": UNIT | {"when": {"dataset": "text"}},
+    }
+    analysis, calls = tune(factors, response, budget=36)
+    assert analysis.best.settings == pytest.approx({"crop": 0.2, "vocabulary": 0.9}, abs=0.05)
+    assert are_distinct(calls)
+
+
+def test_the_classical_loop_builds_its_surface_around_the_baseline():
+    analysis, calls = tune(
+        {"x": {"low": 0, "high": 8}, "y": {"low": 0, "high": 8}},
+        lambda x, y: -((x - 6) ** 2) - (y - 3) ** 2 + (x - 6) * (y - 3),
+        design="ofat",
+        baseline={"x": 4, "y": 4},
+        refine={"method": "quadratic"},
+    )
+    added, optimum = calls[5:7]  # one factor at a time lacks only the interaction
+    assert abs(added["x"] - 4) == abs(added["y"] - 4) == 2
+    assert optimum == pytest.approx({"x": 6, "y": 3}, abs=0.01)
+    assert analysis.surface.stationary == pytest.approx({"x": 6, "y": 3})

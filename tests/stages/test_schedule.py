@@ -1,0 +1,198 @@
+import json
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from doe_ml.stages.schedule import Schedule
+from doe_ml.study.load import load_study
+from doe_ml.study.trials import Outcome, Round
+
+UNIT = {"low": 0, "high": 1}
+STUDY = {"factors": {"x": UNIT, "y": UNIT}, "maximize": "score", "budget": 16, "confirm": 3}
+
+
+def hill(trial):
+    x, y = trial.settings["x"], trial.settings["y"]
+    noise = np.random.default_rng([trial.seed, int(1e6 * x)]).normal(0, 0.01)
+    return noise - (x - 0.3) ** 2 - (y - 0.8) ** 2
+
+
+class Record:
+    """What a store keeps. Rounds go through JSON, as they do there."""
+
+    def __init__(self, score=hill):
+        self.score, self.rounds, self.outcomes = score, [], {}
+
+    def run(self, restarting=False, steps=1000, **changes):
+        study = load_study(STUDY | changes)
+        self.schedule = Schedule(study)
+        for _ in range(steps):
+            if restarting:
+                self.schedule = Schedule(study)
+            self.step = self.schedule.next(self.rounds, self.outcomes)
+            if self.step.issue:
+                stored = json.loads(json.dumps(asdict(self.step.issue), allow_nan=False))
+                self.rounds.append(Round(stored["stage"], tuple(stored["points"]), stored["notes"]))
+            elif not self.step.pending:
+                break
+            for trial in self.step.pending[:: -1 if restarting else 1]:
+                assert trial.id not in self.outcomes
+                score = self.score(trial)
+                done = Outcome("done", {"score": score, "other": -score})
+                self.outcomes[trial.id] = done if np.isfinite(score) else Outcome("failed")
+        self.trials = self.schedule.trials(self.rounds)
+        return self
+
+    @property
+    def stages(self):
+        return Counter(trial.stage for trial in self.trials)
+
+    @property
+    def findings(self):
+        return self.schedule.findings(self.rounds, self.outcomes)
+
+
+def test_a_study_spends_its_budget_on_all_three_stages():
+    record = Record().run(baseline={"x": 1 / 3, "y": 0.1}, budget=20)
+    assert len(record.trials) == len(record.outcomes) == 20
+    assert record.stages["confirm"] == 6 and record.stages["refine"] > record.stages["design"]
+    assert record.step.stopped == record.findings.stopped == "budget"
+    assert record.findings.best.gain.low > 0
+    seeds = {stage: {t.seed for t in record.trials if t.stage == stage} for stage in record.stages}
+    assert seeds["design"] == seeds["refine"] and not seeds["design"] & seeds["confirm"]
+
+
+@pytest.mark.parametrize("refine", [True, {"batch": 3}, {"method": "quadratic"}])
+def test_resuming_and_finishing_order_change_nothing(refine):
+    straight, resumed = (Record().run(again, refine=refine) for again in (False, True))
+    assert straight.rounds == resumed.rounds
+    assert straight.findings.to_dict() == resumed.findings.to_dict()
+
+
+@pytest.mark.parametrize("confirm", [0, 3])
+def test_a_finished_study_stays_finished(confirm):
+    record = Record().run(confirm=confirm)
+    before = len(record.rounds), len(record.outcomes), record.findings.to_dict()
+    record.run(confirm=confirm)
+    assert (len(record.rounds), len(record.outcomes), record.findings.to_dict()) == before
+
+
+def test_a_raised_budget_continues_after_confirmation():
+    record = Record().run()
+    before = set(record.outcomes)
+    assert set(record.run(budget=18).outcomes) == before  # too little to confirm anew
+    record.run(budget=25)
+    assert before < {trial.id for trial in record.trials} == set(record.outcomes)
+    assert record.stages["design"] + record.stages["refine"] == 19
+    assert len(record.outcomes) <= 25
+    assert record.findings.best.confirmed.seeds == 3
+    assert record.findings.trials.used == 22
+
+
+def test_confirmation_never_feeds_a_choice():
+    def lying(trial):
+        return 99.0 if trial.stage == "confirm" else hill(trial)
+
+    honest, lied_to = (Record(score).run().run(budget=26) for score in (hill, lying))
+    assert [one.points for one in honest.rounds] == [one.points for one in lied_to.rounds]
+
+
+def test_the_automatic_design_survives_a_raised_budget():
+    record = Record().run()
+    generous = Schedule(load_study(STUDY | {"budget": 300, "replicates": 2}))
+    assert generous.design_round(record.rounds) == record.rounds[0]
+    assert generous.design_round([]).points != record.rounds[0].points
+
+
+def test_refined_points_follow_a_new_replicate():
+    record = Record().run(confirm=0)
+    before = set(record.outcomes)
+    record.run(confirm=0, replicates=2, budget=32)
+    assert before < set(record.outcomes) and len(record.outcomes) == 32
+    assert set(Counter(str(trial.settings) for trial in record.trials).values()) == {2}
+
+
+def test_points_outside_an_edited_study_are_not_charged():
+    record = Record().run()
+    inside = [t.id for t in record.trials if t.stage == "refine" and t.settings["x"] >= 0.3]
+    record.run(factors={"x": {"low": 0.3, "high": 1}, "y": UNIT}, budget=24)
+    assert all(trial.settings["x"] >= 0.3 for trial in record.trials)
+    assert inside and set(inside) <= {trial.id for trial in record.trials}
+    assert 21 <= len(record.trials) <= 24 < len(record.outcomes)
+
+
+def test_other_fixed_settings_start_afresh():
+    record = Record().run()
+    before = set(record.outcomes)
+    record.run(fixed={"epochs": 2})
+    assert len(record.trials) == 16 and not before & {trial.id for trial in record.trials}
+
+
+def test_a_new_winner_is_not_given_the_old_ones_confirmation():
+    record = Record().run()
+    old = record.findings.best.settings
+    record.run(maximize="other")
+    best = record.findings.best
+    assert best.settings != old and best.confirmed is None and len(record.outcomes) == 16
+    assert any("Raise the budget by 3" in note.text for note in record.findings.warnings)
+    assert record.run(maximize="other", budget=19).findings.best.confirmed.seeds == 3
+
+
+def test_without_refinement_the_best_design_point_is_confirmed():
+    record = Record().run(design="factorial", refine=False)
+    assert record.stages == {"design": 9, "confirm": 3}
+    assert record.findings.best.settings == {"x": 0.5, "y": 1.0}
+    assert record.findings.best.confirmed.seeds == 3 and record.step.stopped is None
+
+
+@pytest.mark.parametrize("steps", [1, 4])
+def test_an_unfinished_study_has_findings(steps):
+    record = Record().run(steps=steps)
+    record.outcomes.popitem()
+    assert record.findings.stopped is None
+    assert record.findings.best.settings in [trial.settings for trial in record.trials]
+
+
+def test_a_study_in_which_everything_fails_ends():
+    record = Record(lambda trial: np.nan).run(budget=200)
+    assert len(record.outcomes) < 40 and "confirm" not in record.stages
+    assert record.findings.best.settings == {}
+
+
+EDITS = st.fixed_dictionaries(
+    {"budget": st.integers(14, 24)},
+    optional={
+        "replicates": st.integers(1, 2),
+        "confirm": st.integers(0, 3),
+        "baseline": st.just({"x": 0.7, "y": 0.2}),
+        "constraints": st.just(["x + y <= 1"]),
+        "refine": st.sampled_from([False, {"batch": 4}]),
+        "maximize": st.just("other"),
+    },
+)
+
+
+@settings(max_examples=20)
+@given(st.lists(EDITS, min_size=2, max_size=3))
+def test_any_series_of_edits_keeps_the_budget_and_ends(edits):
+    record = Record()
+    for edit in edits:
+        record.run(steps=30, **edit)
+        ids = [trial.id for trial in record.trials]
+        assert len(set(ids)) == len(ids) <= edit["budget"]
+        assert set(ids) <= set(record.outcomes)
+        assert all(record.schedule.study.space.contains(t.settings) for t in record.trials)
+        again = Schedule(record.schedule.study).next(record.rounds, record.outcomes)
+        assert again == record.step and not again.issue
+
+
+def test_planning_does_not_import_the_refinement():
+    code = "import sys, doe_ml.stages.schedule; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"scipy", "pandas", "doe_ml.refine"} & set(loaded)
