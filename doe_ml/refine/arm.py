@@ -12,6 +12,7 @@ from doe_ml.study.domains import Floats
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.trials import Round
 
+CONTENDERS = 500  # of more candidates than this, only those with the best scores are judged
 CAUTION = 0.5  # standard errors by which a candidate's fitted score is lowered, to name a winner
 
 
@@ -39,10 +40,14 @@ class Arm:
 
     @cached_property
     def heights(self) -> tuple[Floats, Floats]:
-        """The surrogate's mean and standard error at each tried candidate."""
+        """The surrogate's mean and standard error at each tried candidate that could win."""
+        tried, error = self.tried, np.zeros(len(self.tried.score))
         if self.surrogate is None:
-            return self.tried.score, np.zeros(len(self.tried.score))
-        return self.surrogate.predict(self.tried.coded)
+            return tried.score, error
+        mean = np.full(len(tried.score), -np.inf)
+        rows = np.argsort(-tried.score, kind="stable")[:CONTENDERS]
+        mean[rows], error[rows] = self.surrogate.predict(tried.coded[rows])
+        return mean, error
 
     @cached_property
     def fitted(self) -> Floats:

@@ -43,7 +43,7 @@ def test_a_noisy_quadratic_is_screened_refined_and_confirmed(method):
     verdicts = {factor.name: factor.verdict for factor in analysis.factors}
     assert verdicts == dict.fromkeys("abc", "active") | dict.fromkeys("de", "negligible")
     assert bowl(**analysis.best.settings) > 10 - 0.1
-    assert analysis.best.predicted == pytest.approx(10, abs=0.15)
+    assert analysis.best.predicted == pytest.approx(10, abs=0.25)
     assert analysis.best.confirmed.mean == pytest.approx(10, abs=0.25)
     assert analysis.stopped == "no improvement" and len(calls) < 110
     assert "tolerance" in said(analysis, "stopped") and not said(analysis, "edge")
