@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from doe_ml.analysis.value import Analysis
     from doe_ml.api import analyze, run
+    from doe_ml.campaign import TrialsFailedError
     from doe_ml.errors import DoeError, RunnerError
     from doe_ml.planning import plan
     from doe_ml.runners.protocol import Job, Runner, Setup
@@ -20,6 +21,7 @@ __all__ = [
     "Runner",
     "RunnerError",
     "Setup",
+    "TrialsFailedError",
     "analyze",
     "plan",
     "run",
@@ -32,6 +34,7 @@ _HOMES = {
     "Runner": "runners.protocol",
     "RunnerError": "errors",
     "Setup": "runners.protocol",
+    "TrialsFailedError": "campaign",
     "analyze": "api",
     "plan": "planning",
     "run": "api",

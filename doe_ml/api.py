@@ -23,6 +23,8 @@ def run(
     function: Callable[..., Any] | None = None,
     *,
     workers: int | None = None,
+    gpus: str | Sequence[int] | None = None,
+    scheduler: Any = None,
     retry_failed: bool = False,
     keep_results: bool = False,
     restart: bool = False,
@@ -31,6 +33,7 @@ def run(
 
     A study file keeps its results beside it, as with `doe run`; a mapping with the same keys keeps
     none. `function` takes the place of the runner, and is called with each trial's settings.
+    `scheduler` is a Dask scheduler's address, or one of Dask's cluster objects.
     """
     from doe_ml.campaign import run_study
     from doe_ml.study.load import load_study
@@ -39,6 +42,8 @@ def run(
         load_study(study),
         function,
         workers=workers,
+        gpus=gpus,
+        scheduler=scheduler,
         retry_failed=retry_failed,
         keep_results=keep_results,
         restart=restart,

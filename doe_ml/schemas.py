@@ -1,5 +1,6 @@
 """The JSON Schemas of the study file and of the commands' output, made from the code's types."""
 
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -9,7 +10,7 @@ from doe_ml.planning import plan_schema
 from doe_ml.status import status_schema
 from doe_ml.study.schema import StudyFile
 
-_MAKERS = {
+_MAKERS: dict[str, Callable[[], dict[str, Any]]] = {
     "study": StudyFile.model_json_schema,
     "plan": plan_schema,
     "status": status_schema,

@@ -1,9 +1,10 @@
 """Results in, an `Analysis` out."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from doe_ml.analysis import caveats
 from doe_ml.analysis.anova import anova
@@ -12,13 +13,12 @@ from doe_ml.analysis.cells import collapse
 from doe_ml.analysis.changes import even_points, shares
 from doe_ml.analysis.choice import Choice, standings
 from doe_ml.analysis.confirmation import compare_rivals
-from doe_ml.analysis.diagnostics import UNEQUAL_P, diagnose
-from doe_ml.analysis.effects import comparisons, effects
+from doe_ml.analysis.diagnostics import diagnose
+from doe_ml.analysis.effects import comparisons, effects, interval_noises
 from doe_ml.analysis.failures import failure_notes
 from doe_ml.analysis.lenth import lenth
 from doe_ml.analysis.linear import Fit
 from doe_ml.analysis.modelling import Modelled, choose_model, given_model
-from doe_ml.analysis.noise import Noise, textbook_noise, unequal_variance_guard
 from doe_ml.analysis.ranks import rankings
 from doe_ml.analysis.screening import Screening, Verdict, screen
 from doe_ml.analysis.surface import given_surface, surface_near
@@ -28,6 +28,7 @@ from doe_ml.study.domains import Floats
 from doe_ml.study.results import Note, Results
 
 _VERDICT_ORDER = ("active", "undecided", "negligible")
+_libraries = cache(ThreadpoolController)  # finding them takes milliseconds
 
 
 def analyze(
@@ -40,7 +41,7 @@ def analyze(
 ) -> Analysis:
     """With `terms`, exactly those are fitted. Without a `choice`, the best trials win."""
     # The matrices are small, and one thread gives the same digits on any number of cores.
-    with threadpool_limits(1, "blas"):
+    with _libraries().limit(limits=1, user_api="blas"):
         screening = screen(results, terms, transform)
         analysis = Analysis(
             response=results.metric,
@@ -68,13 +69,8 @@ def _with_tests(
     analysis: Analysis, results: Results, screening: Screening, modelled: Modelled, ss: int
 ) -> Analysis:
     """All that rests on the designed trials alone."""
-    fit, noise, cells = modelled.fit, modelled.noise, modelled.fit.cells
+    fit, noises, cells = modelled.fit, interval_noises(modelled), modelled.fit.cells
     diagnostics = diagnose(modelled.tabled)
-    uneven = (diagnostics.unequal_variance_p or 1) < UNEQUAL_P
-    if uneven and noise.kind == "residual" and not modelled.given:
-        noise = Noise(noise.kind, (unequal_variance_guard(fit), *noise.errors[1:]))
-    if cells.repeats_are_identical:
-        noise = Noise("zero")
     treatments = [term for term in fit.terms if term not in cells.blocks]
     return replace(
         _warned(
@@ -86,10 +82,10 @@ def _with_tests(
         margin=screening.margin,
         scope=caveats.scope(results, modelled),
         transform=screening.transform,
-        anova=anova(modelled.tabled, textbook_noise(modelled.tabled), ss),
-        effects=tuple(effects(fit, noise, results.baseline)),
+        anova=anova(modelled.tabled, ss, modelled.missed),
+        effects=tuple(effects(fit, noises, results.baseline)),
         lenth=lenth(cells, treatments if modelled.given else None),
-        comparisons=tuple(comparisons(fit, noise, results.maximize)),
+        comparisons=tuple(comparisons(fit, noises, results.maximize)),
         ranks=tuple(rankings(cells, results.maximize)),
         diagnostics=diagnostics,
     )

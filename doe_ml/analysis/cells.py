@@ -42,7 +42,7 @@ class Cells:
     def rows(self) -> int:
         return len(self.response)
 
-    @property
+    @cached_property
     def blocks(self) -> list[Term]:
         return [(column,) for column in range(self.factors, len(self.space.factors))]
 

@@ -43,7 +43,7 @@ def range_tail(q: ArrayLike, means: int, df: float) -> Floats:
     for one in q:
         within = below - special.ndtr(z - one * scales[:, None])
         tails.append(masses @ (below ** (means - 1) - within ** (means - 1)) @ density)
-    return np.clip(means * np.array(tails), 0, 1)
+    return np.asarray(np.clip(means * np.array(tails), 0, 1))
 
 
 @lru_cache(maxsize=256)

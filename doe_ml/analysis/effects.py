@@ -9,9 +9,11 @@ from scipy import special
 
 from doe_ml.analysis.cells import Cells
 from doe_ml.analysis.changes import MOST_STOPS, descendants
+from doe_ml.analysis.diagnostics import has_unequal_variances
 from doe_ml.analysis.distributions import finite, holm, range_critical, range_tail, t_tail
 from doe_ml.analysis.linear import Fit
-from doe_ml.analysis.noise import Estimates, Noise
+from doe_ml.analysis.modelling import Modelled
+from doe_ml.analysis.noise import Estimates, Noise, unequal_variance_guard
 from doe_ml.study.domains import Floats
 from doe_ml.study.levels import Level, Settings
 from doe_ml.study.space import distinct_rows
@@ -52,10 +54,20 @@ class Comparison:
     tuned: bool = False  # each level at its own best settings, on fresh seeds
 
 
-def effects(fit: Fit, noise: Noise, baseline: Settings) -> list[Effect]:
+def interval_noises(modelled: Modelled) -> list[Noise]:
+    """For each column, the error of its effects: each level's own, where they clearly differ."""
+    fit, noise = modelled.fit, modelled.noise
+    if fit.cells.repeats_are_identical and (modelled.crossed or modelled.given):
+        noise = Noise("zero")
+    elif noise.kind == "residual" and not modelled.given and has_unequal_variances(fit):
+        noise = Noise(noise.kind, (unequal_variance_guard(fit),))
+    return [modelled.guarded(noise, column) for column in range(fit.cells.factors)]
+
+
+def effects(fit: Fit, noises: list[Noise], baseline: Settings) -> list[Effect]:
     found = []
-    for column, factor in enumerate(fit.cells.space.factors[: fit.cells.factors]):
-        levels = fit.model.coding.levels[column]
+    for column, noise in enumerate(noises):
+        factor, levels = fit.cells.space.factors[column], fit.model.coding.levels[column]
         if len(levels) < 2:
             continue
         if column not in fit.model.coding.by_level and len(levels) > MOST_STOPS:
@@ -74,18 +86,20 @@ def effects(fit: Fit, noise: Noise, baseline: Settings) -> list[Effect]:
                     factor.name,
                     factor.domain.level(level),
                     factor.domain.level(versus),
-                    *map(finite, (value, value - half, value + half)),
+                    finite(value),
+                    finite(value - half),
+                    finite(value + half),
                     branch=None if label == factor.name else label,
                 )
             )
     return found
 
 
-def comparisons(fit: Fit, noise: Noise, maximize: bool) -> list[Comparison]:
+def comparisons(fit: Fit, noises: list[Noise], maximize: bool) -> list[Comparison]:
     """All pairs of levels of each categorical factor that can be chosen."""
     found = []
-    for column, factor in enumerate(fit.cells.space.factors[: fit.cells.factors]):
-        levels = fit.model.coding.levels[column]
+    for column, noise in enumerate(noises):
+        factor, levels = fit.cells.space.factors[column], fit.model.coding.levels[column]
         wanted = factor.role == "compare" or (factor.role == "tune" and not factor.numeric)
         if not wanted or not 2 <= len(levels) <= MOST_COMPARED_LEVELS:
             continue

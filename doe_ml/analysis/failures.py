@@ -58,7 +58,7 @@ def failures_by_factor(results: Results) -> dict[str, Note]:
             text = (
                 f"Failures depend on {factor.name}: {failures[worst]} of {trials[worst]} trials "
                 f"with {names[worst]} failed, against {failed.sum() - failures[worst]} of the "
-                f"other {len(failed) - trials[worst]}. The figures describe only the trials that ran."
+                f"other {len(failed) - trials[worst]}. The figures cover only those that ran."
             )
             notes[factor.name] = Note("failures_depend_on_factor", text)
     return notes

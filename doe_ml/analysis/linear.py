@@ -6,7 +6,6 @@ them: its df is their number, and its sum of squares is the response's squared l
 Empty cells, aliases and nesting need no special case, as they only remove directions.
 """
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +17,7 @@ from scipy.linalg import lapack
 from doe_ml.analysis.cells import Cells
 from doe_ml.errors import DoeError
 from doe_ml.study.domains import Floats, Mask
-from doe_ml.study.terms import Coding, Term, term_label
+from doe_ml.study.terms import Coding, Term, powers, term_label
 
 MAX_COLUMNS = 2000
 RANK_TOLERANCE = 1e-7  # as in R, on columns of unit length
@@ -67,9 +66,16 @@ class LinearModel:
     def chunks(self) -> Iterator[tuple[slice, Floats]]:
         """The model matrix of the cells, a bounded piece at a time."""
         step = max(_CHUNK_VALUES // self.width, 2 * self.width)
+        if len(self.cells.coded) <= step:
+            yield slice(None), self._whole
+            return
         for start in range(0, len(self.cells.coded), step):
             cells = slice(start, start + step)
             yield cells, self.matrix(self.terms, self.cells.coded[cells])
+
+    @cached_property
+    def _whole(self) -> Floats:
+        return self.matrix(self.terms, self.cells.coded)
 
     def directions(self, terms: Iterable[Term], beyond: Floats) -> Floats:
         """The directions that the terms add to an orthonormal basis."""
@@ -193,14 +199,14 @@ def _with_missing_margins(terms: list[Term], by_level: Collection[int]) -> dict[
 
     Without a term `cask`, `batch:cask` means cask within batch, so it takes that term's columns.
     """
-    covered = {frozenset(Counter(term).items()) for term in terms}
+    covered = {frozenset(powers(term)) for term in terms}
     parts = {term: [term] for term in terms}
     for term in sorted(terms, key=len):
         removable = [column for column in term if column in by_level]
         for size in range(1, min(len(removable), len(set(term)) - 1) + 1):
             for removed in combinations(removable, size):
                 margin = tuple(column for column in term if column not in removed)
-                if (key := frozenset(Counter(margin).items())) not in covered:
+                if (key := frozenset(powers(margin))) not in covered:
                     covered.add(key)
                     parts[term].append(margin)
     return parts

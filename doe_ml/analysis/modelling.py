@@ -11,18 +11,20 @@ from doe_ml.analysis.anova import redundant_terms
 from doe_ml.analysis.cells import Cells
 from doe_ml.analysis.distributions import f_tail
 from doe_ml.analysis.linear import MAX_COLUMNS, Fit, LinearModel
+from doe_ml.analysis.misfit import Misfit, spare_df
 from doe_ml.analysis.noise import (
     ENOUGH_DF,
+    Error,
     Noise,
-    aliasing_guard,
     lack_of_fit,
     lenth_noise,
     textbook_noise,
 )
 from doe_ml.analysis.selection import select_terms
+from doe_ml.designs.power import wanted_error_df
 from doe_ml.errors import StudyError
 from doe_ml.study.domains import Ordered
-from doe_ml.study.space import Space
+from doe_ml.study.space import Space, distinct_rows
 from doe_ml.study.terms import MAX_POWER, Coding, Term, parse_terms
 
 HIGHER_ORDER_P = 0.01  # the next order of terms is fitted where it is this clear as a whole
@@ -44,7 +46,7 @@ class Modelled:
 
     @cached_property
     def tabled(self) -> Fit:
-        """For the ANOVA table. Without repeats, higher orders are its error unless they dominate."""
+        """For the ANOVA table. With no repeats, higher orders are error unless they dominate."""
         fit = self.fit
         if self.given or self.selected or fit.cells.pure_error.df:
             return fit
@@ -61,9 +63,26 @@ class Modelled:
             pooled = lenth_noise(fit)
             if pooled.errors and pooled.errors[0].df > fit.df:
                 return pooled
-        if self.given or noise.kind not in ("residual", "resplit") or self.crossed:
-            return noise
-        return Noise(noise.kind, noise.errors + aliasing_guard(fit))
+        return noise
+
+    @cached_property
+    def misfit(self) -> Misfit | None:
+        """None where what the model misses cannot pass for an effect, or cannot be measured."""
+        replicated = self.fit.cells.pure_error.df > 0
+        if self.given or not self.noise.errors or self.noise.kind == "lenth":
+            return None
+        if self.crossed and (replicated or not self.fit.cells.space.parents):
+            return None
+        return Misfit(self.fit)
+
+    def missed(self, term: Term) -> Error | None:
+        """The misfit in the branch that a term lives in."""
+        branch = ~np.isnan(self.fit.cells.points[:, term]).any(axis=1)
+        return self.misfit.error(branch) if self.misfit else None
+
+    def guarded(self, noise: Noise, column: int) -> Noise:
+        missed = self.missed((column,))
+        return Noise(noise.kind, (*noise.errors, missed)) if missed and noise.errors else noise
 
 
 def given_model(cells: Cells, texts: Sequence[str]) -> Modelled:
@@ -90,7 +109,7 @@ def choose_model(cells: Cells) -> Modelled:
         fit = LinearModel(cells, coding, terms).fit()
         if _has_room(fit) and _is_unaliased(fit):
             return Modelled(_with_higher_orders(fit))
-    return Modelled(select_terms(_candidates(cells, coding)), selected=True)
+    return Modelled(select_terms(_candidates(cells, coding), is_crossed(cells)), selected=True)
 
 
 def is_crossed(cells: Cells) -> bool:
@@ -116,10 +135,29 @@ def _width(coding: Coding, terms: Sequence[Term]) -> int:
 def _has_room(fit: Fit) -> bool:
     """Whether enough df are left for tests of whole factors to have power."""
     cells = fit.cells
-    if cells.repeats_are_identical and is_crossed(cells):
-        return True  # without noise, a full factorial shows every effect exactly
-    df = fit.df - (cells.pure_error.df if cells.repeats_are_identical else 0)
-    return df >= max(ENOUGH_DF, min(10, fit.rank / 2))
+    wanted = wanted_error_df(fit.rank)
+    if is_crossed(cells) or _cannot_leak(fit):
+        # Without noise, such a design shows each effect exactly.
+        return cells.repeats_are_identical or fit.df >= wanted
+    # Replicates cannot vouch for the model's shape; only further points can.
+    return fit.df - cells.pure_error.df >= wanted and spare_df(fit) >= ENOUGH_DF
+
+
+def _cannot_leak(fit: Fit) -> bool:
+    """Whether the model, without any one factor, still fits every function of the others.
+
+    So it is with one factor at a time, and with a small factorial that has an empty cell.
+    """
+    cells = fit.cells
+    fixed = fit.model.fit(cells.blocks).rank - 1
+    if len(cells.points) > 4 * fit.rank:
+        return False
+    return all(
+        fit.model.fit(term for term in fit.terms if column not in term).rank - fixed
+        == len(distinct_rows(np.delete(cells.points, column, axis=1))[0])
+        for column in range(cells.factors)
+        if column not in cells.space.parents
+    )
 
 
 def _is_unaliased(fit: Fit) -> bool:

@@ -21,20 +21,30 @@ class Error:
     df: float
     shape: Floats | None = None  # their covariance over `variance`, where they are not alike
     own: bool = False  # each direction has its own error, so a test's df grows with their number
+    uneven: bool = False  # allow for directions that differ in their noise
 
     def covariance(self, directions: Floats) -> Floats:
-        alike = directions.T @ directions
-        if self.shape is None:
-            return self.variance * alike
-        shaped = directions.T @ self.shape @ directions
-        # A direction that happens to have no noise of its own is not known exactly.
-        return self.variance * (shaped if np.trace(shaped) > 1e-12 * np.trace(alike) else alike)
+        shaped = directions if self.shape is None else self.shape @ directions
+        return self.variance * directions.T @ shaped
 
     def test(self, ss: float, directions: Floats) -> tuple[float, float]:
         """F and p."""
-        df = directions.shape[1]
-        f = ss / float(np.trace(self.covariance(directions)))
-        return f, f_tail(f, df, self.df * df if self.own else self.df)
+        covariance, df = self.covariance(directions), directions.shape[1]
+        if np.trace(covariance) <= 1e-12 * self.variance:
+            # Directions that happen to show no noise of their own are not known exactly.
+            covariance = self.variance * np.eye(df)
+        return self.test_against(ss, df, covariance)
+
+    def test_against(self, ss: float, df: float, covariance: Floats) -> tuple[float, float]:
+        """Only the eigenvalues of `covariance` matter."""
+        total = float(np.trace(covariance))
+        if self.uneven:
+            # Where a few directions hold most of the noise, only those count (Huynh and Feldt).
+            squares = float(np.sum((covariance / total) ** 2))
+            excess = max(self.df * squares - 1, 1e-9)
+            effective = (self.df + 1 - 2 * squares) / excess if self.df > 1 else np.sqrt(df)
+            df = float(np.clip(effective, 1, df))
+        return ss / total, f_tail(ss / total, df, self.df * df if self.own else self.df)
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,7 @@ class Estimates:
     @property
     def half_width(self) -> Floats:
         """Of the 95% intervals."""
-        return self.se * np.array([t_critical(df) for df in self.df])
+        return np.asarray(self.se * [t_critical(df) for df in self.df])
 
 
 @dataclass(frozen=True)
@@ -74,7 +84,9 @@ class Noise:
             wider = ~(its_se * t_critical(error.df) <= widest)
             se[wider], df[wider] = its_se[wider], error.df
             widest[wider] = its_se[wider] * t_critical(error.df)
-        return Estimates(value, np.where(se > 0, se, np.nan), df)
+        return Estimates(
+            value, np.where(se**2 > fit.cells.rounding / fit.cells.rows, se, np.nan), df
+        )
 
 
 @dataclass(frozen=True)
@@ -128,14 +140,6 @@ def lenth_noise(fit: Fit) -> Noise:
     return Noise("lenth", (Error(error**2, len(effects) / 3),))
 
 
-def aliasing_guard(fit: Fit) -> tuple[Error, ...]:
-    """In a fraction, what the model misses leaks into its terms, however many the replicates."""
-    lack = lack_of_fit(fit)
-    if lack is None or lack.ss == 0 or (lack.p is not None and lack.p > 0.05):
-        return ()
-    return (Error(lack.ss / lack.df, lack.df),)
-
-
 def unequal_variance_guard(fit: Fit) -> Error:
     """The sandwich (HC2) error: each direction is judged by the residuals of the rows it uses."""
     cells, variance = fit.cells, fit.rss / fit.df
@@ -145,12 +149,15 @@ def unequal_variance_guard(fit: Fit) -> Error:
     weights = np.sqrt(np.bincount(cells.cell, squares))
     gram = np.zeros((fit.model.width, fit.model.width))
     for part, matrix in fit.model.chunks():
-        matrix *= weights[part, None]
-        gram += matrix.T @ matrix
-    # Where a few rows hold most of the noise, it is known less well than its df says.
-    evenness = 3 * squares.mean() ** 2 / np.mean(squares**2)
+        weighted = matrix * weights[part, None]
+        gram += weighted.T @ weighted
     shape = fit.model.to_coordinates.T @ gram @ fit.model.to_coordinates
-    return Error(variance, max(fit.df * min(evenness, 1.0), 1.0), shape)
+    return Error(variance, max(fit.df * evenness(squares), 1.0), shape, uneven=True)
+
+
+def evenness(squares: Floats) -> float:
+    """1 for normal residuals. Where a few hold most of the noise, it is known that much worse."""
+    return min(3 * float(squares.mean() ** 2 / np.mean(squares**2)), 1.0)
 
 
 def _resplit_error(fit: Fit, overlap: float) -> Error:

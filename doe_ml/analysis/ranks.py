@@ -95,7 +95,7 @@ def _rank(factor: str, across: str, levels: tuple[Level, ...], scores: Floats) -
     unit = np.sqrt(untied_variance / sets)
     nemenyi = range_tail(np.abs(means[a] - means[b]) / unit, entrants, np.inf)
     gaps = (gap[gap != 0] for gap in np.round(scores[:, a] - scores[:, b], 11).T)
-    signed = holm([wilcoxon(gap).pvalue if len(gap) > 1 else 1.0 for gap in gaps])
+    signed = holm([float(wilcoxon(gap).pvalue) if len(gap) > 1 else 1.0 for gap in gaps])
     return Ranking(
         factor=factor,
         across=across,

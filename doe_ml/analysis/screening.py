@@ -1,7 +1,7 @@
 """A verdict for each factor, from the designed trials."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -9,12 +9,13 @@ import numpy as np
 from doe_ml.analysis.cells import collapse
 from doe_ml.analysis.changes import Change, default_margin, descendants, largest_change
 from doe_ml.analysis.distributions import ALPHA, finite, holm
+from doe_ml.analysis.evidence import factor_p
 from doe_ml.analysis.failures import failures_by_factor
 from doe_ml.analysis.modelling import Modelled, choose_model, given_model
-from doe_ml.analysis.noise import ENOUGH_DF, Error, Noise, aliasing_guard, unequal_variance_guard
-from doe_ml.analysis.selection import established_columns, selected_p
+from doe_ml.analysis.noise import ENOUGH_DF, lack_of_fit
+from doe_ml.analysis.selection import established_columns
 from doe_ml.analysis.transforms import Transform, choose_transform, transformed
-from doe_ml.study.domains import Categories, Floats
+from doe_ml.study.domains import Categories
 from doe_ml.study.results import Results
 
 Guarantee = Literal["exact", "approximate", "observational"]
@@ -63,8 +64,8 @@ def screen(
     if not (designed := results.stage == "design").all():
         results = results.take(designed)
     if not results.succeeded.any():
-        reason = "no trial has succeeded"
-        unknown = tuple(Verdict(name, "undecided", reason=reason) for name in results.space.names)
+        why = "no trial has succeeded"
+        unknown = tuple(Verdict(name, "undecided", reason=why) for name in results.space.names)
         return Screening(unknown, results.margin or 0.0)
 
     cells = collapse(results)
@@ -87,7 +88,7 @@ def screen(
         not spot and f.name not in failing for spot, f in zip(blind, space.factors, strict=True)
     ]
     verdicts = []
-    for name, p in zip(space.names, holm(_factor_p(tested)), strict=True):
+    for name, p in zip(space.names, holm(factor_p(tested)), strict=True):
         columns = space.columns(name)
         change = max((changes[column] for column in columns), key=lambda one: one.size)
         # Fixing a parent would drop whole branches, so its children must be negligible too.
@@ -120,44 +121,19 @@ def screen(
     return Screening(tuple(verdicts), margin, transform, natural)
 
 
-def _factor_p(modelled: Modelled) -> Floats:
-    """For each factor, one test that it does nothing at all."""
-    fit, noise, space = modelled.fit, modelled.noise, modelled.fit.cells.space
-    if noise.kind in ("residual", "lack_of_fit") and not modelled.given:
-        guard = () if fit.cells.repeats_are_identical else (unequal_variance_guard(fit),)
-        noise = Noise(noise.kind, noise.errors + guard)
-    names = dict.fromkeys(factor.name for factor in space.factors[: fit.cells.factors])
-    groups = [set(space.columns(name)) for name in names]
-    if not modelled.selected:
-        whole = ([term for term in fit.terms if columns & set(term)] for columns in groups)
-        return np.array([noise.p(fit, fit.explained_by(terms)) for terms in whole])
-
-    established = established_columns(fit)
-    found = np.array([selected_p(fit, noise, columns, established) for columns in groups])
-    # A folded-over design can also test main effects with every interaction allowed for.
-    everything = fit.model.fit()
-    if everything.df >= ENOUGH_DF and everything.rss > 0 and noise.kind == "residual":
-        pooled = Error(everything.rss / everything.df, everything.df)
-        clean = Noise("residual", (pooled, *aliasing_guard(everything)))
-        for index, columns in enumerate(groups):
-            directions = everything.explained_by([t for t in everything.terms if columns & set(t)])
-            if directions.shape[1]:
-                both = [clean.p(everything, directions) / 0.25, found[index] / 0.75, 1]
-                found[index] = np.nanmin(both)
-    return found
-
-
 def _changes(modelled: Modelled) -> list[Change]:
     """After selection, a factor's bound must allow for its likely terms that were not chosen."""
-    fit, noise = modelled.fit, modelled.noise
-    if not modelled.selected:
-        return [largest_change(fit, noise, column) for column in range(fit.cells.factors)]
-    established, changes = established_columns(fit), []
+    fit, changes = modelled.fit, []
+    established = established_columns(fit) if modelled.selected else set()
     for column in range(fit.cells.factors):
-        likely = (t for t in fit.model.terms if column in t and set(t) - {column} <= established)
-        wider = fit.model.fit(dict.fromkeys([*fit.terms, *likely]))
-        own, allowed = largest_change(fit, noise, column), largest_change(wider, noise, column)
-        changes.append(Change(own.size, own.se, max(own.bound, allowed.bound)))
+        noise = modelled.guarded(modelled.noise, column)
+        change = largest_change(fit, noise, column)
+        if modelled.selected:
+            likely = (t for t in fit.model.terms if column in t and {*t} - {column} <= established)
+            wider = fit.model.fit(dict.fromkeys([*fit.terms, *likely]))
+            bound = largest_change(wider, noise, column).bound
+            change = replace(change, bound=max(change.bound, bound))
+        changes.append(change)
     return changes
 
 
@@ -207,13 +183,9 @@ def _to_settle(modelled: Modelled, change: Change, margin: float) -> tuple[int |
 def _guarantee(results: Results, tested: Modelled) -> Guarantee:
     if results.observational:
         return "observational"
-    noise = tested.noise
-    plain = noise.kind in ("residual", "resplit", "zero") and len(noise.errors) <= 1
-    return (
-        "exact" if plain and not tested.selected and not _hides_aliases(tested) else "approximate"
-    )
-
-
-def _hides_aliases(modelled: Modelled) -> bool:
-    """Terms that a user gave may leave out interactions that leak into them."""
-    return modelled.given and not modelled.crossed
+    plain = tested.noise.kind in ("residual", "resplit", "zero") and not tested.selected
+    # Terms that a user gave may leave out interactions that leak into them.
+    leaky = tested.given and not tested.crossed
+    lack = lack_of_fit(tested.fit)
+    misshapen = not tested.crossed and lack is not None and (lack.p or 0) < ALPHA and lack.ss > 0
+    return "exact" if plain and not leaky and not misshapen else "approximate"

@@ -5,31 +5,39 @@ candidates, with more of it for those that are likely beforehand: squares, and i
 factors that matter by themselves. A factor's p-value pays for that search by the same weights.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import islice
 
 import numpy as np
 from scipy import special
 
 from doe_ml.analysis.distributions import ALPHA
 from doe_ml.analysis.linear import Fit, LinearModel
-from doe_ml.analysis.noise import ENOUGH_DF, Noise
+from doe_ml.analysis.misfit import spare_df
+from doe_ml.analysis.noise import ENOUGH_DF
 from doe_ml.study.domains import Floats
 from doe_ml.study.terms import Term
 
 ESTABLISHED_P = 0.01  # a factor this clear by itself makes its interactions likely
-KEEP_P = 0.01  # a term that the search started with stays while it is this clear
+LEAST_SPARE_DF = 2
 # The parts of a factor's false-alarm allowance, by the kind of term that may claim it.
 WEIGHTS = {"main": 0.4, "square": 0.3, "likely": 0.2, "unlikely": 0.07, "cube": 0.03}
 RIVALS = 5  # the most similar terms that are offered a deciding term's place
 
+Test = Callable[[Floats], float]  # from directions to their p-value
 
-def select_terms(model: LinearModel) -> Fit:
+
+def select_terms(model: LinearModel, crossed: bool) -> Fit:
     """Stepwise search among the model's terms."""
+
+    def spare(fit: Fit) -> float:
+        return fit.df if crossed else spare_df(fit)
+
     mains = [term for term in model.terms if len(term) == 1]
     squares = [term for term in model.terms if len(term) == 2 and len(set(term)) == 1]
     # Curvatures left in the residual hide one another, so start with all where there is room.
     fit = model.fit(mains + squares)
-    if not fit.full_rank or _free_df(fit) <= ENOUGH_DF:
+    if not fit.full_rank or spare(fit) <= ENOUGH_DF:
         fit = model.fit(mains)
 
     seen = set()
@@ -39,9 +47,12 @@ def select_terms(model: LinearModel) -> Fit:
         threshold = _thresholds(model, _established(own_p, model))
         outside = [term for term in model.terms if term not in own_p]
         entering = _p_to_enter(fit, outside) / [threshold[term] for term in outside]
-        leaving = {t: p / max(threshold[t], KEEP_P) for t, p in own_p.items() if len(t) > 1}
-        if outside and entering.min() < 1:
-            fit = model.fit([*fit.terms, outside[int(entering.argmin())]])
+        wider = (model.fit([*fit.terms, outside[i]]) for i in entering.argsort() if entering[i] < 1)
+        # Some df must stay, or the last terms would soak up whatever the model misses.
+        least = min(LEAST_SPARE_DF, spare(fit) - 1e-3)
+        leaving = {term: p / threshold[term] for term, p in own_p.items() if len(term) > 1}
+        if found := next((one for one in islice(wider, RIVALS) if spare(one) >= least), None):
+            fit = found
         elif leaving and max(leaving.values()) > 1:
             worst = max(leaving, key=leaving.__getitem__)
             fit = model.fit(term for term in fit.terms if term != worst)
@@ -52,42 +63,41 @@ def established_columns(fit: Fit) -> set[int]:
     return _established(dict(zip(fit.terms, _p_to_leave(fit), strict=True)), fit.model)
 
 
-def selected_p(fit: Fit, noise: Noise, columns: set[int], established: set[int]) -> float:
+def selected_p(fit: Fit, test: Test, columns: set[int], established: set[int]) -> float:
     """The evidence that a factor does anything, by weighted Bonferroni over its terms."""
     weights = _weights(fit.model.terms, columns, established)
     adjusted = []
     for term in filter(weights.__contains__, fit.terms):
         directions = fit.explained_by([term])
-        p = noise.p(fit, directions) / weights[term]
+        p = test(directions) / weights[term]
         if p < ALPHA:
-            p = max(p, _p_against_rivals(fit, noise, term, columns, established))
+            p = max(p, _p_against_rivals(fit, test, term, columns, established))
         adjusted.append(p)
     return min(np.nanmin(adjusted), 1.0) if np.isfinite(adjusted).any() else np.nan
 
 
 def _p_against_rivals(
-    fit: Fit, noise: Noise, term: Term, columns: set[int], established: set[int]
+    fit: Fit, test: Test, term: Term, columns: set[int], established: set[int]
 ) -> float:
     """A term is no evidence for its factor if a term without that factor would do as well."""
     model = fit.model
     rivals = [t for t in model.terms if t not in fit.terms and not columns & set(t)]
+    rest = model.fit(other for other in fit.terms if other != term)
     if len(term) == 1:
-        # A main effect is the simpler story. It yields only to its exact alias, an interaction
-        # of two factors that are stronger than it.
+        # A main effect is the simpler story, and yields only to terms of stronger factors.
         own = model.ss(fit.explained_by([term]))
         stronger = {c for c in established if model.ss(fit.explained_by([(c,)])) > own}
-        for rival in rivals:
-            if set(rival) <= stronger and not model.fit([rival]).added_by([term]).shape[1]:
-                return 1.0
-        return 0.0
-    rest = model.fit(other for other in fit.terms if other != term)
-    own_directions = rest.added_by([term])
-    likeness = _gains(rest, rivals, own_directions)[0]
+        rivals = [rival for rival in rivals if set(rival) <= stronger]
+    likeness = _gains(rest, rivals, rest.added_by([term]))[0]
     worst = 0.0
     for index in np.argsort(-likeness)[:RIVALS]:
-        beyond = np.hstack([rest.basis, rest.added_by([rivals[index]])])
-        directions = model.directions([term], beyond)
-        worst = max(worst, noise.p(fit, directions) if directions.shape[1] else 1.0)
+        rival = rivals[index]
+        directions = model.directions([term], np.hstack([rest.basis, rest.added_by([rival])]))
+        if directions.shape[1]:
+            worst = max(worst, test(directions))
+        # In a saturated design any rival would do, so there only an exact alias counts.
+        elif len(term) > 1 or not model.fit([rival]).added_by([term]).shape[1]:
+            return 1.0
     return worst
 
 
@@ -111,19 +121,15 @@ def _thresholds(model: LinearModel, established: set[int]) -> dict[Term, float]:
     thresholds = dict.fromkeys(model.terms, 1.0)
     for column in set(range(factors)) - established:
         for term, weight in _weights(model.terms, {column}, established).items():
-            thresholds[term] = min(thresholds[term], 2 * ALPHA * weight / factors)
+            thresholds[term] = min(thresholds[term], ALPHA * weight / factors)
     # A term among established factors cannot raise a false alarm; it only clears the residual.
     harmless = [term for term in model.terms if len(term) > 1 and set(term) <= established]
-    return thresholds | dict.fromkeys(harmless, 2 * ALPHA / (1 + len(harmless)))
+    return thresholds | dict.fromkeys(harmless, ALPHA / (1 + len(harmless)))
 
 
 def _established(own_p: dict[Term, float], model: LinearModel) -> set[int]:
     clear = {t[0] for t, p in own_p.items() if len(set(t)) == 1 and p < ESTABLISHED_P}
     return clear & set(range(model.cells.factors))
-
-
-def _free_df(fit: Fit) -> int:
-    return fit.df - (fit.cells.pure_error.df if fit.cells.repeats_are_identical else 0)
 
 
 def _p_to_leave(fit: Fit) -> Floats:
@@ -139,8 +145,7 @@ def _p_to_leave(fit: Fit) -> Floats:
 
 def _p_to_enter(fit: Fit, terms: Sequence[Term]) -> Floats:
     gains, widths = _gains(fit, terms, fit.unexplained[:, None])
-    p = _p(fit, gains, widths, fit.rss - gains, fit.df - widths)
-    return np.where(_free_df(fit) - widths >= ENOUGH_DF - 1, p, 1.0)
+    return _p(fit, gains, widths, fit.rss - gains, fit.df - widths)
 
 
 def _gains(fit: Fit, terms: Sequence[Term], targets: Floats) -> tuple[Floats, Floats]:

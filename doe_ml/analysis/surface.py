@@ -1,6 +1,6 @@
 """The quadratic response surface that people read: near the winner, within its branch."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -68,7 +68,7 @@ def given_surface(fit: Fit, maximize: bool) -> Surface | None:
 
 
 def surface_near(
-    results: Results, cells: Cells, winner: Floats, verdicts: dict[str, str]
+    results: Results, cells: Cells, winner: Floats, verdicts: Mapping[str, str]
 ) -> Surface | None:
     """Fit the winner's branch. After refinement, shrink toward it while that fits much better."""
     space = results.space

@@ -81,13 +81,17 @@ class Sensitivity:
     def _fitted(self, replicates: int) -> _Model:
         """The richest model that leaves room for error, as the analysis would choose."""
         for model in self._models:
-            wanted = max(LEAST_ERROR_DF, min(ERROR_DF, model.parameters / 2))
-            if self._left(model, replicates) >= wanted:
+            if self._left(model, replicates) >= wanted_error_df(model.parameters):
                 return model
         return self._models[-1]
 
     def _left(self, model: _Model, replicates: int) -> int:
         return self._points * replicates - model.parameters - (replicates - 1)
+
+
+def wanted_error_df(parameters: int) -> float:
+    """With fewer, tests of whole factors have so little power that terms are selected instead."""
+    return max(LEAST_ERROR_DF, min(ERROR_DF, parameters / 2))
 
 
 def _model(design: Examined, terms: Sequence[Term]) -> _Model:

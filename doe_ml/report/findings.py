@@ -12,7 +12,7 @@ def print_findings(analysis: Analysis) -> None:
     counted = f"{trials.used:,} trial{'s' * (trials.used != 1)}{failed}"
     lists = {
         f"Findings: {analysis.goal} {analysis.response} ({counted})": findings(analysis),
-        "Mind": [note.text for note in analysis.warnings],
+        "Mind": [note.text for note in analysis.warnings if note.code != "stopped"],
         "How the table was read": list(analysis.inferred),
     }
     gap = ""

@@ -94,6 +94,4 @@ def _best(analysis: Analysis) -> Iterator[str]:
             f"{plus_minus(gain.mean, gain.low, gain.high)}"
             + ("." if clear else ": no clear difference.")
         )
-    if analysis.stopped:
-        why = "the budget is spent" if analysis.stopped == "budget" else analysis.stopped
-        yield f"Refinement stopped: {why}."
+    yield from (note.text for note in analysis.warnings if note.code == "stopped")

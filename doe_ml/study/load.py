@@ -58,6 +58,7 @@ def load_study(given: str | PathLike[str] | Mapping[str, Any]) -> Study:
         seed=file.seed,
         overlap=file.test_fraction and file.test_fraction / (1 - file.test_fraction),
         aggregate=file.aggregate,
+        cluster=file.cluster,
     )
 
 

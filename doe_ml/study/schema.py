@@ -13,8 +13,10 @@ DesignType: TypeAlias = Literal[
 
 MAX_FACTORS = 200
 Count = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
+Size = Annotated[str, Field(pattern=r"^\d+(\.\d+)? ?[MGTmgt]i?[Bb]?$")]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(min_length=1)]
+Line = Annotated[str, Field(pattern=r"^[^\r\n]+$")]
 
 
 class Section(BaseModel):
@@ -68,6 +70,25 @@ class RefineSection(Section):
     tolerance: float | None = Field(
         default=None, ge=0, description="The least gain; default: margin."
     )
+
+
+class ClusterSection(Section):
+    """Keys that dask-jobqueue has too bear its names."""
+
+    type: Literal["slurm"] = "slurm"
+    jobs: int = Field(default=1, ge=1, le=1024, description="The most at once; one trial in each.")
+    cores: int = Field(default=1, ge=1, description="For each job.")
+    memory: Size = Field(description="For each job: 16GB.")
+    gpus: int = Field(default=0, ge=0, description="For each job.")
+    queue: Line | None = Field(default=None, description="The partition.")
+    account: Line | None = None
+    walltime: Line | None = Field(default=None, description="A job's limit, such as 04:00:00.")
+    interface: Line | None = Field(
+        default=None, description="The network that the nodes share; default: loopback only."
+    )
+    python: Line | None = Field(default=None, description="On the nodes; default: this one's path.")
+    job_extra_directives: list[Line] = Field(default=[], description="More options for sbatch.")
+    job_script_prologue: list[str] = Field(default=[], description="Shell lines that start a job.")
 
 
 def _short_for(key: str, kind: type, section: Any, short: Any) -> BeforeValidator:
@@ -124,6 +145,7 @@ class StudyFile(Section):
         default=None, gt=0, description="The smallest change worth having."
     )
     timeout: float | None = Field(default=None, gt=0, description="Seconds that a trial may take.")
+    cluster: ClusterSection | None = Field(default=None, description="Run the trials on Slurm.")
     seed: int = Field(
         default=0, ge=0, description="Decides the design, the run order and the seeds."
     )

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from functools import reduce
+from functools import cache, reduce
 from itertools import combinations_with_replacement, product
+from math import prod
 from typing import TypeAlias
 
 import numpy as np
@@ -31,6 +32,7 @@ class Coding:
 
     def __init__(self, space: Space, coded: Floats, by_level: Collection[int] = ()) -> None:
         self.space = space
+        self._averages: dict[tuple[int, int], float] = {}
         self._present = ~np.isnan(coded)
         self.levels = [np.unique(column[~np.isnan(column)]) for column in coded.T]
         self.by_level = frozenset(by_level) | {
@@ -46,17 +48,15 @@ class Coding:
 
     def width(self, term: Term) -> int:
         """The number of columns of a term."""
-        sizes = [len(self.levels[column]) - 1 for column in set(term) & self.by_level]
-        return int(np.prod(np.maximum(sizes, 0), dtype=object))
+        return prod(max(len(self.levels[column]) - 1, 0) for column in self.by_level & set(term))
 
     def matrix(self, terms: Sequence[Term], coded: Floats) -> Floats:
         """An intercept, then the columns of each term. Shape (points, 1 + widths)."""
-        parts = {part for term in terms for part in Counter(term).items()}
-        bases = {part: self._basis(*part, coded[:, part[0]]) for part in parts}
+        needed = {part for term in terms for part in powers(term)}
+        bases = {part: self._basis(*part, coded[:, part[0]]) for part in needed}
         # Built with a row for each model column, which is the layout that LAPACK wants.
         rows = [np.ones((1, len(coded)))]
-        for term in terms:
-            rows.append(reduce(_products, (bases[part] for part in Counter(term).items())))
+        rows += [reduce(_products, [bases[part] for part in powers(term)]) for term in terms]
         return np.concatenate(rows).T
 
     def spans(self, terms: Sequence[Term]) -> dict[Term, range]:
@@ -69,12 +69,14 @@ class Coding:
         if column in self.by_level:
             at_level: Floats = (values == levels[:, None]).astype(float)
             return at_level[:-1] - at_level[-1:]
-        average = np.mean(levels**power) if len(levels) else 0.0
-        powers = np.where(np.isnan(values), average, values**power)[None]
-        return powers - average if self.space.factors[column].when else powers
+        if (column, power) not in self._averages:
+            self._averages[column, power] = float(np.sum(levels**power)) / max(len(levels), 1)
+        average = self._averages[column, power]
+        raised = np.where(np.isnan(values), average, values**power)[None]
+        return raised - average if self.space.factors[column].when else raised
 
     def _possible(self, term: Term) -> bool:
-        for column, power in Counter(term).items():
+        for column, power in powers(term):
             if power > (1 if column in self.by_level else len(self.levels[column]) - 1):
                 return False
         nested = [column for column in term if self.space.factors[column].when]
@@ -90,6 +92,12 @@ class Coding:
         }
         free = all(self.space.factors[column].name not in pinned for column in term)
         return free and bool(self._present[:, nested].all(axis=1).any())
+
+
+@cache
+def powers(term: Term) -> tuple[tuple[int, int], ...]:
+    """Each column of a term, with its power."""
+    return tuple(Counter(term).items())
 
 
 def _products(left: Floats, right: Floats) -> Floats:
@@ -108,7 +116,7 @@ def column_label(space: Space, column: int) -> str:
 def term_label(space: Space, term: Term) -> str:
     return ":".join(
         column_label(space, column) + (f"^{power}" if power > 1 else "")
-        for column, power in Counter(term).items()
+        for column, power in powers(term)
     )
 
 
@@ -138,10 +146,10 @@ def parse_terms(space: Space, texts: Iterable[str]) -> list[Term]:
     """Terms as users spell them, in the order given, each once."""
     terms: dict[Term, Term] = {}
     for text in texts:
-        powers = Counter(term_names(text, space.names))
-        for columns in product(*map(space.columns, powers)):
+        named = Counter(term_names(text, space.names))
+        for columns in product(*map(space.columns, named)):
             term: Term = ()
-            for column, power in zip(columns, powers.values(), strict=True):
+            for column, power in zip(columns, named.values(), strict=True):
                 if power > 1 and not (factor := space.factors[column]).numeric:
                     raise DoeError(
                         f'the term "{text}" takes a power of {factor.name}, which is categorical. '

@@ -1,0 +1,118 @@
+"""For each factor, one p-value for the hypothesis that it does nothing at all."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from doe_ml.analysis.cells import Cells
+from doe_ml.analysis.misfit import MOST_POINTS, Misfit
+from doe_ml.analysis.modelling import Modelled
+from doe_ml.analysis.noise import ENOUGH_DF, Error, Noise, textbook_noise, unequal_variance_guard
+from doe_ml.analysis.selection import established_columns, selected_p
+from doe_ml.study.domains import Floats
+from doe_ml.study.space import distinct_rows
+
+# The part of a factor's false-alarm allowance for each test that needs no choice of terms.
+SIDE_WEIGHT = 0.25
+
+
+def factor_p(modelled: Modelled) -> Floats:
+    """In the order of the factors' names. NaN where there is no test."""
+    fit, cells = modelled.fit, modelled.fit.cells
+    names = dict.fromkeys(factor.name for factor in cells.space.factors[: cells.factors])
+    groups = [set(cells.space.columns(name)) for name in names]
+    guards = _guards(modelled)
+    established = established_columns(fit) if modelled.selected else set()
+    folded = _foldover_test(modelled)
+    found = []
+    for columns in groups:
+        test = _test(modelled, columns, guards)
+        if modelled.selected:
+            p = selected_p(fit, test, columns, established)
+        else:
+            p = test(fit.explained_by([term for term in fit.terms if columns & set(term)]))
+        sides = [folded(columns)]
+        if not (modelled.given or modelled.crossed):
+            sides.append(_matched_p(cells, columns))
+        sides = [side / SIDE_WEIGHT for side in sides if np.isfinite(side)]
+        found.append(np.fmin(p / (1 - SIDE_WEIGHT * len(sides)), min(sides, default=np.nan)))
+    return np.minimum(found, 1.0)
+
+
+def _guards(modelled: Modelled) -> tuple[Error, ...]:
+    """Against noise that differs from one setting to another."""
+    noise = modelled.noise
+    if noise.kind == "resplit":
+        return (replace(noise.errors[0], uneven=True),)
+    if noise.kind == "residual" and not modelled.given:
+        return (unequal_variance_guard(modelled.fit),)
+    return ()
+
+
+def _test(
+    modelled: Modelled, columns: set[int], guards: tuple[Error, ...]
+) -> Callable[[Floats], float]:
+    """The p-value of any directions of one factor, against every error that applies to it."""
+    fit, misfit = modelled.fit, modelled.misfit
+    branch = ~np.isnan(fit.cells.points[:, list(columns)]).all(axis=1)
+    missed = misfit.error(branch) if misfit else None
+    few = misfit and missed and len(branch) <= MOST_POINTS
+    if missed:
+        guards += (missed, misfit.uneven_error(branch, missed)) if misfit and few else (missed,)
+    noise = Noise(modelled.noise.kind, modelled.noise.errors + guards)
+
+    def test(directions: Floats) -> float:
+        p = noise.p(fit, directions)
+        if misfit and missed and few and np.isfinite(p) and not modelled.crossed:
+            return max(p, misfit.p_without_one(directions, branch, missed))
+        return p
+
+    return test
+
+
+def _foldover_test(modelled: Modelled) -> Callable[[set[int]], float]:
+    """Main effects that no interaction can bias are tested with all interactions allowed for."""
+    model = modelled.fit.model
+    if not modelled.selected:
+        return lambda columns: np.nan
+    everything, mains = model.fit(), model.fit(term for term in model.terms if len(term) == 1)
+    noise = textbook_noise(everything)
+    if everything.df < ENOUGH_DF or noise.kind not in ("residual", "resplit"):
+        return lambda columns: np.nan
+    missed = Misfit(everything).error(np.ones(len(model.cells.points), dtype=bool))
+    noise = Noise(noise.kind, noise.errors + ((missed,) if missed else ()))
+
+    def test(columns: set[int]) -> float:
+        directions = mains.explained_by([term for term in mains.terms if term[0] in columns])
+        others = model.columns(term for term in model.terms if not columns & set(term))
+        clear = np.abs(directions.T @ model.design[:, others]).max(initial=0) < 1e-6
+        return noise.p(everything, directions) if clear else np.nan
+
+    return test
+
+
+def _matched_p(cells: Cells, columns: set[int]) -> float:
+    """From replicated points that differ in this factor alone, which needs no model at all."""
+    splits, points = cells.replicates, cells.points[:, : cells.factors]
+    if (
+        splits < 2
+        or len(points) * splits > 4 * len(cells.coded)
+        or columns & {*cells.space.parents}
+    ):
+        return np.nan
+    table = np.full((len(points), splits), np.nan)
+    table[cells.point, cells.replicate] = cells.means
+    complete = ~np.isnan(table).any(axis=1)
+    first, match = distinct_rows(np.delete(points, list(columns), axis=1)[complete])
+    table, df = table[complete], len(match) - len(first)
+    if df == 0:
+        return np.nan
+    totals = np.zeros((len(first), splits))
+    np.add.at(totals, match, table)
+    gaps = table - (totals / np.bincount(match)[:, None])[match]
+    ss, spread = splits * float(np.sum(gaps.mean(axis=1) ** 2)), gaps - gaps.mean(axis=1)[:, None]
+    if np.sum(spread**2) <= cells.rounding:
+        return float(ss <= cells.rounding or not cells.repeats_are_identical)
+    error = Error(1 + splits * (cells.overlap or 0), splits - 1, own=True, uneven=True)
+    return error.test_against(ss, df, error.variance * spread.T @ spread / (splits - 1))[1]

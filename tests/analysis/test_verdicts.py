@@ -1,0 +1,219 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from doe_ml.analysis.analyze import analyze
+from doe_ml.analysis.screening import screen
+
+RANGE = {"low": -1, "high": 1}
+ABC = dict.fromkeys("abc", RANGE)
+TEN = dict.fromkeys("abcdefghij", RANGE)
+
+
+def by_name(analysis):
+    return {one.name: one for one in analysis.factors}
+
+
+def active(results):
+    return {one.name for one in screen(results).verdicts if one.verdict == "active"}
+
+
+@pytest.mark.parametrize(
+    ("response", "expected"),
+    [
+        (lambda a, b, c: a, "a"),
+        (lambda a, b, c: -(b**2), "b"),  # an optimum in mid-range has no slope
+        (lambda a, b, c: a * c, "ac"),
+        (lambda a, b, c: a * b * c, "abc"),
+    ],
+)
+def test_a_verdict_covers_the_whole_factor(planted, verdicts, response, expected):
+    results = planted(response, 0.02, factors=ABC, replicates=3, margin=0.1)
+    assert verdicts(results) == {n: "active" if n in expected else "negligible" for n in "abc"}
+
+
+def test_an_undecided_factor_is_settled_by_the_trials_that_it_asks_for(planted, verdicts):
+    study = {"factors": ABC, "margin": 0.2}
+    before = by_name(analyze(planted(lambda a, b, c: a, 0.2, **study)))["b"]
+    assert before.verdict == "undecided"
+    replicates = 1 + before.trials_to_settle // 27
+    assert verdicts(planted(lambda a, b, c: a, 0.2, replicates=replicates, **study))["b"] == (
+        "negligible"
+    )
+
+
+def test_two_levels_never_show_a_range_to_be_negligible(planted):
+    design = {"type": "factorial", "levels": 2}
+    results = planted(lambda a, b, c: a + b**2, 0.001, factors=ABC, design=design, replicates=4)
+    hidden = by_name(analyze(results))["b"]
+    assert hidden.verdict == "undecided"
+    assert "curvature" in hidden.reason
+
+
+def test_three_of_ten_are_found_in_32_trials(planted):
+    def response(a, b, c, **rest):
+        return a + 0.7 * b + c**2 + 0.7 * a * b
+
+    clean = planted(response, 0, factors=TEN, budget=32)
+    noises = np.random.default_rng(1).normal(0, 0.3, (20, len(clean.response)))
+    found = [active(replace(clean, response=clean.response + noise)) for noise in noises]
+    assert found.count({"a", "b", "c"}) >= 17
+
+
+@pytest.mark.parametrize("design", ["auto", "definitive", "latin_hypercube"])
+def test_pure_noise_seldom_makes_a_factor_active(planted, design):
+    layout = planted(lambda **_: 0.0, factors=TEN, budget=32, design=design)
+    noises = np.random.default_rng(2).standard_t(3, (40, len(layout.response)))
+    assert sum(bool(active(replace(layout, response=noise))) for noise in noises) <= 4
+
+
+def test_replicates_do_not_turn_misfit_into_a_finding(planted):
+    """With next to no noise, a cliff that the model cannot follow leaks into the inert factor."""
+
+    def response(model, inert=None, x=0, z=0, k=0):
+        return (0.1 if x + z < -0.5 else 0.98) if model == "svc" else 0.9 + 0.02 * k
+
+    svc = {"when": {"model": "svc"}}
+    factors = {
+        "model": ["svc", "knn"],
+        "x": RANGE | svc,
+        "z": RANGE | svc,
+        "inert": {"levels": [True, False], **svc},
+        "k": RANGE | {"when": {"model": "knn"}},
+    }
+    for seed in range(5):
+        results = planted(
+            response, 0.002, seed, factors=factors, replicates=4, budget=56, seed=seed
+        )
+        assert "inert" not in active(results)
+
+
+def test_a_main_effect_that_is_an_alias_of_stronger_factors_stays_undecided(planted):
+    seven = dict.fromkeys("abcdefg", (-1, 1))
+    results = planted(
+        lambda a, b, **rest: 3 * a + 2 * b + a * b,
+        factors=seven,
+        design={"type": "fractional", "runs": 8},
+        replicates=3,
+    )
+    analysis = analyze(results)
+    assert active(results) == {"a", "b"}
+    assert {one.guarantee for one in analysis.factors} == {"approximate"}
+    assert "= a:b" in next(note.text for note in analysis.warnings if note.code == "aliased")
+
+
+def test_branches_weigh_equally_and_children_are_tested_within_them(planted):
+    factors = {
+        "model": ["wide", "narrow"],
+        "p": RANGE | {"when": {"model": "wide"}},
+        "q": RANGE | {"when": {"model": "wide"}},
+        "scale": [False, True],
+    }
+
+    def response(model, scale, p=0, q=0):
+        return 3 * p**2 + 4 * scale if model == "wide" else 1.0
+
+    analysis = analyze(planted(response, 0.001, factors=factors, replicates=2, margin=0.05))
+    effects = {one.factor: one.estimate for one in analysis.effects}
+    assert effects["scale"] == pytest.approx(
+        (4 + 0) / 2, abs=0.01
+    )  # though 9 of 10 points are wide
+    assert effects["model"] == pytest.approx(1 - (3 * 2 / 3 + 2), abs=0.01)
+    assert (by_name(analysis)["p"].verdict, by_name(analysis)["q"].verdict) == (
+        "active",
+        "negligible",
+    )
+
+
+def test_a_parent_is_not_negligible_while_a_child_matters(planted, verdicts):
+    factors = {"model": ["a", "b"], "p": RANGE | {"when": {"model": "a"}}}
+    results = planted(lambda model, p=0: p, 0.001, factors=factors, replicates=3, margin=0.1)
+    assert verdicts(results) == {"p": "active", "model": "undecided"}
+
+
+def test_trials_chosen_by_their_results_change_no_p_value(planted):
+    results = planted(lambda a, b, c: a, factors=ABC, replicates=2)
+    rows = np.r_[np.arange(54), np.arange(10)]
+    longer = replace(
+        results.take(rows),
+        stage=np.array(["design"] * 54 + ["refine"] * 10),
+        response=np.r_[results.response, np.full(10, 9.0)],
+    )
+    before, after = analyze(results), analyze(longer)
+    assert after.anova == before.anova
+    assert {f.name: f.p for f in after.factors} == {f.name: f.p for f in before.factors}
+    assert after.factors != before.factors  # the shares do use them
+
+
+def test_resplits_use_each_terms_own_error_and_the_overlap(planted):
+    study = {"factors": {"m": ["x", "y"], "s": ["u", "v", "w"]}, "replicates": 6}
+    results = planted(lambda m, s: 0.2 * (m == "x"), test_fraction=0.25, **study)
+    splits = np.unique(results.blocks["seed"])
+    gaps = [
+        np.diff(
+            [
+                results.response[(results.blocks["seed"] == j) & (results.coded[:, 0] == m)].mean()
+                for m in (0, 1)
+            ]
+        )[0]
+        for j in splits
+    ]
+    t_squared = np.mean(gaps) ** 2 / (np.var(gaps, ddof=1) * (1 / 6 + 1 / 3))
+    analysis = analyze(results)
+    assert next(row.f for row in analysis.anova.terms if row.term == "m") == pytest.approx(
+        t_squared
+    )
+    assert "Nadeau and Bengio" in analysis.scope
+
+
+@pytest.mark.parametrize(
+    ("scale", "back"),
+    [("log", np.exp), ("logit", lambda y: 1 / (1 + np.exp(-y))), ("none", lambda y: y + 50)],
+)
+def test_the_scale_on_which_the_noise_is_even_is_chosen(planted, scale, back):
+    results = planted(lambda a, b, c: 3 * a + 0.3 * b, 0.2, factors=ABC, replicates=2)
+    results = replace(results, response=back(results.response))
+    assert analyze(results).transform == scale
+    assert active(results) == {"a", "b"}
+
+
+def test_one_diverged_run_is_named_and_hides_nothing(planted):
+    results = planted(lambda a, b, c: a + b, factors=ABC, replicates=3)
+    results.response[5] = -1e6
+    analysis = analyze(results)
+    assert (analysis.transform, active(results)) == ("rank", {"a", "b"})
+    assert analysis.diagnostics.outliers[0].observed == -1e6
+
+
+def test_shares_are_total_effects(planted):
+    analysis = analyze(
+        planted(lambda a, b, c: a + b + a * b, 0, factors=dict.fromkeys("abc", (-1, 1)))
+    )
+    assert [one.share for one in analysis.factors] == pytest.approx([2 / 3, 2 / 3, 0])
+
+
+def test_inert_factors_do_not_make_the_surface_a_saddle(planted):
+    factors = {"lr": {"low": 1e-5, "high": 1e-1, "log": True}, "steps": {"low": 1e3, "high": 1e5}}
+
+    def response(lr, steps, idle):
+        return -((np.log10(lr) + 3.5) ** 2) - ((steps - 6e4) / 3e4) ** 2
+
+    surface = analyze(planted(response, 0.01, factors=factors | {"idle": RANGE})).surface
+    assert surface.nature == "maximum"
+    assert surface.stationary == pytest.approx({"lr": 10**-3.5, "steps": 6e4}, rel=0.02)
+
+
+def test_the_winner_is_the_best_over_the_contexts(planted):
+    scores = {"big": [0.9, 0.5, 0.5], "steady": [0.6, 0.55, 0.55]}
+    study = {"factors": {"dataset": ["0", "1", "2"], "model": list(scores)}}
+
+    def response(dataset, model):
+        return scores[model][int(dataset)]
+
+    by_mean = analyze(planted(response, 0, **study)).best
+    assert by_mean.settings == {"model": "big"}
+    assert [one.settings["model"] for one in by_mean.by_context] == ["big", "steady", "steady"]
+    assert analyze(planted(response, 0, aggregate="rank", **study)).best.settings == {
+        "model": "steady"
+    }
