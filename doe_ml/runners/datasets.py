@@ -43,6 +43,8 @@ class Dataset:
     text_columns: tuple[int, ...] = ()
     groups: Ints | None = None
     notes: tuple[str, ...] = ()  # what was left out, and why
+    names: tuple[str, ...] = ()  # of a table's features
+    categories: tuple[tuple[str, ...], ...] = ()  # of each text column, by code
 
 
 def bundled_dataset(name: str) -> Dataset:
@@ -83,7 +85,7 @@ def _from_frame(frame: "pd.DataFrame", columns: Columns) -> Dataset:
         )
 
     features: list[NDArray[Any]] = []
-    text_columns = []
+    text_columns, kept, categories = [], [], []
     for name in (name for name in names if name not in (target, groups, *dropped)):
         # In a table that is sorted by its target, the row's number would give the answer away.
         if _labels_rows(frame[name]) and name not in categorical:
@@ -92,6 +94,8 @@ def _from_frame(frame: "pd.DataFrame", columns: Columns) -> Dataset:
         column = _cleaned(frame[name], name in categorical)
         if column.dtype != float:
             text_columns.append(len(features))
+            categories.append(tuple(column.factorize(sort=True)[1]))
+        kept.append(name)
         features.append(column.to_numpy() if column.dtype == float else _codes(column))
     if not features:
         raise TableError(f"it has no column to predict {target} from.")
@@ -101,6 +105,8 @@ def _from_frame(frame: "pd.DataFrame", columns: Columns) -> Dataset:
         text_columns=tuple(text_columns),
         groups=_codes(frame[groups].astype(str)) if groups else None,
         notes=tuple(notes),
+        names=tuple(kept),
+        categories=tuple(categories),
     )
 
 
