@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from doe_ml.analysis.value import Analysis
-    from doe_ml.api import analyze, run
+    from doe_ml.api import analyze, ask, run, tell
     from doe_ml.campaign import TrialsFailedError
     from doe_ml.errors import DoeError, RunnerError
     from doe_ml.planning import plan
@@ -23,8 +23,10 @@ __all__ = [
     "Setup",
     "TrialsFailedError",
     "analyze",
+    "ask",
     "plan",
     "run",
+    "tell",
 ]
 
 _HOMES = {
@@ -36,8 +38,10 @@ _HOMES = {
     "Setup": "runners.protocol",
     "TrialsFailedError": "campaign",
     "analyze": "api",
+    "ask": "api",
     "plan": "planning",
     "run": "api",
+    "tell": "api",
 }
 
 

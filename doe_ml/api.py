@@ -1,6 +1,6 @@
 """The front door for Python: whatever the command line does, a notebook can do."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from doe_ml.analysis.transforms import Transform
     from doe_ml.analysis.value import Analysis
+    from doe_ml.exchange import Receipt
 
 Names = str | Sequence[str]
 STUDY_SUFFIXES = (".yaml", ".yml")
@@ -50,6 +51,35 @@ def run(
     )
 
 
+def ask(study: str | PathLike[str], *, retry_failed: bool = False) -> list[dict[str, Any]]:
+    """The pending trials, as the rows of `doe ask`. With none, the study is finished."""
+    from doe_ml.exchange import ask_study
+    from doe_ml.study.load import load_study
+    from doe_ml.tables.export import Orders
+
+    loaded = load_study(study)
+    return list(Orders(loaded, ask_study(loaded, retry_failed)).rows())
+
+
+def tell(
+    study: str | PathLike[str],
+    results: "str | PathLike[str] | DataFrame | Iterable[Mapping[str, Any]]",
+) -> "Receipt":
+    """Store results from a file, a frame or rows. Each has its `trial`, and the metrics by name."""
+    from pandas import DataFrame
+
+    from doe_ml.exchange import tell_study
+    from doe_ml.study.load import load_study
+
+    if isinstance(results, str | PathLike):
+        return tell_study(load_study(study), Path(results))
+    if not isinstance(results, DataFrame):
+        from doe_ml.tables.told import rows_frame
+
+        results = rows_frame(results)
+    return tell_study(load_study(study), results)
+
+
 def analyze(
     data: "str | PathLike[str] | DataFrame",
     *,
@@ -64,13 +94,16 @@ def analyze(
     transform: "Transform | None" = None,
     baseline: Mapping[str, Any] | None = None,
     margin: float | None = None,
+    observational: bool | None = None,
     test_fraction: float | None = None,
+    pareto: Names = (),
 ) -> "Analysis":
     """Analyse a frame, a table's file, or what a study file has run so far.
 
     The keywords are the options of `doe analyze`. Lists of names may be comma-separated text.
     """
     from doe_ml.analysis.analyze import analyze as analyze_results
+    from doe_ml.analysis.tradeoffs import split_goal
     from doe_ml.analysis.transforms import Transform
 
     if ss not in (1, 2, 3):
@@ -79,37 +112,54 @@ def analyze(
         raise DoeError(
             f"unknown transform {transform}. {suggestion(transform, get_args(Transform))}"
         )
-    if isinstance(terms, str):
-        terms = terms.split(",")
-    spelt = [term.strip() for term in terms or () if term.strip()] or None
-    table_options: dict[str, Any] = {
-        "maximize": maximize, "minimize": minimize, "factors": factors, "categorical": categorical,
-        "log": log, "block": block, "baseline": baseline, "margin": margin,
-        "test_fraction": test_fraction,
+    # A block is always fitted, so naming it among the terms changes nothing.
+    spelt = [term for term in _listed(terms) if term not in _listed(block)] or _listed(terms)
+    model: dict[str, Any] = {"ss": ss, "transform": transform, "pareto": _listed(pareto)}
+    options: dict[str, Any] = {
+        "factors": factors, "categorical": categorical, "log": log, "block": block,
+        "baseline": baseline, "margin": margin, "test_fraction": test_fraction,
+        "observational": observational,
     }  # fmt: skip
     table = Path(data) if isinstance(data, str | PathLike) else data
     if isinstance(table, Path) and table.suffix.lower() in STUDY_SUFFIXES:
-        return _analyze_study(table, table_options, terms=spelt, ss=ss, transform=transform)
+        if given := [name for name, value in options.items() if value not in (None, ())]:
+            raise DoeError(
+                f"{table}: --{given[0].replace('_', '-')} is for tables, as a study's file says "
+                "that itself. Edit the file, or analyse what `doe export` writes."
+            )
+        return _analyze_study(table, maximize, minimize, terms=spelt or None, **model)
 
     from doe_ml.tables.results import load_table
 
-    results = load_table(table, terms=spelt, **table_options)
-    return analyze_results(results, terms=spelt, ss=ss, transform=transform)
+    others = [split_goal(text)[0] for text in model["pareto"]]
+    results = load_table(
+        table, maximize=maximize, minimize=minimize, terms=spelt or None, metrics=others, **options
+    )
+    return analyze_results(results, terms=spelt or None, **model)
 
 
-def _analyze_study(path: Path, table_options: Mapping[str, Any], **model: Any) -> "Analysis":
+def _analyze_study(
+    path: Path, maximize: str | None, minimize: str | None, **model: Any
+) -> "Analysis":
     from doe_ml.stages.schedule import Schedule
     from doe_ml.store.stored import read_stored
     from doe_ml.study.load import load_study
 
-    if given := [name for name, value in table_options.items() if value not in (None, ())]:
+    if maximize and minimize:
         raise DoeError(
-            f"{path}: --{given[0].replace('_', '-')} is for tables, as a study's file says that "
-            "itself. Edit the file, or analyse what `doe export` writes."
+            "give --maximize or --minimize, not both. For two metrics there is --pareto."
         )
     study = load_study(path)
     stored = read_stored(study)
     if not stored.outcomes:
         raise DoeError(f"{path}: no trial has finished yet. Start them with `doe run {path}`.")
     schedule = Schedule(replace(study, overlap=stored.overlap))
-    return schedule.findings(stored.rounds, stored.outcomes, **model)
+    metric = maximize or minimize
+    if metric is None or (metric, bool(maximize)) == (study.metric, study.maximize):
+        return schedule.findings(stored.rounds, stored.outcomes, **model)
+    return schedule.findings_on(metric, bool(maximize), stored.rounds, stored.outcomes, **model)
+
+
+def _listed(names: Names | None) -> list[str]:
+    names = names.split(",") if isinstance(names, str) else names
+    return [name for one in names or () if (name := str(one).strip())]

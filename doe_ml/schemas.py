@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from doe_ml.analysis.value import Analysis
+from doe_ml.analysis.value import Findings
 from doe_ml.planning import plan_schema
 from doe_ml.status import status_schema
 from doe_ml.study.schema import StudyFile
@@ -14,7 +14,7 @@ _MAKERS: dict[str, Callable[[], dict[str, Any]]] = {
     "study": StudyFile.model_json_schema,
     "plan": plan_schema,
     "status": status_schema,
-    "analysis": lambda: TypeAdapter(Analysis).json_schema(mode="serialization"),
+    "analysis": lambda: TypeAdapter(Findings).json_schema(mode="serialization"),
 }
 
 

@@ -1,17 +1,18 @@
 """Results in, an `Analysis` out."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from doe_ml.analysis import caveats
+from doe_ml.analysis import caveats, tradeoffs
 from doe_ml.analysis.anova import anova
-from doe_ml.analysis.best import describe_best
+from doe_ml.analysis.best import Best, describe_best
 from doe_ml.analysis.cells import collapse
 from doe_ml.analysis.changes import even_points, shares
-from doe_ml.analysis.choice import Choice, standings
+from doe_ml.analysis.choice import Choice, leader, standings
 from doe_ml.analysis.confirmation import compare_rivals
 from doe_ml.analysis.diagnostics import diagnose
 from doe_ml.analysis.effects import comparisons, effects, interval_noises
@@ -23,7 +24,7 @@ from doe_ml.analysis.ranks import rankings
 from doe_ml.analysis.screening import Screening, Verdict, screen
 from doe_ml.analysis.surface import given_surface, surface_near
 from doe_ml.analysis.transforms import Transform
-from doe_ml.analysis.value import Analysis, TrialCounts
+from doe_ml.analysis.value import Analysis, TrialCounts, Workings
 from doe_ml.study.domains import Floats
 from doe_ml.study.results import Note, Results
 
@@ -38,6 +39,7 @@ def analyze(
     ss: int = 2,
     transform: Transform | None = None,
     choice: Choice | None = None,
+    pareto: Sequence[str] = (),
 ) -> Analysis:
     """With `terms`, exactly those are fitted. Without a `choice`, the best trials win."""
     # The matrices are small, and one thread gives the same digits on any number of cores.
@@ -48,6 +50,7 @@ def analyze(
             goal="maximize" if results.maximize else "minimize",
             trials=TrialCounts(int(results.succeeded.sum()), int((~results.succeeded).sum())),
             factors=screening.verdicts,
+            workings=Workings(results, screening.modelled),
             stopped=choice.stopped if choice else None,
             inferred=tuple(note.text for note in results.notes if note.code == "inferred"),
             warnings=(
@@ -62,6 +65,9 @@ def analyze(
             analysis = _with_tests(analysis, results, screening, screening.modelled, ss)
         if (results.succeeded & (results.stage != "confirm")).any():
             analysis = _with_winner(analysis, results, screening, choice, terms)
+            analysis = replace(
+                analysis, pareto=tradeoffs.pareto(results, pareto) if pareto else None
+            )
         return analysis
 
 
@@ -112,12 +118,13 @@ def _with_winner(
 
     if choice is None or not refined:
         table = standings(searched, cells)
-        choice = choice or Choice(results.space.decode(table.coded[:1])[0])
-        if screening.modelled and not choice.rivals:
+        choice = choice or leader(results, table)
+        if screening.modelled and choice.meets and not choice.rivals:
             analysis = _warned(
                 analysis, *caveats.winner_notes(results, screening, table, screening.modelled)
             )
     best = describe_best(results, cells, choice, fit)
+    analysis = _warned(analysis, *caveats.requirement_notes(results, choice, best))
     if terms:
         surface = given_surface(fit, results.maximize)
     else:
@@ -131,7 +138,8 @@ def _with_winner(
         analysis,
         factors=_ranked(screening.verdicts, fit, even_points(modelled, refined)),
         surface=surface,
-        best=best,
+        best=best if choice.meets else Best(),
+        workings=replace(analysis.workings, everything=modelled, winner=best.settings),
         comparisons=(*compare_rivals(results, choice.rivals), *analysis.comparisons),
     )
 

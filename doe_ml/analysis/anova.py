@@ -78,9 +78,8 @@ def anova(
 
 def term_directions(fit: Fit, ss_type: int) -> dict[Term, Floats]:
     """What each term is tested on. A term that adds nothing to simpler ones is left out."""
-    if ss_type != 1 and not fit.full_rank:
-        redundant = redundant_terms(fit)
-        fit = fit.model.fit(term for term in fit.terms if term not in redundant)
+    if ss_type != 1:
+        fit = without_redundant(fit)
     if ss_type == 3 and not fit.full_rank and not fit.cells.space.parents:
         raise DoeError(
             "type III sums of squares have no agreed meaning where a combination of levels is "
@@ -94,6 +93,11 @@ def term_directions(fit: Fit, ss_type: int) -> dict[Term, Floats]:
         return [other for other in fit.terms if ss_type == 2 and parts[term] < parts[other]]
 
     return {term: fit.explained_by([term], ignored(term, i)) for i, term in enumerate(fit.terms)}
+
+
+def without_redundant(fit: Fit) -> Fit:
+    redundant = redundant_terms(fit)
+    return fit.model.fit(term for term in fit.terms if term not in redundant) if redundant else fit
 
 
 def redundant_terms(fit: Fit) -> list[Term]:

@@ -34,6 +34,7 @@ class Best:
     baseline: Confirmed | None = None  # on the same seeds
     gain: Confirmed | None = None  # the winner minus the baseline, seed by seed
     by_context: tuple[ContextBest, ...] = ()
+    metrics: dict[str, float | None] = field(default_factory=dict)  # required; confirmed if it was
 
 
 def describe_best(results: Results, cells: Cells, choice: Choice, fit: Fit | None) -> Best:
@@ -61,8 +62,20 @@ def describe_best(results: Results, cells: Cells, choice: Choice, fit: Fit | Non
         confirmed=confirmed(own, results.overlap, alpha),
         baseline=confirmed(other[0], results.overlap) if other else None,
         gain=confirmed(own - other[0], results.overlap, alpha) if other else None,
-        by_context=_by_context(results, cells),
+        by_context=() if results.require else _by_context(results, cells),
+        metrics=required_metrics(results, winner),
     )
+
+
+def required_metrics(results: Results, candidate: Settings) -> dict[str, float | None]:
+    """A candidate's means, on fresh seeds where it has any."""
+    if not results.require:
+        return {}
+    rows = rows_at(results, candidate) & results.succeeded
+    if (fresh := rows & (results.stage == "confirm")).any():
+        rows = fresh
+    names = (rule.metric for rule in results.require if rows.any())
+    return {name: finite(np.sort(results.metrics[name][rows]).mean()) for name in names}
 
 
 def _predict(fit: Fit, results: Results, winner: Settings) -> float | None:

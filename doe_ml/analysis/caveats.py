@@ -6,7 +6,8 @@ from itertools import product
 import numpy as np
 
 from doe_ml.analysis.anova import redundant_terms
-from doe_ml.analysis.choice import Standings
+from doe_ml.analysis.best import Best, required_metrics
+from doe_ml.analysis.choice import Choice, Standings
 from doe_ml.analysis.diagnostics import UNEQUAL_P, Diagnostics
 from doe_ml.analysis.distributions import ALPHA, t_critical
 from doe_ml.analysis.linear import Fit
@@ -174,6 +175,28 @@ def winner_notes(
         )
 
 
+def requirement_notes(results: Results, choice: Choice, best: Best) -> Iterator[Note]:
+    figures = best.metrics if choice.meets else required_metrics(results, choice.settings)
+    found = ", ".join(
+        f"{name} {'missing' if x is None else f'{x:.4g}'}" for name, x in figures.items()
+    )
+    rules = " and ".join(dict.fromkeys(rule.text for rule in results.require))
+    if not choice.meets:
+        yield Note(
+            "requirement_unmet",
+            f"No setting met {rules}, so there is no winner. The nearest was "
+            f"{spell_settings(choice.settings)}, with {found}. Loosen it, or widen the ranges.",
+        )
+    elif not all(
+        rule.slack(np.array(figures.get(rule.metric), dtype=float)) >= 0 for rule in results.require
+    ):
+        yield Note(
+            "requirement_unconfirmed",
+            f"The winner met {rules} when it was chosen, but not on fresh seeds: {found}. "
+            "Require a little more than you need, or add replicates.",
+        )
+
+
 def _edges(results: Results, screening: Screening, winner: Floats) -> Iterator[Note]:
     active = {one.name for one in screening.verdicts if one.verdict == "active"}
     pressing = [
@@ -194,7 +217,7 @@ def _lost_terms(fit: Fit) -> Iterator[Note]:
     if fit.full_rank:
         return
     space, redundant = fit.cells.space, redundant_terms(fit)
-    kept = fit.model.fit(term for term in fit.terms if term not in redundant)
+    kept = [term for term in fit.terms if term not in redundant]
     if empty := [cell for term in fit.terms for cell in _empty_cells(fit, term)]:
         yield Note(
             "empty_cell",
@@ -204,7 +227,7 @@ def _lost_terms(fit: Fit) -> Iterator[Note]:
     lost = []
     for term in redundant[:MOST_NAMED]:
         cause = "the trials never vary it apart from the other terms"
-        if alias := next((t for t in kept.terms if _are_aliases(fit, term, t)), None):
+        if alias := next((t for t in kept if _are_aliases(fit, term, t)), None):
             cause = f"it is confounded with {term_label(space, alias)}, whose row stands for both"
         lost.append(f"{term_label(space, term)} cannot be estimated: {cause}.")
     if len(redundant) > MOST_NAMED:

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from doe_ml.analysis.anova import without_redundant
 from doe_ml.analysis.cells import Cells
 from doe_ml.analysis.distributions import t_critical
-from doe_ml.analysis.linear import Fit
+from doe_ml.analysis.linear import BLIND, Fit
 from doe_ml.analysis.modelling import Modelled
 from doe_ml.analysis.noise import Noise
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import Space, distinct_rows
-from doe_ml.study.terms import Coding
+from doe_ml.study.terms import Coding, Term
 
 DEFAULT_MARGIN_SHARE = 0.05
 MOST_POINTS = 512  # of the design, at which each factor is moved
@@ -23,7 +24,7 @@ _MOST_VALUES = 4_000_000
 class Change:
     """The largest change that a factor causes, at any tried setting of the others."""
 
-    size: float
+    size: float  # NaN where no change can be estimated
     se: float  # the largest among the changes; NaN where the noise is unknown
     bound: float  # 97.5% upper limit; infinite where some change cannot be estimated
 
@@ -51,7 +52,7 @@ def largest_change(fit: Fit, noise: Noise, column: int) -> Change:
     terms = [term for term in fit.terms if column in term]
     positions = fit.positions(terms)
     if len(levels) < 2 or not positions:
-        return Change(0.0, np.nan, np.inf)
+        return Change(np.nan, np.nan, np.inf)
     most = max(1, _MOST_VALUES // (len(levels) * max(len(levels), len(positions))))
     points = sample_points(fit.cells, min(most, MOST_POINTS))
     if np.isnan(points[:, column]).all():
@@ -60,22 +61,25 @@ def largest_change(fit: Fit, noise: Noise, column: int) -> Change:
     flat = moved.reshape(-1, moved.shape[2])
     legal = space.legal(flat).reshape(moved.shape[:2])
     wanted = legal[:, :, None] & legal[:, None, :] & ~np.eye(len(levels), dtype=bool)
-    if not wanted.any():
-        return Change(0.0, np.nan, np.inf)
-
     rows = fit.model.matrix(terms, flat)[:, 1:].reshape(*moved.shape[:2], -1)
-    rows -= rows[np.arange(len(rows)), legal.argmax(axis=1)][:, None]
-    known = fit.estimable(rows[legal], positions).all()
+    complete = True
+    if not fit.full_rank:
+        blind = fit.blind_part(rows.reshape(len(flat), -1), positions).reshape(*legal.shape, -1)
+        known = _distances(blind @ blind.transpose(0, 2, 1)) < BLIND
+        complete, wanted = bool(known[wanted].all()), wanted & known
+    if not wanted.any():
+        return Change(np.nan, np.nan, np.inf)
     heights = rows @ fit.coefficients[positions]
     sizes = np.abs(heights[:, :, None] - heights[:, None, :])[wanted]
     se, bound = (0.0, sizes.max()) if noise.kind == "zero" else (np.nan, np.nan)
     for error in noise.errors:
         products = rows @ error.covariance(fit.readers(positions)) @ rows.transpose(0, 2, 1)
-        own = np.diagonal(products, axis1=1, axis2=2)
-        errors = np.sqrt(np.maximum(own[:, :, None] + own[:, None, :] - 2 * products, 0))[wanted]
+        errors = _distances(products)[wanted]
         se = np.fmax(se, errors.max())
         bound = np.fmax(bound, np.max(sizes + t_critical(error.df) * errors))
-    return Change(float(sizes.max()), float(se), float(bound) if known and bound >= 0 else np.inf)
+    return Change(
+        float(sizes.max()), float(se), float(bound) if complete and bound >= 0 else np.inf
+    )
 
 
 def even_points(modelled: Modelled, refined: bool) -> Floats:
@@ -102,7 +106,10 @@ def even_points(modelled: Modelled, refined: bool) -> Floats:
 
 def shares(fit: Fit, points: Floats) -> Floats:
     """Each column's total effect as a part of the variance over `points`, branches alike."""
+    fit = without_redundant(fit)
     cells, space = fit.cells, fit.cells.space
+    known = fit.estimable(fit.matrix(points))
+    points = points[known] if known.any() else sample_points(cells)
     weights = _branch_weights(space, points)
     fitted = fit.matrix(points) @ fit.coefficients
     variance = weights @ (fitted - weights @ fitted) ** 2 + fit.rss / cells.rows
@@ -117,14 +124,9 @@ def shares(fit: Fit, points: Floats) -> Floats:
             levels = np.quantile(
                 points[present, column], (np.arange(MOST_STOPS) + 0.5) / MOST_STOPS
             )
-        heights = [
-            fit.model.matrix(terms, moved.reshape(-1, points.shape[1]))[:, 1:]
-            @ fit.coefficients[fit.positions(terms)]
-            for some in np.array_split(points[present], 1 + len(levels) // 20)
-            if len(moved := _moved(space, some, column, levels))
-        ]
-        spread = np.concatenate(heights).reshape(-1, len(levels)).var(axis=1)
-        found[column] = weights[present] @ spread / variance
+        pieces = np.array_split(points[present], min(1 + len(levels) // 20, present.sum()))
+        spreads = [_spread(fit, terms, _moved(space, some, column, levels)) for some in pieces]
+        found[column] = weights[present] @ np.concatenate(spreads) / variance
     return np.minimum(found, 1)
 
 
@@ -136,6 +138,21 @@ def default_margin(fit: Fit) -> float:
         points[:, context] = np.nan
     spread = float(np.ptp(fit.matrix(points) @ fit.coefficients))
     return DEFAULT_MARGIN_SHARE * spread if spread**2 > fit.cells.rounding else 0.0
+
+
+def _spread(fit: Fit, terms: list[Term], moved: Floats) -> Floats:
+    """The variance over the levels at each point, leaving out empty cells."""
+    flat = moved.reshape(-1, moved.shape[2])
+    heights = fit.model.matrix(terms, flat)[:, 1:] @ fit.coefficients[fit.positions(terms)]
+    unknown = False if fit.full_rank else ~fit.estimable(fit.matrix(flat))
+    variances = np.ma.masked_array(heights, unknown).reshape(moved.shape[:2]).var(axis=1)
+    return np.asarray(np.ma.filled(variances, 0.0))
+
+
+def _distances(products: Floats) -> Floats:
+    """Between each pair of vectors, from their inner products in the last two axes."""
+    own = np.diagonal(products, axis1=1, axis2=2)
+    return np.sqrt(np.maximum(own[:, :, None] + own[:, None, :] - 2 * products, 0))
 
 
 def _moved(space: Space, points: Floats, column: int, levels: Floats) -> Floats:

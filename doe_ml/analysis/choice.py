@@ -7,6 +7,7 @@ import numpy as np
 
 from doe_ml.analysis.cells import Cells, collapse
 from doe_ml.analysis.distributions import mean_ranks
+from doe_ml.analysis.tradeoffs import shortfalls
 from doe_ml.study.domains import Floats
 from doe_ml.study.levels import Settings
 from doe_ml.study.results import Note, Results
@@ -22,6 +23,7 @@ class Choice:
     stopped: Literal["no improvement", "budget"] | None = None
     rivals: tuple[Settings, ...] = ()  # each compared level's own winner
     notes: tuple[Note, ...] = ()
+    meets: bool = True  # False: nothing met the requirements, and this came nearest
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Standings:
     coded: Floats  # with NaN for the context factors
     score: Floats  # higher is better; comparable only among themselves
     trials: Floats
+    shortfall: Floats  # 0 where a candidate meets every requirement; else the nearest miss is first
 
 
 def best_tried(results: Results) -> Choice | None:
@@ -38,8 +41,11 @@ def best_tried(results: Results) -> Choice | None:
     results = results.take(results.stage != "confirm")
     if not results.succeeded.any():
         return None
-    winner = standings(results, collapse(results)).coded[:1]
-    return Choice(results.space.decode(winner)[0])
+    return leader(results, standings(results, collapse(results)))
+
+
+def leader(results: Results, table: Standings) -> Choice:
+    return Choice(results.space.decode(table.coded[:1])[0], meets=bool(table.shortfall[0] == 0))
 
 
 def standings(results: Results, cells: Cells) -> Standings:
@@ -48,6 +54,10 @@ def standings(results: Results, cells: Cells) -> Standings:
     context = np.array([factor.role == "context" for factor in space.factors])
     scores = point_means(cells) * (1 if results.maximize else -1)
     trials = np.bincount(cells.point, cells.counts)
+    shortfall = np.zeros(len(points))
+    if results.require:
+        worked = results.take(results.succeeded)
+        shortfall = shortfalls(worked, distinct_rows(worked.coded)[1])
     candidates, contexts = points, np.ones(len(points), dtype=np.intp)
     if context.any():
         place = distinct_rows(points[:, context])[1]
@@ -58,13 +68,14 @@ def standings(results: Results, cells: Cells) -> Standings:
         # A factor that only some contexts have takes its best value there.
         local = context | [bool(context[list(above)].any()) for above in space.ancestors]
         first, candidate = distinct_rows(points[:, ~local])
-        ranked = np.argsort(-scores, kind="stable")
+        ranked = np.lexsort((-scores, shortfall))
         kept = ranked[distinct_rows(np.column_stack([candidate, place])[ranked])[0]]
         candidates = np.full((len(first), cells.factors), np.nan)
         np.fmax.at(candidates, candidate[kept], np.where(context, np.nan, points[kept]))
         contexts = np.bincount(candidate[kept])
         scores = np.bincount(candidate[kept], scores[kept]) / contexts
         trials = np.bincount(candidate[kept], trials[kept])
+        shortfall = np.bincount(candidate[kept], shortfall[kept]).astype(float)
 
     failing = np.zeros(len(candidates), dtype=bool)
     if not results.succeeded.all():
@@ -72,10 +83,12 @@ def standings(results: Results, cells: Cells) -> Standings:
         kind = distinct_rows(np.vstack([candidates, failed]))[1]
         failing = np.isin(kind[: len(candidates)], kind[len(candidates) :])
     standing = 2 * contexts - failing
+    shortfall = np.where(contexts < contexts.max(), np.inf, shortfall)
     # Rounded, so that a tie goes to the first candidate, whatever the last digits are.
-    order = np.lexsort((-np.round(scores / (np.ptp(scores) or 1), 10), -standing))
-    eligible = order[standing[order] == standing.max()]
-    return Standings(candidates[eligible], scores[eligible], trials[eligible])
+    order = np.lexsort((-np.round(scores / (np.ptp(scores) or 1), 10), -standing, shortfall))
+    alike = (standing == standing[order[0]]) & (shortfall == shortfall[order[0]])
+    eligible = order[alike[order]]
+    return Standings(candidates[eligible], scores[eligible], trials[eligible], shortfall[eligible])
 
 
 def point_means(cells: Cells) -> Floats:

@@ -55,7 +55,7 @@ def _test(
 ) -> Callable[[Floats], float]:
     """The p-value of any directions of one factor, against every error that applies to it."""
     fit, misfit = modelled.fit, modelled.misfit
-    branch = ~np.isnan(fit.cells.points[:, list(columns)]).all(axis=1)
+    branch = np.isfinite(fit.cells.points[:, list(columns)]).sum(axis=1) > 0
     missed = misfit.error(branch) if misfit else None
     few = misfit and missed and len(branch) <= MOST_POINTS
     if missed:

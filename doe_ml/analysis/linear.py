@@ -21,6 +21,7 @@ from doe_ml.study.terms import Coding, Term, powers, term_label
 
 MAX_COLUMNS = 2000
 RANK_TOLERANCE = 1e-7  # as in R, on columns of unit length
+BLIND = 1e-4  # a combination with a larger blind part cannot be estimated
 _CHUNK_VALUES = 2_000_000  # so that memory does not grow with rows times columns
 
 
@@ -165,12 +166,13 @@ class Fit:
         """Which combinations of the coefficients the data pin down."""
         if self.full_rank:
             return np.ones(len(rows), dtype=bool)
+        return np.asarray(np.linalg.norm(self.blind_part(rows, positions), axis=1) < BLIND)
+
+    def blind_part(self, rows: Floats, positions: Sequence[int] | slice = slice(None)) -> Floats:
+        """The part of each combination that the data say nothing of, in units of one trial."""
         scaled = np.zeros((len(rows), len(self._columns)))
-        scaled[:, positions] = rows / self._lengths[positions]
-        missed = scaled - scaled @ self._row_space.T @ self._row_space
-        return np.asarray(
-            np.linalg.norm(missed, axis=1) <= 1e-6 * np.linalg.norm(scaled, axis=1) + 1e-12
-        )
+        scaled[:, positions] = rows / self._lengths[positions] * self._lengths[0]
+        return scaled - scaled @ self._row_space.T @ self._row_space
 
     @cached_property
     def residuals(self) -> Residuals:

@@ -77,7 +77,7 @@ class Modelled:
 
     def missed(self, term: Term) -> Error | None:
         """The misfit in the branch that a term lives in."""
-        branch = ~np.isnan(self.fit.cells.points[:, term]).any(axis=1)
+        branch = ~np.isnan(self.fit.cells.points[:, term].sum(axis=1))
         return self.misfit.error(branch) if self.misfit else None
 
     def guarded(self, noise: Noise, column: int) -> Noise:

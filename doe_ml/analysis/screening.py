@@ -90,7 +90,9 @@ def screen(
     verdicts = []
     for name, p in zip(space.names, holm(factor_p(tested)), strict=True):
         columns = space.columns(name)
-        change = max((changes[column] for column in columns), key=lambda one: one.size)
+        change = max(
+            (changes[column] for column in columns), key=lambda one: np.nan_to_num(one.size)
+        )
         # Fixing a parent would drop whole branches, so its children must be negligible too.
         family = columns + [child for column in columns for child in descendants(space, column)]
         exactly_known = "zero" in (natural.noise.kind, tested.noise.kind)
@@ -112,7 +114,7 @@ def screen(
                 verdict,
                 p=None if cells.repeats_are_identical else finite(p),
                 guarantee=_guarantee(results, tested),
-                change=change.size if np.isfinite(change.bound) or verdict == "active" else None,
+                change=finite(change.size),
                 change_bound=finite(max(changes[column].bound for column in columns)),
                 trials_to_settle=trials,
                 reason=reason,

@@ -1,6 +1,6 @@
 """The one value that the terminal, the JSON and Python callers all see."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
 from doe_ml.analysis.anova import Anova, Residual
@@ -8,11 +8,14 @@ from doe_ml.analysis.best import Best
 from doe_ml.analysis.diagnostics import Diagnostics
 from doe_ml.analysis.effects import Comparison, Effect
 from doe_ml.analysis.lenth import Lenth
+from doe_ml.analysis.modelling import Modelled
 from doe_ml.analysis.ranks import Ranking
 from doe_ml.analysis.screening import Verdict
 from doe_ml.analysis.surface import Surface
+from doe_ml.analysis.tradeoffs import Pareto
 from doe_ml.analysis.transforms import Transform
-from doe_ml.study.results import Note
+from doe_ml.study.levels import Settings
+from doe_ml.study.results import Note, Results
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class TrialCounts:
 
 
 @dataclass(frozen=True)
-class Analysis:
+class Findings:
     """Which settings matter, how sure that is, and which values are best."""
 
     response: str
@@ -40,14 +43,33 @@ class Analysis:
     best: Best = field(default_factory=Best)
     comparisons: tuple[Comparison, ...] = ()
     ranks: tuple[Ranking, ...] = ()
+    pareto: Pareto | None = None
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
     stopped: Literal["no improvement", "budget"] | None = None
     inferred: tuple[str, ...] = ()  # how a table was read
     warnings: tuple[Note, ...] = ()
 
+
+@dataclass(frozen=True)
+class Workings:
+    """What the findings were worked out from. Figures need it; the JSON leaves it out."""
+
+    results: Results
+    designed: Modelled | None  # the fit behind the tests
+    everything: Modelled | None = None  # the fit that refinement's trials feed too
+    winner: Settings = field(default_factory=dict)  # or the nearest miss of the requirements
+
+
+@dataclass(frozen=True)
+class Analysis(Findings):
+    """The findings, with their workings."""
+
+    workings: Workings = field(kw_only=True, repr=False, compare=False)
+
     def to_dict(self) -> dict[str, Any]:
         """What `doe analyze --json` prints."""
-        return dict(_with_lists(asdict(self)))
+        findings = Findings(**{one.name: getattr(self, one.name) for one in fields(Findings)})
+        return dict(_with_lists(asdict(findings)))
 
 
 def _with_lists(value: Any) -> Any:

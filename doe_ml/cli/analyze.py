@@ -42,6 +42,14 @@ def analyze(
     test_fraction: Annotated[
         float | None, typer.Option(help="The test share, where blocks re-split one data set.")
     ] = None,
+    pareto: Annotated[
+        list[str] | None,
+        _columns("List the front of these metrics; A:min or A:max says which way."),
+    ] = None,
+    observational: Annotated[
+        bool | None,
+        typer.Option("--observational/--planned", help="Whether results steered the settings."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say which factors matter, how sure that is, and which values are best."""
@@ -63,6 +71,8 @@ def analyze(
         baseline=dict(map(_setting, _names(baseline))) or None,
         margin=margin,
         test_fraction=test_fraction,
+        observational=observational,
+        pareto=_names(pareto),
     )
     if as_json:
         print_json(analysis.to_dict())

@@ -2,7 +2,7 @@
 
 from doe_ml.analysis.value import Analysis
 from doe_ml.report import terminal
-from doe_ml.report.sentences import findings
+from doe_ml.report.sentences import caveats, findings
 from doe_ml.report.tables import tables
 
 
@@ -12,7 +12,7 @@ def print_findings(analysis: Analysis) -> None:
     counted = f"{trials.used:,} trial{'s' * (trials.used != 1)}{failed}"
     lists = {
         f"Findings: {analysis.goal} {analysis.response} ({counted})": findings(analysis),
-        "Mind": [note.text for note in analysis.warnings if note.code != "stopped"],
+        "Mind": caveats(analysis),
         "How the table was read": list(analysis.inferred),
     }
     gap = ""

@@ -10,6 +10,7 @@ from doe_ml.study.levels import spell, spell_settings
 CLEAR_P = 0.05
 MOST_INTERACTIONS = 3
 NOTABLE_SHARE = 0.01  # of the sum of squares; a smaller interaction is left to the table
+_PART_OF_THE_FINDINGS = ("stopped", "requirement_unmet", "requirement_unconfirmed")
 
 
 def findings(analysis: Analysis) -> list[str]:
@@ -18,7 +19,12 @@ def findings(analysis: Analysis) -> list[str]:
         *_interactions(analysis),
         *(_comparison(one, analysis) for one in analysis.comparisons if one.tuned),
         *_best(analysis),
+        *(note.text for note in analysis.warnings if note.code in _PART_OF_THE_FINDINGS),
     ]
+
+
+def caveats(analysis: Analysis) -> list[str]:
+    return [note.text for note in analysis.warnings if note.code not in _PART_OF_THE_FINDINGS]
 
 
 def _verdicts(analysis: Analysis) -> Iterator[str]:
@@ -77,7 +83,8 @@ def _best(analysis: Analysis) -> Iterator[str]:
     best = analysis.best
     if not best.settings:
         return
-    yield f"Best settings: {spell_settings(best.settings)}."
+    required = ", ".join(f"{name} {figure(value)}" for name, value in best.metrics.items())
+    yield f"Best settings: {spell_settings(best.settings)}{f', with {required}' * bool(required)}."
     others = f"Observed {figure(best.observed, 5)}; predicted {figure(best.predicted, 5)}."
     others = others.replace("; predicted -.", ".").replace("Observed -; p", "P")
     if (score := best.confirmed) is None:
@@ -94,4 +101,3 @@ def _best(analysis: Analysis) -> Iterator[str]:
             f"{plus_minus(gain.mean, gain.low, gain.high)}"
             + ("." if clear else ": no clear difference.")
         )
-    yield from (note.text for note in analysis.warnings if note.code == "stopped")

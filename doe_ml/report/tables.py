@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from doe_ml.analysis.effects import Effect
 from doe_ml.analysis.surface import Surface
+from doe_ml.analysis.tradeoffs import Pareto
 from doe_ml.analysis.value import Analysis
 from doe_ml.report.figures import figure, p_value, percent, plus_minus
 from doe_ml.study.levels import spell, spell_settings
@@ -25,6 +26,8 @@ class Table:
 def tables(analysis: Analysis) -> list[Table]:
     found = [_factors(analysis), _anova(analysis), _effects(analysis), *_comparisons(analysis)]
     found += [*_ranks(analysis), _contexts(analysis)]
+    if analysis.pareto:
+        found.insert(0, _pareto(analysis.pareto))
     if analysis.surface:
         found.append(_surface(analysis.surface))
     return [_shortened(table) for table in found if table.rows]
@@ -128,6 +131,20 @@ def _contexts(analysis: Analysis) -> Table:
     return Table(
         "Each context's own best, unconfirmed", ["context", "settings", "observed"], rows, 2
     )
+
+
+def _pareto(pareto: Pareto) -> Table:
+    rows = [
+        [
+            spell_settings(point.settings)
+            + " (misses a requirement)" * (not point.meets_requirements),
+            *map(figure, point.metrics.values()),
+        ]
+        for point in pareto.front
+    ]
+    goals = ", ".join(f"{goal} {name}" for name, goal in pareto.goals.items())
+    note = f"Observed means, unconfirmed: {len(rows):,} of {pareto.candidates:,} candidates."
+    return Table(f"Pareto front ({goals})", ["settings", *pareto.goals], rows, notes=[note])
 
 
 def _surface(surface: Surface) -> Table:

@@ -77,8 +77,6 @@ class Schedule:
 
     def findings(self, rounds: Sequence[Round], outcomes: Outcomes, **model: Any) -> "Analysis":
         """The analysis of what has finished so far. `model` holds options for `analyze`."""
-        from doe_ml.analysis.analyze import analyze
-
         ledger = self._ledger(rounds)
         account = ledger.account(rounds)
         search = study_results(self.study, account.search, outcomes)
@@ -97,8 +95,14 @@ class Schedule:
                 text = f"The choice has changed since it was confirmed. Raise the budget by {short}"
                 note = Note("unconfirmed", f"{text} to confirm it again.")
                 choice = replace(choice, notes=(*choice.notes, note))
-        results = study_results(self.study, account.search + confirm, outcomes)
-        return analyze(results, choice=choice, **model)
+        return _analysis(self.study, account.search + confirm, outcomes, choice=choice, **model)
+
+    def findings_on(
+        self, metric: str, maximize: bool, rounds: Sequence[Round], outcomes: Outcomes, **model: Any
+    ) -> "Analysis":
+        """The same trials, judged by another metric. The margin and confirmation do not apply."""
+        study = replace(self.study, metric=metric, maximize=maximize, margin=None)
+        return _analysis(study, self._ledger(rounds).account(rounds).search, outcomes, **model)
 
     def _decide(self, account: Account, results: Results) -> "Round | Choice | None":
         """After a finished search: more candidates, or the winner, or None if all failed."""
@@ -134,9 +138,12 @@ class Schedule:
         study = self.study
         rules = (self._key, study.refine, study.budget, study.margin, study.aggregate)
         ids = [trial.id for trial in account.search]
-        return digest([repr(rules), len(account.rounds), ids, results.score.tobytes().hex()])
+        seen = [repr(rules), len(account.rounds), ids, results.score.tobytes().hex()]
+        return digest(seen + [rule.text for rule in study.require])
 
     def _to_confirm(self, choice: "Choice") -> tuple[Settings, ...]:
+        if not choice.meets:
+            return ()
         candidates = [choice.settings, *choice.rivals, self.study.complete_baseline]
         return tuple({identity(one): one for one in candidates if one is not None}.values())
 
@@ -177,6 +184,16 @@ class Schedule:
         return digest([factors, rules, study.design.model_dump(exclude_defaults=True), study.seed])
 
 
+def _analysis(
+    study: Study, trials: Sequence[Trial], outcomes: Outcomes, **model: Any
+) -> "Analysis":
+    from doe_ml.analysis.analyze import analyze
+    from doe_ml.analysis.tradeoffs import split_goal
+
+    also = [split_goal(text)[0] for text in model.get("pareto", ())]
+    return analyze(study_results(study, trials, outcomes, also), **model)
+
+
 def _unfinished(trials: Sequence[Trial], outcomes: Outcomes) -> list[Trial]:
     return [trial for trial in trials if trial.id not in outcomes]
 
@@ -190,6 +207,4 @@ def _stored_choice(notes: Mapping[str, Any]) -> "Choice":
     from doe_ml.analysis.choice import Choice
 
     said = tuple(Note(**note) for note in notes["notes"])
-    return Choice(
-        notes["settings"], notes["predicted"], notes["stopped"], tuple(notes["rivals"]), said
-    )
+    return Choice(**{**notes, "rivals": tuple(notes["rivals"]), "notes": said})

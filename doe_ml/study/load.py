@@ -12,6 +12,7 @@ from doe_ml.errors import StudyError, suggestion
 from doe_ml.study.constraints import parse_constraint
 from doe_ml.study.factors import build_factors, find_level
 from doe_ml.study.levels import Settings, spell
+from doe_ml.study.requirements import Requirement, parse_requirement
 from doe_ml.study.schema import RefineSection, StudyFile
 from doe_ml.study.source import Location, Source, plain, read_source
 from doe_ml.study.space import MAX_TRIALS, Space
@@ -58,6 +59,7 @@ def load_study(given: str | PathLike[str] | Mapping[str, Any]) -> Study:
         seed=file.seed,
         overlap=file.test_fraction and file.test_fraction / (1 - file.test_fraction),
         aggregate=file.aggregate,
+        require=_requirements(file, source),
         cluster=file.cluster,
     )
 
@@ -136,6 +138,19 @@ def _baseline(given: Settings, space: Space, source: Source) -> Settings:
                 ("baseline",), f'the baseline breaks the constraint "{constraint.text}".'
             )
     return baseline
+
+
+def _requirements(file: StudyFile, source: Source) -> tuple[Requirement, ...]:
+    found: list[Requirement] = []
+    for index, text in enumerate(file.require):
+        try:
+            found += parse_requirement(text)
+        except ValueError as problem:
+            raise source.error(("require", index), str(problem)) from None
+        if (name := found[-1].metric) in file.factors:
+            message = f"{name} is a factor, not a metric. Put that rule under `constraints`."
+            raise source.error(("require", index), message)
+    return tuple(found)
 
 
 def _seeds(file: StudyFile, source: Source) -> tuple[int, ...]:

@@ -1,14 +1,17 @@
 """Finished trials as arrays: what the analysis and the refinement work on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from doe_ml.errors import suggestion
 from doe_ml.study.domains import Floats, Ints, Mask
+from doe_ml.study.factors import MAX_MAGNITUDE
 from doe_ml.study.levels import Settings
+from doe_ml.study.requirements import Requirement
 from doe_ml.study.space import Space
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Trial
@@ -40,6 +43,10 @@ class Results:
     aggregate: Literal["mean", "rank"] = "mean"
     observational: bool = False  # the settings were chosen by looking at results
     notes: tuple[Note, ...] = ()  # what was inferred, or left out, on the way in
+    require: tuple[Requirement, ...] = ()
+    metrics: Mapping[str, Floats] = field(
+        default_factory=dict
+    )  # required or asked for; NaN if none
 
     @property
     def score(self) -> Floats:
@@ -57,22 +64,34 @@ class Results:
             response=self.response[rows],
             stage=self.stage[rows],
             blocks={name: labels[rows] for name, labels in self.blocks.items()},
+            metrics={name: values[rows] for name, values in self.metrics.items()},
         )
 
 
 def study_results(
-    study: Study, trials: Sequence[Trial], outcomes: Mapping[str, Outcome]
+    study: Study, trials: Sequence[Trial], outcomes: Mapping[str, Outcome], also: Iterable[str] = ()
 ) -> Results:
-    """The trials that have finished, in the order given, with their seeds as the block."""
+    """The trials that have finished, in the order given, with their seeds as the block.
+
+    `also` names metrics to carry along, besides the required ones.
+    """
     finished = [trial for trial in trials if trial.id in outcomes]
-    ended = (outcomes[trial.id] for trial in finished)
-    response = [
-        o.metrics.get(study.metric, np.nan) if o.status == "done" else np.nan for o in ended
-    ]
+    ended = [outcomes[trial.id] for trial in finished]
+    reported = [outcome.metrics if outcome.status == "done" else {} for outcome in ended]
+
+    def column(name: str) -> Floats:
+        if any(reported) and not any(name in metrics for metrics in reported):
+            known = suggestion(name, next(filter(None, reported)))
+            key = "require" if name in required else ""
+            raise study.error(key, f"no trial reports the metric {name}. {known}")
+        values = np.array([metrics.get(name, np.nan) for metrics in reported], dtype=float)
+        return np.where(np.abs(values) <= MAX_MAGNITUDE, values, np.nan)
+
+    required = [rule.metric for rule in study.require]
     return Results(
         space=study.space,
         coded=study.space.encode([trial.settings for trial in finished]),
-        response=np.array(response, dtype=float),
+        response=column(study.metric),
         metric=study.metric,
         maximize=study.maximize,
         stage=np.array([trial.stage for trial in finished], dtype=np.str_),
@@ -81,4 +100,6 @@ def study_results(
         baseline=study.baseline,
         margin=study.margin,
         aggregate=study.aggregate,
+        require=study.require,
+        metrics={name: column(name) for name in (*required, *also)},
     )

@@ -127,6 +127,9 @@ class StudyFile(Section):
     constraints: list[str] = Field(
         default=[], max_length=200, description="Rules that each trial meets."
     )
+    require: list[str] = Field(
+        default=[], max_length=50, description="Bounds on other metrics, which the winner meets."
+    )
     design: _Design = DesignSection()
     replicates: Count | None = Field(
         default=None, description="Paired seeds at each point; default 1."

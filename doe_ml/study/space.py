@@ -205,7 +205,9 @@ class Space:
     def cross(self, candidates: Iterable[Settings]) -> list[Settings]:
         """Each candidate in each context."""
         merged = [{**context, **one} for one in candidates for context in self.contexts]
-        return [{factor.name: one[factor.name] for factor in self.existing(one)} for one in merged]
+        return [
+            {f.name: one[f.name] for f in self.existing(one) if f.name in one} for one in merged
+        ]
 
     @cached_property
     def _conditions(self) -> list[list[tuple[int, Floats]]]:
@@ -229,8 +231,14 @@ def distinct_rows(matrix: Floats) -> tuple[Ints, Ints]:
         if span * len(values) >= 2**62:
             kinds, key = np.unique(key, return_inverse=True)
             span = len(kinds)
-        key = key * len(values) + np.searchsorted(values, column)
-        span *= len(values)
+        # Searching is quicker than sorting again only among a few values.
+        few = len(values) < 1000
+        place = (
+            np.searchsorted(values, column) if few else np.unique(column, return_inverse=True)[1]
+        )
+        key, span = key * len(values) + place, span * len(values)
+        if len(values) == len(matrix):
+            break  # every row is already apart from the others
     kinds, group = np.unique(key, return_inverse=True)
     first = np.empty(len(kinds), dtype=np.intp)
     first[group[::-1]] = np.arange(len(group))[::-1]

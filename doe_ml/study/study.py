@@ -12,6 +12,7 @@ import numpy as np
 
 from doe_ml.errors import StudyError
 from doe_ml.study.levels import Settings, identity
+from doe_ml.study.requirements import Requirement
 from doe_ml.study.schema import ClusterSection, DesignSection, RefineSection
 from doe_ml.study.source import Source
 from doe_ml.study.space import Space
@@ -37,6 +38,7 @@ class Study:
     seed: int
     overlap: float | None  # n_test / n_train, where replicates re-split one data set
     aggregate: Literal["mean", "rank"]
+    require: tuple[Requirement, ...]
     cluster: ClusterSection | None
 
     @property

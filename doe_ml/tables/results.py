@@ -20,7 +20,7 @@ from doe_ml.tables.columns import MAX_LEVELS, Column
 from doe_ml.tables.factors import build_space, check_levels, settle_blanks
 from doe_ml.tables.formats import check_size, index_as_columns
 from doe_ml.tables.layout import check_distinct
-from doe_ml.tables.names import plain
+from doe_ml.tables.names import find_column, plain
 from doe_ml.tables.nesting import find_nesting
 from doe_ml.tables.options import Choices, Names, as_list, find_baseline, resolve
 from doe_ml.tables.read import read_table
@@ -58,11 +58,12 @@ def table_results(
     margin: float | None = None,
     test_fraction: float | None = None,
     observational: bool | None = None,
+    metrics: Sequence[str] = (),
 ) -> Results:
     """A frame with one trial in each row. Messages name rows by the frame's index.
 
     With `terms`, the factors are those that it and `factors` name, spelt as `terms` spells them,
-    and no block or log scale is inferred.
+    and no block or log scale is inferred. `metrics` names further results to carry along.
     """
     notes = [say.inferred(text) for text in frame.attrs.get("notes", ())]
     frame = _tidy(frame)
@@ -76,6 +77,10 @@ def table_results(
         response = replace(response, values=response.values[response.finished])
     succeeded = np.isfinite(response.values)
     stage, designed = _stages(source, choices)
+    columns = {name: find_column(name, list(source.frame.columns), "--pareto") for name in metrics}
+    others = {name: read_response(source.frame, column).values for name, column in columns.items()}
+    dropped = set(columns.values()) - {source.response, *(choices.factors or ())}
+    source = replace(source, frame=source.frame.drop(columns=list(dropped)))
 
     selection = select(source, choices, response, designed)
     placeholders = not choices.exact_terms and source.tool != "doe"
@@ -113,6 +118,7 @@ def table_results(
         margin=margin,
         observational=observational,
         notes=(*notes, *settled.notes, *response.notes),
+        metrics=others,
     )
     return results if settled.keep.all() else results.take(settled.keep)
 

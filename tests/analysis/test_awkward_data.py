@@ -72,6 +72,8 @@ def test_an_empty_cell(grid):
     assert {row.term: row.df for row in analysis.anova.terms}["wool:tension"] == 1
     assert active(analysis) == ["tension"]
     assert all(effect.estimate is not None for effect in analysis.effects)
+    wool = analysis.factors[1]  # nothing is made up for the cell that is missing
+    assert (wool.share, wool.change) == pytest.approx((0, 0), abs=0.15)
 
 
 @pytest.mark.parametrize("failure", [np.nan, np.inf])
