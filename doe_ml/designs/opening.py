@@ -14,7 +14,8 @@ GENEROUS = 55  # trials; with fewer, screening would cost much of the gain and s
 SPARE_RUNS = 4  # beyond the main effects and squares, to estimate error
 HYPERCUBES = 20  # the best spread of this many is used
 POOL = (1000, 30_000)  # random points to fill up from; the second is for narrow constraints
-START = [3, 0.5]
+START, START_PER_FACTOR = 4, 0.3  # the runs of a small start
+STRETCH = 1.3  # of its hypercube, so that the outer runs reach the ends of the ranges
 
 
 def opening_design(study: Study) -> Design:
@@ -54,7 +55,7 @@ def _start_runs(region: Region) -> int:
     """A few runs, but enough to show every level of a categorical factor."""
     factors = [region.space.factors[column] for column in region.free]
     levels = [len(factor.domain.grid()) for factor in factors if not factor.numeric]
-    return max([1 + int(START[0] + START[1] * len(factors)), *levels])
+    return max([int(START + START_PER_FACTOR * len(factors)), *levels])
 
 
 def _start(study: Study, region: Region, runs: int, rng: np.random.Generator) -> list[Settings]:
@@ -63,16 +64,16 @@ def _start(study: Study, region: Region, runs: int, rng: np.random.Generator) ->
     baseline = space.encode([study.baseline])
     centre = region.spread(np.full((1, width), 0.5))
     usable = ~np.isnan(baseline) & region.includes(baseline)
-    first = region.settle(np.where(usable, baseline, centre))
+    first = np.where(usable, baseline, centre)
 
     def hypercube() -> Floats:
         slots = rng.permuted(np.tile(np.arange(runs)[:, None], width), axis=0)
+        offsets = (slots + rng.random(slots.shape)) / runs - 0.5
+        values = region.spread(np.clip(0.5 + offsets * np.where(region.numeric, STRETCH, 1), 0, 1))
         # The first point takes the place of the run that is nearest to it, factor by factor.
-        unit = (slots + rng.random(slots.shape)) / runs
-        values = region.spread(unit)
-        nearest = np.abs(values - np.where(usable, baseline, centre)).argmin(axis=0)
+        nearest = np.abs(values - first).argmin(axis=0)
         values[nearest, np.arange(width)] = values[0].copy()
-        return np.vstack([first, region.settle(values[1:])])
+        return region.settle(np.vstack([first, values[1:]]))
 
     def spacing(points: Floats) -> float:
         apart = region.distances(points, points)[np.triu_indices(len(points), 1)]

@@ -1,7 +1,7 @@
 """The prior covariance of a response: a shrunk quadratic surface, and what it misses.
 
 It is a sum of five parts, each with a variance of its own: the surface's slopes, its products and
-its squares; a smooth curve along each numeric factor; and a Matérn 5/2 term for all the rest.
+its squares; a smooth curve along each numeric factor; and a Matérn 3/2 term for all the rest.
 One weight for each factor scales it in every part, so an idle factor fades from them all.
 """
 
@@ -15,12 +15,10 @@ from doe_ml.designs.region import Region
 from doe_ml.study.domains import Floats
 
 # Normal priors for the logs of the weights and variances, in standardised heights.
-WEIGHT, WEIGHT_SD = 0.0, 0.7  # with two factors; weights shrink with the root of their number
-VARIANCES = {"slopes": -1.5, "products": -4.0, "squares": -2.0, "curves": 0.0, "rest": 0.3}
-VARIANCE_SD = 1.0
-BEND_SD = 0.5  # how far a factor's scale may be stretched toward one end
-LEVEL_SPACING = 1.0  # of a categorical factor's indicators
-INTERCEPT = 1.0  # its variance
+WEIGHT, WEIGHT_SD = 0.15, 1.0  # with two factors; weights shrink with the root of their number
+VARIANCES = {"slopes": -0.7, "products": -3.0, "squares": -2.0, "curves": -0.5, "rest": 0.0}
+VARIANCE_SD = 1.25
+INTERCEPT = 0.3  # its variance
 
 # The curves are sums of cosines whose sizes fall with their frequency. Their period is longer
 # than the range, so that a curve may still have a slope at either end.
@@ -28,8 +26,16 @@ _ORDERS = np.arange(1, 7)
 _FREQUENCIES, _PHASES, _SIZES = _ORDERS * np.pi / 2.4, _ORDERS * np.pi / 2, _ORDERS**-1.7
 
 
-class Inputs:
-    """Coded points as the kernel's inputs: numeric factors first, then an indicator per level.
+class Features(NamedTuple):
+    """Functions of the factors, with a row for each point."""
+
+    linear: Floats  # the numeric factors, then an indicator for each level of the others
+    squares: Floats
+    waves: Floats
+
+
+class Basis:
+    """Turns coded points into features.
 
     An absent factor is 0, which is the centre of a range and the average of the levels.
     """
@@ -38,36 +44,35 @@ class Inputs:
         self._numeric = [column for column in region.free if region.numeric[column]]
         listed = [column for column in region.free if not region.numeric[column]]
         levels = [region.space.factors[column].domain.grid() for column in listed]
-        counts = np.array([len(one) for one in levels], dtype=np.intp)
-        self._listed = np.repeat(np.array(listed, dtype=np.intp), counts)
+        counts = [len(one) for one in levels]
+        self._listed = np.repeat(listed, counts).astype(np.intp)
         self._levels = np.concatenate([[], *levels])
-        self._shares = np.repeat(1 / counts, counts)
-        self.numerics, self.factors = len(self._numeric), len(region.free)
-        # Which factor each input belongs to.
-        self.owner = np.repeat(np.arange(self.factors), [1] * self.numerics + counts.tolist())
+        self._shares = 1 / np.repeat(counts, counts)
+        self.factors, numeric = len(region.free), np.arange(len(self._numeric))
+        # For each kind of feature, the factor that each of its columns belongs to.
+        self.owners = (
+            np.repeat(np.arange(self.factors), [1] * len(numeric) + counts),
+            numeric,
+            np.repeat(numeric, len(_ORDERS)),
+        )
 
-    def __call__(self, coded: Floats) -> Floats:
-        chosen = coded[:, self._listed]
-        indicators = ((chosen == self._levels) - self._shares) * LEVEL_SPACING + 0 * chosen
-        inputs = np.concatenate([coded[:, self._numeric], indicators], axis=1)
-        inputs[np.isnan(inputs)] = 0
-        return inputs
+    def features(self, coded: Floats) -> Features:
+        numbers, chosen = coded[:, self._numeric], coded[:, self._listed]
+        numbers[np.isnan(numbers)] = 0
+        indicators = np.where(np.isnan(chosen), 0, (chosen == self._levels) - self._shares)
+        waves = np.cos(numbers[:, :, None] * _FREQUENCIES + _PHASES) * _SIZES
+        return Features(
+            linear=np.concatenate([numbers, indicators], axis=1),
+            squares=1.5 * numbers * numbers - 0.5,
+            waves=waves.reshape(len(coded), len(self.owners[2])),
+        )
 
     @cached_property
     def prior(self) -> tuple[Floats, Floats]:
         """The means and standard deviations of a kernel's parameters."""
-        counts = [self.factors, self.numerics, len(VARIANCES)]
-        weight = WEIGHT - np.log(self.factors / 2) / 2
-        means = np.concatenate([np.repeat([weight, 0.0], counts[:2]), list(VARIANCES.values())])
-        return means, np.repeat([WEIGHT_SD, BEND_SD, VARIANCE_SD], counts)
-
-
-class Features(NamedTuple):
-    """Weighted functions of the inputs, with a row for each point."""
-
-    linear: Floats
-    squares: Floats
-    waves: Floats
+        weights = np.full(self.factors, WEIGHT - np.log(self.factors / 2) / 2)
+        sds = np.repeat([WEIGHT_SD, VARIANCE_SD], [self.factors, len(VARIANCES)])
+        return np.append(weights, list(VARIANCES.values())), sds
 
 
 @dataclass(frozen=True)
@@ -76,84 +81,54 @@ class Covariance:
 
     total: Floats
     parts: tuple[Floats, ...]  # in the order of VARIANCES, each of variance 1
-    decay: Floats  # the Matérn term's derivative by the squared distance
+    fading: Floats  # -2/3 of the Matérn term's derivative by the squared distance
 
 
 class Kernel:
-    """`parameters` are log weights, bends and log variances, as in `Inputs.prior`."""
+    """`parameters` are the logs of the weights and of the variances, as in `Basis.prior`."""
 
-    def __init__(self, inputs: Inputs, parameters: Floats) -> None:
-        self.inputs = inputs
-        self.weights = np.exp(parameters[: inputs.factors])[inputs.owner]
-        self.bends = np.tanh(parameters[inputs.factors : -len(VARIANCES)])
-        self.variances = np.exp(parameters[-len(VARIANCES) :])
+    def __init__(self, basis: Basis, parameters: Floats) -> None:
+        self.basis = basis
+        self.weights, self.variances = np.split(np.exp(parameters), [basis.factors])
 
-    def features(self, points: Floats) -> Features:
-        bent, numerics = self._bent(points), self.inputs.numerics
-        weights = self.weights[:numerics]
-        waves = np.cos(bent[:, :, None] * _FREQUENCIES + _PHASES) * (weights[:, None] * _SIZES)
-        return Features(
-            linear=np.concatenate([bent, points[:, numerics:]], axis=1) * self.weights,
-            squares=(1.5 * bent * bent - 0.5) * weights,
-            waves=waves.reshape(len(points), numerics * len(_ORDERS)),
-        )
+    def weigh(self, plain: Features) -> Features:
+        """The other methods take features that have been weighed."""
+        kinds = zip(plain, self.basis.owners, strict=True)
+        return Features(*(columns * self.weights[owner] for columns, owner in kinds))
 
     def between(self, left: Features, right: Features) -> Covariance:
         slopes = left.linear @ right.linear.T
         squared = _norms(left.linear)[:, None] + _norms(right.linear) - 2 * slopes
-        distance = np.sqrt(5 * np.maximum(squared, 0))
+        distance = np.sqrt(3 * np.maximum(squared, 0))
         fading = np.exp(-distance)
-        near = (1 + distance) * fading
         parts = (
             slopes,
             slopes * slopes,
             left.squares @ right.squares.T,
             left.waves @ right.waves.T,
-            near + 5 / 3 * squared * fading,
+            (1 + distance) * fading,
         )
         total = np.full(slopes.shape, INTERCEPT)
         for variance, part in zip(self.variances, parts, strict=True):
             total += variance * part
-        return Covariance(total, parts, -5 / 6 * near)
+        return Covariance(total, parts, fading)
 
     def variance(self, at: Features) -> Floats:
-        slopes = _norms(at.linear)
-        parts = [
-            slopes,
-            slopes * slopes,
-            _norms(at.squares),
-            _norms(at.waves),
-            np.ones_like(slopes),
-        ]
-        return np.asarray(INTERCEPT + self.variances @ np.array(parts))
+        slopes, squares, waves = map(_norms, at)
+        parts = np.array([slopes, slopes * slopes, squares, waves, np.ones_like(slopes)])
+        return np.asarray(INTERCEPT + self.variances @ parts)
 
-    def gradient(self, points: Floats, at: Features, own: Covariance, pull: Floats) -> Floats:
+    def gradient(self, at: Features, own: Covariance, pull: Floats) -> Floats:
         """By the parameters, of a function whose derivative by `own.total` is `pull`."""
         slopes, products, squares, curves, rest = self.variances
-        numerics, bent = self.inputs.numerics, self._bent(points)
-        spacing = 4 * rest * pull * own.decay
-        by_linear = (pull * (2 * slopes + 4 * products * own.parts[0]) - spacing) @ at.linear
-        by_linear += spacing.sum(axis=1)[:, None] * at.linear
-        by_squares = 2 * squares * (pull @ at.squares)
-        by_waves = (2 * curves * (pull @ at.waves)).reshape(*bent.shape, len(_ORDERS))
-
-        by_weight = (by_linear * at.linear).sum(axis=0)
-        by_weight[:numerics] += (by_squares * at.squares).sum(axis=0)
-        by_weight[:numerics] += np.einsum("ijk,ijk->j", by_waves, at.waves.reshape(by_waves.shape))
-        sines = np.sin(bent[:, :, None] * _FREQUENCIES + _PHASES)
-        by_bent = by_linear[:, :numerics] + 3 * bent * by_squares
-        by_bent -= (by_waves * sines) @ (_SIZES * _FREQUENCIES)
-        by_bend = (by_bent * (1 - points[:, :numerics] ** 2) / 2).sum(axis=0)
-        return np.concatenate([
-            np.bincount(self.inputs.owner, by_weight),
-            by_bend * self.weights[:numerics] * (1 - self.bends**2),
-            self.variances * [np.vdot(pull, part) for part in own.parts],
-        ])  # fmt: skip
-
-    def _bent(self, points: Floats) -> Floats:
-        """The numeric inputs, stretched toward one end. The ends and the order stay."""
-        numeric = points[:, : self.inputs.numerics]
-        return np.asarray(numeric + self.bends * (1 - numeric * numeric) / 2)
+        closeness = 6 * rest * pull * own.fading
+        by_linear = (pull * (2 * slopes + 4 * products * own.parts[0]) + closeness) @ at.linear
+        by_linear -= closeness.sum(axis=1)[:, None] * at.linear
+        by_features = (by_linear, 2 * squares * (pull @ at.squares), 2 * curves * (pull @ at.waves))
+        by_weight = np.zeros(self.basis.factors)
+        for by_kind, kind, owner in zip(by_features, at, self.basis.owners, strict=True):
+            by_weight += np.bincount(owner, (by_kind * kind).sum(axis=0), self.basis.factors)
+        return np.append(by_weight, self.variances * [np.vdot(pull, part) for part in own.parts])
 
 
 def _norms(rows: Floats) -> Floats:

@@ -11,13 +11,16 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.optimize import minimize
 
 from doe_ml.designs.region import Region
-from doe_ml.refine.kernel import Features, Inputs, Kernel
+from doe_ml.refine.kernel import Basis, Features, Kernel
 from doe_ml.refine.warp import Warp, relative_gaps
 from doe_ml.study.domains import Floats, Ints
 
 # Normal priors for the log of the noise's variance, and for the log of the warp's knee.
-NOISE, NOISE_SD = -5.0, 1.5
-KNEE, KNEE_SD = 1.2, 1.0
+NOISE, NOISE_SD = -4.5, 1.75
+KNEE, KNEE_SD = 1.0, 1.0
+# Ground far from any trial is expected to be this much worse than the average trial, since most
+# trials were aimed at good ground.
+FAR_HEIGHT = -1.0
 FARTHEST = 5.0  # prior standard deviations that a parameter may stray
 JITTER = 1e-9  # of the largest variance, so that the covariance can always be factored
 STEPS = 12  # of the optimiser; few are needed, since each round starts where the last one ended
@@ -42,7 +45,7 @@ class Surrogate:
     def predict(self, coded: Floats) -> tuple[Floats, Floats]:
         """The mean and the standard error of the height at each point."""
         _, shared, variance = self._against_known(coded)
-        return shared @ self.whitened, np.sqrt(variance)
+        return FAR_HEIGHT + shared @ self.whitened, np.sqrt(variance)
 
     def scores(self, heights: Floats) -> Floats:
         return self.top - self.unit * self.warp.gaps(heights)
@@ -56,7 +59,7 @@ class Surrogate:
         return replace(self, known=known, whitener=whitener, whitened=np.append(self.whitened, 0))
 
     def _against_known(self, coded: Floats) -> tuple[Features, Floats, Floats]:
-        at = self.kernel.features(self.kernel.inputs(coded))
+        at = self.kernel.weigh(self.kernel.basis.features(coded))
         shared = self.kernel.between(at, self.known).total @ self.whitener.T
         variance = self.kernel.variance(at) - np.einsum("ij,ij->i", shared, shared)
         return at, shared, np.maximum(variance, 1e-12)
@@ -66,17 +69,17 @@ def fit_surrogate(
     region: Region, coded: Floats, scores: Floats, start: Sequence[float] | None = None
 ) -> Surrogate:
     """The scores must not all be equal. `start` is the `state` of an earlier fit."""
-    inputs = Inputs(region)
-    points, (gaps, unit) = inputs(coded), relative_gaps(scores)
+    basis, (gaps, unit) = Basis(region), relative_gaps(scores)
     means, sds = (
         np.append(kernel, others)
-        for kernel, others in zip(inputs.prior, [(NOISE, KNEE), (NOISE_SD, KNEE_SD)], strict=True)
+        for kernel, others in zip(basis.prior, [(NOISE, KNEE), (NOISE_SD, KNEE_SD)], strict=True)
     )
     fitted = _thin(gaps, MOST_FITTED, best=0)
+    plain = basis.features(coded[fitted])
 
     def surprise(standard: Floats) -> tuple[float, Floats]:
         within = np.clip(standard, -FARTHEST, FARTHEST)
-        value, gradient = misfit(means + sds * within, inputs, points[fitted], gaps[fitted])
+        value, gradient = misfit(means + sds * within, basis, plain, gaps[fitted])
         slopes = np.where(within == standard, gradient * sds, 0)
         return value + float(standard @ standard) / 2, slopes + standard
 
@@ -91,32 +94,30 @@ def fit_surrogate(
     )
     state = np.clip(mode.x, -FARTHEST, FARTHEST).round(3)
     parameters = means + sds * state
-    kernel, noise = Kernel(inputs, parameters[:-2]), float(np.exp(parameters[-2]))
+    kernel, noise = Kernel(basis, parameters[:-2]), float(np.exp(parameters[-2]))
     warp, kept = Warp.of(gaps, parameters[-1]), _thin(gaps, MOST_KEPT, best=MOST_KEPT // 2)
-    known = kernel.features(points[kept])
+    known = kernel.weigh(basis.features(coded[kept]))
     whitener = _whitener(kernel.between(known, known).total, noise)
-    whitened = whitener @ warp.heights[kept]
+    whitened = whitener @ (warp.heights[kept] - FAR_HEIGHT)
     top = float(scores.max())
     return Surrogate(kernel, noise, known, whitener, whitened, warp, top, unit, state.tolist())
 
 
-def misfit(
-    parameters: Floats, inputs: Inputs, points: Floats, gaps: Floats
-) -> tuple[float, Floats]:
+def misfit(parameters: Floats, basis: Basis, plain: Features, gaps: Floats) -> tuple[float, Floats]:
     """Minus the log likelihood of the gaps, and its gradient.
 
     The parameters are the kernel's, then the logs of the noise's variance and of the knee.
     """
-    kernel, noise = Kernel(inputs, parameters[:-2]), np.exp(parameters[-2])
-    at, warp = kernel.features(points), Warp.of(gaps, parameters[-1])
+    kernel, noise = Kernel(basis, parameters[:-2]), np.exp(parameters[-2])
+    at, warp = kernel.weigh(plain), Warp.of(gaps, parameters[-1])
     own = kernel.between(at, at)
     whitener = _whitener(own.total, noise)
     precision = whitener.T @ whitener
-    loadings = precision @ warp.heights
-    value = warp.heights @ loadings / 2 - np.log(whitener.diagonal()).sum() - warp.log_jacobian
+    loadings = precision @ (above := warp.heights - FAR_HEIGHT)
+    value = above @ loadings / 2 - np.log(whitener.diagonal()).sum() - warp.log_jacobian
     pull = (precision - loadings[:, None] * loadings) / 2
     others = [noise * pull.trace(), loadings @ warp.heights_slope - warp.log_jacobian_slope]
-    return float(value), np.append(kernel.gradient(points, at, own, pull), others)
+    return float(value), np.append(kernel.gradient(at, own, pull), others)
 
 
 def _whitener(covariance: Floats, noise: float) -> Floats:

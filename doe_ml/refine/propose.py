@@ -12,6 +12,9 @@ from doe_ml.refine.search import best_point
 from doe_ml.study.domains import Floats
 
 ANCHORS = 5  # the best tried candidates, around which the search looks closely
+# The surrogate takes its parameters for known, so it is too sure, and its errors are widened.
+# They narrow over the last candidates, when there is no time left to follow up a discovery.
+BOLDNESS, CANDIDATES_LEFT = (0.7, 1.3), (1, 5)
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,16 @@ class Offer:
 def propose(
     arm: Arm, surrogate: Surrogate, count: int, left: int, rng: np.random.Generator
 ) -> Offer:
-    """`count` of the `left` candidates. Each is taken to give its predicted result, so that the
-    next of the round goes elsewhere."""
+    """`count` of the `left` candidates.
+
+    Each is taken to give its predicted result, so that the next of the round goes elsewhere.
+    """
     tried, heights = arm.tried.coded, arm.heights[0]
     anchors, best, hope = tried[np.argsort(-heights)[:ANCHORS]], float(heights.max()), 0.0
     for index in range(count):
-        point = best_point(arm.region, partial(_worth, surrogate, best), anchors, tried, rng)
+        boldness = float(np.interp(left - index, CANDIDATES_LEFT, BOLDNESS))
+        worth = partial(_worth, surrogate, best, boldness)
+        point = best_point(arm.region, worth, anchors, tried, rng)
         if not len(point):
             break
         mean, error = surrogate.predict(point)
@@ -64,7 +71,9 @@ def expected_gain(lead: Floats, error: Floats) -> Floats:
     return np.asarray(lead * ndtr(z) + error * np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
 
 
-def _worth(surrogate: Surrogate, best: float, coded: Floats) -> Floats:
+def _worth(surrogate: Surrogate, best: float, boldness: float, coded: Floats) -> Floats:
     mean, error = surrogate.predict(coded)
+    # A trial teaches little where its noise exceeds the doubt (Huang et al., 2006).
+    teaches = 1 - np.sqrt(surrogate.noise / (surrogate.noise + error**2))
     # Where no gain at all is expected, the mean breaks the tie.
-    return expected_gain(mean - best, error) + 1e-12 * mean
+    return np.asarray(teaches * expected_gain(mean - best, boldness * error) + 1e-12 * mean)

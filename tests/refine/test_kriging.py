@@ -6,8 +6,8 @@ from scipy import stats
 from scipy.optimize import approx_fprime
 
 from doe_ml.designs.region import Region
-from doe_ml.refine.kernel import Inputs, Kernel
-from doe_ml.refine.kriging import MOST_KEPT, fit_surrogate, misfit
+from doe_ml.refine.kernel import Basis, Kernel
+from doe_ml.refine.kriging import FAR_HEIGHT, MOST_KEPT, fit_surrogate, misfit
 from doe_ml.refine.propose import expected_gain
 from doe_ml.refine.warp import Warp
 from doe_ml.study.load import load_study
@@ -33,24 +33,26 @@ def truth(coded):
 
 def problem(seed):
     coded, scores = sample(seed)
-    inputs = Inputs(REGION)
-    parameters = np.random.default_rng(seed).normal(0, 0.7, len(inputs.prior[0]) + 2)
-    return parameters, inputs, inputs(coded), scores.max() - scores
+    basis = Basis(REGION)
+    parameters = np.random.default_rng(seed).normal(0, 0.7, len(basis.prior[0]) + 2)
+    return parameters, basis, basis.features(coded), scores.max() - scores
 
 
 @given(SEEDS)
 def test_the_likelihood_is_a_normal_density_with_the_warps_jacobian(seed):
-    parameters, inputs, points, gaps = problem(seed)
-    kernel = Kernel(inputs, parameters[:-2])
-    at = kernel.features(points)
+    parameters, basis, plain, gaps = problem(seed)
+    kernel = Kernel(basis, parameters[:-2])
+    at = kernel.weigh(plain)
     covariance = kernel.between(at, at).total
     assert kernel.variance(at) == pytest.approx(covariance.diagonal())
     knee = np.exp(parameters[-1])
     logs = np.log(gaps + knee)
     normal = stats.multivariate_normal(cov=covariance + np.exp(parameters[-2]) * np.eye(len(gaps)))
-    density = normal.logpdf(stats.zscore(logs)) - np.log((gaps + knee) * logs.std()).sum()
+    density = (
+        normal.logpdf(stats.zscore(-logs) - FAR_HEIGHT) - np.log((gaps + knee) * logs.std()).sum()
+    )
     constant = len(gaps) / 2 * np.log(2 * np.pi)
-    assert misfit(parameters, inputs, points, gaps)[0] + constant == pytest.approx(-density, rel=1e-4)
+    assert misfit(parameters, basis, plain, gaps)[0] + constant == pytest.approx(-density, rel=1e-4)
 
 
 @given(SEEDS)
