@@ -1,0 +1,1 @@
+"""Networks with a prior: monotone, smooth or non-negative. Start from `fitting.fit`."""
