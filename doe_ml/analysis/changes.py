@@ -71,6 +71,7 @@ def largest_change(fit: Fit, noise: Noise, column: int) -> Change:
         return Change(np.nan, np.nan, np.inf)
     heights = rows @ fit.coefficients[positions]
     sizes = np.abs(heights[:, :, None] - heights[:, None, :])[wanted]
+    sizes[sizes**2 <= fit.cells.rounding] = 0
     se, bound = (0.0, sizes.max()) if noise.kind == "zero" else (np.nan, np.nan)
     for error in noise.errors:
         products = rows @ error.covariance(fit.readers(positions)) @ rows.transpose(0, 2, 1)

@@ -9,12 +9,13 @@ from doe_ml.analysis.cells import Cells
 from doe_ml.analysis.misfit import MOST_POINTS, Misfit
 from doe_ml.analysis.modelling import Modelled
 from doe_ml.analysis.noise import ENOUGH_DF, Error, Noise, textbook_noise, unequal_variance_guard
-from doe_ml.analysis.selection import established_columns, selected_p
+from doe_ml.analysis.selection import Test, established_columns, selected_p
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import distinct_rows
 
 # The part of a factor's false-alarm allowance for each test that needs no choice of terms.
 SIDE_WEIGHT = 0.25
+MAIN_WEIGHT, SQUARE_WEIGHT = 0.3, 0.15
 
 
 def factor_p(modelled: Modelled) -> Floats:
@@ -31,13 +32,35 @@ def factor_p(modelled: Modelled) -> Floats:
         if modelled.selected:
             p = selected_p(fit, test, columns, established)
         else:
-            p = test(fit.explained_by([term for term in fit.terms if columns & set(term)]))
+            p = _whole_factor_p(modelled, test, columns)
         sides = [folded(columns)]
         if not (modelled.given or modelled.crossed):
             sides.append(_matched_p(cells, columns))
-        sides = [side / SIDE_WEIGHT for side in sides if np.isfinite(side)]
-        found.append(np.fmin(p / (1 - SIDE_WEIGHT * len(sides)), min(sides, default=np.nan)))
+        found.append(_weighted_bonferroni(p, [(side, SIDE_WEIGHT) for side in sides]))
     return np.minimum(found, 1.0)
+
+
+def _whole_factor_p(modelled: Modelled, test: Test, columns: set[int]) -> float:
+    """The F test of all the factor's terms. In doe's own model a part of the allowance goes to
+    its main effect and its square, which many idle interactions would drown."""
+    fit = modelled.fit
+    own = [term for term in fit.terms if columns & set(term)]
+    whole = test(fit.explained_by(own))
+    if modelled.given or len(own) < 2:
+        return whole
+    parts = []
+    for power, weight in ((1, MAIN_WEIGHT), (2, SQUARE_WEIGHT)):
+        if terms := [term for term in own if term == (term[0],) * power]:
+            ignoring = [term for term in own if term not in terms and len(term) >= power]
+            parts.append((test(fit.explained_by(terms, ignoring)), weight))
+    return _weighted_bonferroni(whole, parts)
+
+
+def _weighted_bonferroni(p: float, others: list[tuple[float, float]]) -> float:
+    """`others` are p-values with their weights, and `p` has the rest. NaN is a test not made."""
+    made = [(other, weight) for other, weight in others if np.isfinite(other)]
+    least = min((other / weight for other, weight in made), default=np.nan)
+    return float(np.fmin(p / (1 - sum(weight for _, weight in made)), least))
 
 
 def _guards(modelled: Modelled) -> tuple[Error, ...]:
@@ -50,9 +73,7 @@ def _guards(modelled: Modelled) -> tuple[Error, ...]:
     return ()
 
 
-def _test(
-    modelled: Modelled, columns: set[int], guards: tuple[Error, ...]
-) -> Callable[[Floats], float]:
+def _test(modelled: Modelled, columns: set[int], guards: tuple[Error, ...]) -> Test:
     """The p-value of any directions of one factor, against every error that applies to it."""
     fit, misfit = modelled.fit, modelled.misfit
     branch = np.isfinite(fit.cells.points[:, list(columns)]).sum(axis=1) > 0

@@ -99,7 +99,7 @@ def surface_near(
         distance = np.linalg.norm(gaps[:, moved], axis=1)
         while (size := fit.cells.rows * 2 // 3) >= 2 * fit.rank and fit.rss > 0:
             near = _fit(collapse(results.take(distance <= np.sort(distance)[size - 1])), axes)
-            if near is None or near.df >= fit.df or not _fits_much_better(near, fit):
+            if near is None or _is_flat(near, axes) or not _fits_much_better(near, fit):
                 break
             fit = near
     held = np.full(fit.cells.coded.shape[1], np.nan)
@@ -126,7 +126,7 @@ def describe(
         }
 
     probe = points(np.random.default_rng(0).uniform(-1, 1, (1, len(axes))))
-    if not fit.cells.total_ss or not fit.estimable(fit.matrix(probe)).all():
+    if _is_flat(fit, axes) or not fit.estimable(fit.matrix(probe)).all():
         return None
     centred = Quadratic.through(lambda x: fit.matrix(points(x)) @ fit.coefficients, len(axes))
     shape = replace(centred, height=centred.height + fit.cells.centre)
@@ -186,9 +186,14 @@ def _in_play(fit: Fit, axes: list[int], active: set[int]) -> list[int]:
     return clear or axes
 
 
+def _is_flat(fit: Fit, axes: Collection[int]) -> bool:
+    """On a plateau, a surface would only describe the rounding."""
+    return not fit.model.ss(fit.explained_by([term for term in fit.terms if {*term} & {*axes}]))
+
+
 def _fits_much_better(near: Fit, wide: Fit) -> bool:
-    if near.rss == 0:
-        return True
+    if near.rss == 0 or near.df >= wide.df:
+        return near.df < wide.df
     f = (wide.rss - near.rss) / (wide.df - near.df) / (near.rss / near.df)
     return f_tail(f, wide.df - near.df, near.df) < IN_PLAY_P
 
