@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from doe_ml.analysis.effects import Comparison
 from doe_ml.analysis.value import Analysis
-from doe_ml.report.figures import figure, listing, percent, plus_minus
+from doe_ml.report.numbers import figure, listing, percent, plus_minus
 from doe_ml.study.levels import spell, spell_settings
 
 CLEAR_P = 0.05

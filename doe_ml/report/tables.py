@@ -7,7 +7,7 @@ from doe_ml.analysis.effects import Effect
 from doe_ml.analysis.surface import Surface
 from doe_ml.analysis.tradeoffs import Pareto
 from doe_ml.analysis.value import Analysis
-from doe_ml.report.figures import figure, p_value, percent, plus_minus
+from doe_ml.report.numbers import figure, p_value, percent, plus_minus
 from doe_ml.study.levels import spell, spell_settings
 
 MOST_ROWS = 40
