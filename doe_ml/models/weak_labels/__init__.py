@@ -1,0 +1,1 @@
+"""Classifiers for few labels, wrong labels and a pool of unlabeled rows."""
