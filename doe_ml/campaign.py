@@ -1,43 +1,39 @@
 """The one run loop: lock, ask the stages, execute, record."""
 
 import os
-import pickle
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from doe_ml.errors import DoeError, RunnerError, StoreError
-from doe_ml.execution.inline import InlineExecutor
 from doe_ml.execution.logs import last_lines
-from doe_ml.execution.pool import Pool
+from doe_ml.execution.placement import Placement
 from doe_ml.execution.progress import Progress, Watcher
 from doe_ml.execution.protocol import Attempt, Executor, Task
 from doe_ml.execution.tripwire import Tripwire
 from doe_ml.execution.worker import SETTING_UP
 from doe_ml.runners.function import CallableRunner
-from doe_ml.runners.protocol import Job, Runner, Setup
-from doe_ml.runners.registry import build_runner, callable_setup, open_runner
+from doe_ml.runners.protocol import Job
+from doe_ml.runners.registry import callable_setup, open_runner
 from doe_ml.stages.schedule import Schedule
 from doe_ml.store.layout import Layout
 from doe_ml.store.lock import already_running, holder
 from doe_ml.store.provenance import Code
 from doe_ml.store.resume import to_run_again
-from doe_ml.store.stored import read_stored
+from doe_ml.store.stored import Scores, read_stored
 from doe_ml.store.writer import Writer, writing
 from doe_ml.study.levels import spell_settings
 from doe_ml.study.study import Study
-from doe_ml.study.trials import Outcome, Round, Trial
+from doe_ml.study.trials import Round, Trial
 
 if TYPE_CHECKING:
     from doe_ml.analysis.value import Analysis
 
-MAX_WORKERS = 1024
 TRIES = 3  # for a trial whose worker is killed from outside
 TICK = 0.05  # seconds between looks at the clock while trials run
 
@@ -51,6 +47,8 @@ def run_study(
     function: Callable[..., Any] | None = None,
     *,
     workers: int | None = None,
+    gpus: str | Sequence[int] | None = None,
+    scheduler: Any = None,
     retry_failed: bool = False,
     keep_results: bool = False,
     restart: bool = False,
@@ -59,11 +57,11 @@ def run_study(
     """Do whatever is still to do, through all stages.
 
     A study from a file keeps its results beside it; one from a mapping keeps none. A `function`
-    takes the place of the study's runner. It runs in this process, unless several workers or a
-    timeout call for processes. Raises `TrialsFailedError` if no trial succeeds.
+    takes the place of the study's runner. It runs in this process, unless a timeout or the
+    `Placement` calls for workers. Raises `TrialsFailedError` if no trial succeeds.
     """
-    workers = 1 if workers is None else workers  # more could exhaust a GPU that trials share
-    _check_options(workers, keep_results, restart)
+    placement = Placement(workers, gpus, scheduler)
+    _check_options(keep_results, restart)
     layout = Layout.beside(study.path) if study.path else None
     if layout and (who := holder(layout)):
         raise already_running(layout, who)
@@ -74,59 +72,38 @@ def run_study(
         runner = CallableRunner(function, setup)
     overlap = getattr(runner, "overlap", None)
     schedule = Schedule(replace(study, overlap=study.overlap or overlap))
-    executor = _executor(study, setup, runner, function, workers)  # no process starts yet
+    code = Code(study, getattr(runner, "files", ()), function)
+    files = dict.fromkeys(code.own_files) if keep_results else code.own_files
 
     with ExitStack() as stack:
-        if layout is None:
-            scratch = TemporaryDirectory(prefix="doe-", ignore_cleanup_errors=True)
-            campaign = _Campaign(schedule, executor, Layout(Path(stack.enter_context(scratch))))
-        else:
+        home = layout or stack.enter_context(_scratch(study))
+        executor = placement.executor(study, setup, runner, function, files, home.jobs)
+        campaign = _Campaign(schedule, executor, home, Scores(study))
+        if layout:
             if restart or not layout.database.exists():
                 schedule.design_round([])  # a study that cannot be planned changes nothing
-            code = Code(study, getattr(runner, "files", ()), function)
             store = stack.enter_context(writing(layout, restart))
-            stored = read_stored(study)
-            trials = schedule.trials(stored.rounds)
-            again = to_run_again(store, code, trials, stored.outcomes, retry_failed, keep_results)
-            store.begin(study, overlap, code.digests, workers, again)
-            campaign = _Campaign(schedule, executor, layout, store, again, stored.rounds)
-            campaign.outcomes = {k: v for k, v in stored.outcomes.items() if k not in again}
-            campaign.code = None if keep_results else code
+            campaign.resume(store, code, overlap, retry_failed, keep_results)
         with closing(executor):  # no trial may outlive the lock
             campaign.run(watcher or (lambda progress: None))
     return schedule.findings(campaign.rounds, campaign.outcomes)
 
 
-def _check_options(workers: int, keep_results: bool, restart: bool) -> None:
+@contextmanager
+def _scratch(study: Study) -> Iterator[Layout]:
+    shared = study.folder if study.cluster else None  # a cluster's nodes have their own /tmp
+    with TemporaryDirectory(prefix="doe-", dir=shared, ignore_cleanup_errors=True) as folder:
+        yield Layout(Path(folder))
+
+
+def _check_options(keep_results: bool, restart: bool) -> None:
     if SETTING_UP in os.environ:  # or each worker would start workers of its own, without end
         raise RunnerError(
             "the script that holds the trial's function starts a study when it is imported. "
             'Put that call under `if __name__ == "__main__":`.'
         )
-    if type(workers) is not int or not 1 <= workers <= MAX_WORKERS:
-        raise DoeError(f"workers must be a whole number from 1 to {MAX_WORKERS} (got {workers!r}).")
     if keep_results and restart:
         raise DoeError("--keep-results keeps the results that --restart sets aside. Choose one.")
-
-
-def _executor(
-    study: Study, setup: Setup, runner: Runner, function: Callable[..., Any] | None, workers: int
-) -> Executor:
-    if function is None:
-        recipe = pickle.dumps(partial(build_runner, setup))
-    elif workers == 1 and study.timeout is None:
-        return InlineExecutor(runner, study.metric)
-    else:
-        import cloudpickle
-
-        try:
-            recipe = cloudpickle.dumps(partial(CallableRunner, function, setup))
-        except (pickle.PicklingError, TypeError, RuntimeError) as error:
-            raise RunnerError(
-                f"the function cannot be sent to a worker process: {error}. Create such objects "
-                "inside it, or leave out `workers` and `timeout` to run it in this process."
-            ) from None
-    return Pool(recipe, study.metric, workers, study.timeout)
 
 
 @dataclass
@@ -134,12 +111,26 @@ class _Campaign:
     schedule: Schedule
     executor: Executor
     layout: Layout
+    outcomes: Scores
     store: Writer | None = None
     retried: set[str] = field(default_factory=set)
     rounds: list[Round] = field(default_factory=list)
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
     code: Code | None = None  # set where an edit during the run must stop it
     kills: Counter[str] = field(default_factory=Counter)
+
+    def resume(
+        self, store: Writer, code: Code, overlap: float | None, retry: bool, keep_results: bool
+    ) -> None:
+        study = self.schedule.study
+        stored = read_stored(study)
+        trials = self.schedule.trials(stored.rounds)
+        self.retried = to_run_again(store, code, trials, stored.outcomes, retry, keep_results)
+        store.begin(study, overlap, code.digests, self.retried)
+        self.store, self.rounds = store, stored.rounds
+        self.code = None if keep_results else code
+        for trial, outcome in stored.outcomes.items():
+            if trial not in self.retried:
+                self.outcomes.add(trial, outcome)
 
     def run(self, watcher: Watcher) -> None:
         progress = Progress(self.schedule.study)
@@ -165,14 +156,16 @@ class _Campaign:
     def _execute(self, pending: Sequence[Trial], progress: Progress, watcher: Watcher) -> None:
         """Run the trials, or as many as it takes to see that none will succeed."""
         study, waiting = self.schedule.study, deque(pending)
+        progress.stage = pending[0].stage if pending else progress.stage
         tripwire = Tripwire(study.space, pending) if progress.best is None else None
         running: dict[str, Trial] = {}
         edited: list[str] = []
         while True:
             # A stop waits for the trials under way: failures are quick, and successes slow.
-            while waiting and len(running) < self.executor.capacity:
-                edited = edited or (self.code.edited() if self.code else [])
-                if edited or (tripwire and tripwire.tripped):
+            stopping = bool(edited or (tripwire and tripwire.tripped))
+            for _ in range(0 if stopping else min(self.executor.room(len(waiting)), len(waiting))):
+                if edited := self.code.edited() if self.code else []:
+                    stopping = True
                     break
                 trial = waiting.popleft()
                 running[trial.id], progress.stage = trial, trial.stage
@@ -180,9 +173,11 @@ class _Campaign:
                     {**study.fixed, **trial.settings}, trial.seed, self.layout.files(trial.id)
                 )
                 self.executor.submit(Task(trial.id, job, self.layout.log(trial.id)))
+            over = not running and (stopping or not waiting)
+            progress.stalled = not (running or over)
             if pending:
                 watcher(progress)
-            if not running:
+            if over:
                 break
             if self.store:
                 self.store.save(running)
@@ -206,9 +201,11 @@ class _Campaign:
             self.kills[trial.id] += 1
         counts = not attempt.killed or self.kills[trial.id] >= TRIES
         if self.store:
+            if attempt.packages:
+                self.store.meet(attempt.host, attempt.packages)
             self.store.record(trial, attempt.outcome, attempt.host, counts)
         if counts:
-            self.outcomes[trial.id] = attempt.outcome
+            self.outcomes.add(trial.id, attempt.outcome)
         return counts
 
     def _nothing_works(self, trials: Sequence[Trial], progress: Progress) -> TrialsFailedError:

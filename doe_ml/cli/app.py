@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from doe_ml.cli import analyze, export, init, plan, run, schema, status
+from doe_ml.cli import analyze, exchange, export, init, plan, run, schema, status
 from doe_ml.errors import DoeError
 
 BAD_INPUT = 2
@@ -22,6 +22,8 @@ for command in (
     status.status,
     analyze.analyze,
     export.export,
+    exchange.ask,
+    exchange.tell,
     schema.schema,
 ):
     app.command()(command)

@@ -10,7 +10,19 @@ from doe_ml.cli.options import StudyPath
 SOME_FAILED = 1
 INTERRUPTED = 130
 
-Workers = Annotated[int, typer.Option(metavar="N", help="How many trials run at once.")]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", help="How many trials run at once. Default: 1, one a GPU, or all of a cluster."
+    ),
+]
+Gpus = Annotated[
+    str | None, typer.Option(metavar="0,1", help="The GPUs to use. Each worker sees one of them.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address or .json file."),
+]
 RetryFailed = Annotated[
     bool, typer.Option("--retry-failed", help="Run the trials that gave no result again.")
 ]
@@ -24,7 +36,9 @@ Restart = Annotated[
 
 def run(
     study: StudyPath,
-    workers: Workers = 1,
+    workers: Workers = None,
+    gpus: Gpus = None,
+    scheduler: Scheduler = None,
     retry_failed: RetryFailed = False,
     keep_results: KeepResults = False,
     restart: Restart = False,
@@ -42,6 +56,8 @@ def run(
             analysis = run_study(
                 loaded,
                 workers=workers,
+                gpus=gpus,
+                scheduler=scheduler,
                 retry_failed=retry_failed,
                 keep_results=keep_results,
                 restart=restart,

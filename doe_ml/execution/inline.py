@@ -14,13 +14,14 @@ from doe_ml.runners.protocol import Runner
 class InlineExecutor:
     """A trial prints where the caller does, so its log holds only the cause of a failure."""
 
-    capacity = 1
-
     def __init__(self, runner: Runner, metric: str) -> None:
         self._runner = runner
         self._metric = metric
         self._host = socket.gethostname()
         self._tasks: list[Task] = []
+
+    def room(self, waiting: int) -> int:
+        return 1 - len(self._tasks)
 
     def submit(self, task: Task) -> None:
         self._tasks.append(task)

@@ -1,5 +1,6 @@
 """A trial's log: all of its output, or under a flood its beginning and its end."""
 
+import sys
 from pathlib import Path
 
 from doe_ml.errors import StoreError
@@ -15,15 +16,19 @@ def last_lines(log: Path, count: int = 15) -> str:
 
 
 class Log:
-    """Adds one attempt to a trial's log. A trial that is silent and succeeds gets no file."""
+    """Adds one attempt to a trial's log. A trial that is silent and succeeds gets no file.
 
-    def __init__(self, path: Path) -> None:
+    `whole` is for the copy of a log that has been cut down already.
+    """
+
+    def __init__(self, path: Path, whole: bool = False) -> None:
         self._path = path
+        self._head = sys.maxsize if whole else HEAD
         self._received = 0
         self._tail = bytearray()
 
     def write(self, output: bytes) -> None:
-        room = max(HEAD - self._received, 0)
+        room = max(self._head - self._received, 0)
         if room and output:
             again = not self._received and self._path.exists()
             self._append((b"\n[doe] Another attempt follows.\n" if again else b"") + output[:room])
@@ -35,7 +40,7 @@ class Log:
         if remark:
             start = "\n" if self._tail and not self._tail.endswith(b"\n") else ""
             self.write(f"{start}[doe] {remark}\n".encode())
-        if (unwritten := self._received - HEAD) > TAIL:
+        if (unwritten := self._received - self._head) > TAIL:
             self._append(f"\n[doe] {unwritten - TAIL:,} bytes are left out here.\n".encode())
         if unwritten > 0:
             self._append(bytes(self._tail[-unwritten:]))

@@ -5,20 +5,22 @@ import selectors
 import signal
 import socket
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import wait
 
+import psutil
+
 from doe_ml.errors import RunnerError
 from doe_ml.execution.logs import Log, last_lines
-from doe_ml.execution.process import WorkerProcess, worker_environment
-from doe_ml.execution.protocol import Attempt, Task
+from doe_ml.execution.process import WorkerProcess
+from doe_ml.execution.protocol import Attempt, Task, Work
 from doe_ml.execution.trial import FROM_OUTSIDE
-from doe_ml.execution.worker import READY
 from doe_ml.study.trials import Outcome
 
 FAREWELL = 5  # seconds for an idle worker's exit handlers, which may upload a tracker's last data
+LEAK = 200 * 2**20  # growth in bytes that is always allowed, for late imports and caches
 
 
 @dataclass
@@ -28,22 +30,38 @@ class _Duty:
     started: float | None = None  # None while the worker itself is starting
 
 
+@dataclass
+class _Gauge:
+    """A worker's memory. Its first trial loads the libraries and the data, so that is no leak."""
+
+    pid: int
+    allowed: int = 0
+
+    def leaks(self) -> bool:
+        try:
+            memory = psutil.Process(self.pid).memory_info().rss
+        except psutil.Error:
+            return False
+        self.allowed = self.allowed or memory + max(LEAK, memory // 2)
+        return memory > self.allowed
+
+
 class Pool:
-    """Workers start when they are first needed, and stay warm.
+    """One worker for each of `environments`. They start when first needed, and stay warm."""
 
-    `recipe` is a pickled function of no arguments that builds the runner.
-    """
-
-    def __init__(self, recipe: bytes, metric: str, workers: int, timeout: float | None) -> None:
-        self.capacity = workers
-        self._greeting = (recipe, metric)
-        self._timeout = timeout or math.inf
-        self._environment = worker_environment(workers)
+    def __init__(self, work: Work, environments: Sequence[Mapping[str, str]]) -> None:
+        self._greeting = (work.recipe, work.metric)
+        self._timeout = work.timeout or math.inf
+        self._unused = list(reversed(environments))  # so a successor takes over a worker's GPU
+        self._gauges: dict[WorkerProcess, _Gauge] = {}
         self._host = socket.gethostname()
         self._selector = selectors.DefaultSelector()
         self._idle: list[WorkerProcess] = []
         self._spent: set[WorkerProcess] = set()  # idle, and to be replaced
         self._busy: dict[WorkerProcess, _Duty] = {}
+
+    def room(self, waiting: int) -> int:
+        return len(self._idle) + len(self._unused)
 
     def submit(self, task: Task) -> None:
         duty = _Duty(task, Log(task.log))
@@ -54,7 +72,7 @@ class Pool:
                 return
             self._end(worker)  # it died while idle, which is no fault of this trial
             del self._busy[worker]
-        worker = WorkerProcess(self._environment)
+        worker = WorkerProcess(self._unused.pop())
         self._busy[worker] = duty
         for source in (worker.output, worker.channel, worker.lifeline):
             self._selector.register(source, selectors.EVENT_READ, worker)
@@ -104,13 +122,14 @@ class Pool:
         if isinstance(message, RunnerError):
             self._busy[worker].log.write(worker.read_output())
             raise message
-        if message == READY:
+        if isinstance(message, int):
+            self._gauges[worker] = _Gauge(message)
             self._begin(worker)
             return None
         self._busy[worker].log.write(worker.read_output())
         attempt = self._conclude(worker, message.outcome, message.killed)
         self._idle.append(worker)
-        if message.spent:
+        if message.spent or self._gauges[worker].leaks():
             self._spent.add(worker)
         return attempt
 
@@ -163,6 +182,8 @@ class Pool:
         if worker in self._idle:
             self._idle.remove(worker)
         code, output = worker.end()
+        self._unused.append(worker.environment)
+        self._gauges.pop(worker, None)
         if worker in self._busy:
             self._busy[worker].log.write(output)
         return code

@@ -12,11 +12,6 @@ from multiprocessing import Pipe
 from doe_ml.errors import DoeError
 
 SWEEP = 30  # seconds that a keeper gets to end its processes
-THREAD_LIMITS = (
-    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
-    "NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "LOKY_MAX_CPU_COUNT",
-    "PJRT_NPROC",  # XLA, under JAX
-)  # fmt: skip
 
 # A fresh interpreter, and not multiprocessing's `spawn`, which would run the user's script again.
 _START = """\
@@ -28,22 +23,11 @@ main(int(lifeline), int(channel))
 """
 
 
-def worker_environment(workers: int) -> dict[str, str]:
-    """This process's environment, with the cores divided among the workers. The user's own wins."""
-    # Unbuffered, so that a log is whole after a segfault; one hash seed, so that workers agree.
-    defaults = {"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1", "PYTHONHASHSEED": "0"}
-    if workers > 1:
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        asked = os.environ.get("OMP_NUM_THREADS", "")
-        share = asked if asked.isdecimal() else str(max(cores // workers, 1))
-        defaults |= dict.fromkeys(THREAD_LIMITS, share)
-    return defaults | dict(os.environ)
-
-
 class WorkerProcess:
     """`channel` carries messages, `output` what trials print, and `lifeline` the news of death."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
+        self.environment = environment
         try:
             self.lifeline, keepers_end = socket.socketpair()
             self.channel, workers_end = Pipe()

@@ -16,6 +16,7 @@ class Progress:
         self.stage: Stage = "design"
         self.planned = self.finished = self.failed = 0
         self.best: float | None = None  # of single trials, so it flatters
+        self.stalled = False  # no trial is under way, for want of a worker
         self.failures: list[tuple[Trial, Outcome]] = []  # of this run
         self._began = time.monotonic()
         self._ran = 0

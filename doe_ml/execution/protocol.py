@@ -1,12 +1,21 @@
 """What an executor is. The run loop knows no more than this about where trials run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from doe_ml.runners.protocol import Job
 from doe_ml.study.trials import Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """What all of a run's tasks have in common."""
+
+    recipe: bytes  # a pickled function of no arguments that builds the runner
+    metric: str
+    timeout: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,16 +31,16 @@ class Attempt:
 
     trial: str
     outcome: Outcome
-    host: str
+    host: str | None
     killed: bool = False  # ended from outside, as by pre-emption, so another try may go better
+    packages: Mapping[str, str] | None = None  # the host's versions, if it is not this one
 
 
 class Executor(Protocol):
     """Runs tasks, and answers each with exactly one attempt. It neither retries nor records."""
 
-    @property
-    def capacity(self) -> int:
-        """How many tasks may be under way at once."""
+    def room(self, waiting: int) -> int:
+        """How many more tasks can start now. A cluster may grow to serve those `waiting`."""
 
     def submit(self, task: Task) -> None:
         """Start a task without waiting for it."""

@@ -8,16 +8,12 @@ from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
-import psutil
-
 from doe_ml.errors import RunnerError
 from doe_ml.execution.trial import describe, failure, run_trial
 from doe_ml.runners.protocol import Job, Runner
 from doe_ml.study.trials import Outcome
 
-READY = "ready"
 SETTING_UP = "DOE_SETTING_UP_WORKER"  # in the environment while the user's script is imported
-LEAK = 200 * 2**20  # growth in bytes that is always allowed, for late imports and caches
 # After these a process is unfit for the next trial: a CUDA error, for one, never clears.
 LASTING_FAULTS = ("cuda", "cudnn", "cublas", "memory", "resource_exhausted", "too many open files")
 
@@ -30,13 +26,13 @@ class Reply:
 
 
 def serve(descriptor: int) -> None:
-    """Takes the runner's recipe and the objective's name, and then jobs until None comes."""
+    """Takes a recipe and a metric, answers with its process id, then takes jobs until None."""
     os.set_inheritable(descriptor, False)
     with Connection(descriptor) as channel, suppress(EOFError, ConnectionError):
         try:
             recipe, metric = channel.recv()
             runner = _build(recipe)
-            channel.send(READY)
+            channel.send(os.getpid())
             _run_jobs(channel, runner, metric)
         except RunnerError as error:
             channel.send(RunnerError(str(error)))
@@ -56,17 +52,13 @@ def _build(recipe: bytes) -> Runner:
 
 
 def _run_jobs(channel: "Connection[object, Job | None]", runner: Runner, metric: str) -> None:
-    process = psutil.Process()
-    allowed = 0
+    pid = os.getpid()
     while (job := channel.recv()) is not None:
         outcome, killed = _run(runner, job, metric)
-        if os.getpid() != process.pid:  # a child that the trial forked has returned here too
+        if os.getpid() != pid:  # a child that the trial forked has returned here too
             os._exit(0)
-        memory = process.memory_info().rss
-        # The first trial loads the libraries and the data, so growth counts from its end.
-        allowed = allowed or memory + max(LEAK, memory // 2)
         cause = (outcome.error or "").lower()
-        spent = memory > allowed or any(sign in cause for sign in LASTING_FAULTS)
+        spent = any(sign in cause for sign in LASTING_FAULTS)
         channel.send(Reply(outcome, killed, spent or sys.stdout.closed or sys.stderr.closed))
 
 

@@ -37,7 +37,9 @@ def summary(progress: Progress) -> str:
         parts.append(f"{progress.failed:,} failed")
     if progress.best is not None:
         parts.append(f"best {progress.study.metric} {progress.best:.4g}")
-    if left := progress.seconds_left:
+    if progress.stalled:
+        parts.append("waiting for a worker")
+    elif left := progress.seconds_left:
         parts.append(f"{duration(left)} left")
     return ", ".join(parts)
 

@@ -10,52 +10,45 @@ import sys
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
-
-from pydantic import BeforeValidator, Field
+from typing import TYPE_CHECKING
 
 from doe_ml.errors import RunnerError, suggestion
 from doe_ml.runners.command_line import Argument, as_word, fill_line, parse_argument, split_line
 from doe_ml.runners.command_output import OutputReader, Rule
-from doe_ml.runners.options import read_options
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.sources import listed_files, missing_file, module_files, with_local_imports
-from doe_ml.study.factors import RESERVED_NAMES
 from doe_ml.study.levels import Level
-from doe_ml.study.schema import Name, Section
+
+if TYPE_CHECKING:
+    from doe_ml.runners.command_options import MetricOptions
 
 SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".r", ".jl", ".js", ".lua", ".pl", ".rb")
 QUOTED_OUTPUT = 600  # characters; a stored cause is cut short, and the last line matters most
 PIPE_BYTES = 1 << 16
 POLL_SECONDS = 0.1
+# A shell script or a container that loses its program to one of these exits with 128 more.
+FATAL_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS)
 _PYTHON = re.compile(r"python[\d.]*")
-
-
-class MetricOptions(Section):
-    pattern: Name | None = None
-    take: Literal["last", "max", "min"] = "last"
-
-
-_Metric = Annotated[
-    MetricOptions, BeforeValidator(lambda v: {"pattern": v} if isinstance(v, str) else v)
-]
-
-
-class CommandOptions(Section):
-    run: Name
-    env: dict[Name, Any] = Field(default={})
-    metrics: dict[Name, _Metric] = Field(default={})
-    files: list[Name] = Field(default=[])
 
 
 class CommandFailed(Exception):
     """The program ran, and gave no result. This fails one trial."""
 
+    def __init__(self, message: str, returncode: int = 0) -> None:
+        super().__init__(message)
+        self.returncode = returncode  # below 0 for a signal, which makes the trial a crash
+
 
 class CommandRunner:
     """`run: python train.py --lr {lr}`. The program starts in the study's folder."""
 
+    portable = True
+
     def __init__(self, setup: Setup) -> None:
+        from doe_ml.runners.command_options import CommandOptions
+        from doe_ml.runners.options import read_options
+        from doe_ml.study.factors import RESERVED_NAMES
+
         options = read_options(CommandOptions, setup)
         self._setup = setup
         try:
@@ -67,6 +60,8 @@ class CommandRunner:
         self._env = {name: parse_argument(as_word(value)) for name, value in options.env.items()}
         self._rules = {name: _rule(name, given, setup) for name, given in options.metrics.items()}
         self._levels = {name: (level,) for name, level in setup.fixed.items()} | dict(setup.levels)
+        # Programs echo their arguments, and a setting is no metric.
+        self._not_metrics = {*self._levels, *RESERVED_NAMES}
         self._check_placeholders()
         self._named_files = [*self._scripts(), *listed_files(options.files, setup)]
 
@@ -79,17 +74,18 @@ class CommandRunner:
         values |= {"seed": str(job.seed), **job.settings}
         if "trial_dir" in self._used:
             job.folder.mkdir(parents=True, exist_ok=True)
-        # Programs echo their arguments, and a setting is no metric.
-        reader = OutputReader(self._setup.metric, self._rules, {*self._levels, *RESERVED_NAMES})
+        reader = OutputReader(self._setup.metric, self._rules, self._not_metrics)
         with self._start(values) as process:
             try:
                 _relay(process, reader)
             except BaseException:
                 process.kill()
                 raise
-        if problem := _exit_problem(process.returncode) or self._objective_problem(reader):
-            last_lines = "\n".join(reader.last_lines)[-QUOTED_OUTPUT:]
-            raise CommandFailed(problem + (f" Its last lines:\n{last_lines}" if last_lines else ""))
+        status = -(code - 128) if (code := process.returncode) - 128 in FATAL_SIGNALS else code
+        if problem := _exit_problem(status) or self._objective_problem(reader):
+            if last_lines := "\n".join(reader.last_lines)[-QUOTED_OUTPUT:]:
+                problem += f" Its last lines:\n{last_lines}"
+            raise CommandFailed(problem, status)
         return {name: value for name, value in reader.values.items() if isinstance(value, float)}
 
     def _start(self, values: Mapping[str, Level]) -> "subprocess.Popen[bytes]":
@@ -200,7 +196,7 @@ def _placeholder_problem(argument: Argument, levels: Mapping[str, tuple[Level, .
     return None
 
 
-def _rule(name: str, given: MetricOptions, setup: Setup) -> Rule:
+def _rule(name: str, given: "MetricOptions", setup: Setup) -> Rule:
     try:
         pattern = re.compile(given.pattern) if given.pattern else None
     except re.error as error:

@@ -9,20 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
 from doe_ml.errors import suggestion
 from doe_ml.runners.importing import import_name, source_files, split_import_path
-from doe_ml.runners.options import read_options
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.sources import listed_files, with_local_imports
 from doe_ml.study.levels import spell_settings
-from doe_ml.study.schema import Name, Section
-
-
-class FunctionOptions(Section):
-    target: Name
-    files: list[Name] = Field(default=[])
 
 
 class CallableRunner:
@@ -88,7 +79,12 @@ class CallableRunner:
 class FunctionRunner:
     """`target: train.py:train` or `package.module:name`. Only workers import it."""
 
+    portable = True
+
     def __init__(self, setup: Setup) -> None:
+        from doe_ml.runners.function_options import FunctionOptions
+        from doe_ml.runners.options import read_options
+
         options = read_options(FunctionOptions, setup)
         self._setup = setup
         self._source, self._name = split_import_path(options.target)

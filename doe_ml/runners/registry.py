@@ -1,7 +1,8 @@
 """From a study's `runner` section to a runner, through the entry-point group."""
 
+import pickle
 from collections.abc import Callable
-from importlib.metadata import entry_points
+from functools import partial
 from typing import TYPE_CHECKING
 
 from doe_ml.errors import RunnerError, suggestion
@@ -38,7 +39,21 @@ def open_runner(study: "Study") -> tuple[Setup, Runner]:
 
 def build_runner(setup: Setup) -> Runner:
     """For a worker: a runner that is ready for its first trial."""
-    runner = _construct(setup)
+    return _prepared(setup, _construct(setup))
+
+
+def worker_recipe(setup: Setup, runner: Runner) -> bytes:
+    """A pickled function that gives a worker its runner.
+
+    A runner that says it is `portable` is sent as it is, which spares each worker the imports that
+    checking its options takes. Any other is built again there.
+    """
+    if getattr(runner, "portable", False):
+        return pickle.dumps(partial(_prepared, setup, runner))
+    return pickle.dumps(partial(build_runner, setup))
+
+
+def _prepared(setup: Setup, runner: Runner) -> Runner:
     if prepare := getattr(runner, "prepare", None):
         _blaming_the_setup(setup, prepare)
     return runner
@@ -79,6 +94,8 @@ def _setup(study: "Study", kind: str, options: dict[str, object]) -> Setup:
 
 
 def _construct(setup: Setup) -> Runner:
+    from importlib.metadata import entry_points
+
     installed = entry_points(group=GROUP)
     if setup.type not in installed.names:
         raise setup.error(

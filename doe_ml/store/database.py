@@ -58,6 +58,12 @@ MIGRATIONS = [
         fixed TEXT NOT NULL
     );
     CREATE UNIQUE INDEX one_result ON attempts (trial) WHERE counts;
+    CREATE TABLE hosts (
+        run INTEGER NOT NULL REFERENCES runs,
+        host TEXT NOT NULL,
+        packages TEXT NOT NULL,
+        PRIMARY KEY (run, host)
+    );
     CREATE TABLE plan (
         position INTEGER PRIMARY KEY,
         trial TEXT NOT NULL,
@@ -69,6 +75,7 @@ SPOOLED = (
     "id", "run", "trial", "counts", "status", "metrics", "error", "seconds", "ended", "host",
     "seed", "settings", "fixed",
 )  # fmt: skip
+ADD_ATTEMPT = f"({', '.join(SPOOLED)}) VALUES ({', '.join('?' * len(SPOOLED))})"
 
 
 @contextmanager
@@ -98,8 +105,7 @@ def copy_spool(spool: Path, database: sqlite3.Connection, table: str) -> None:
     with suppress(FileNotFoundError, ValueError):
         for line in spool.read_bytes().splitlines():
             rows.append(json.loads(line))
-    columns, marks = ", ".join(SPOOLED), ", ".join("?" * len(SPOOLED))
-    database.executemany(f"INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})", rows)
+    database.executemany(f"INSERT OR IGNORE INTO {table} {ADD_ATTEMPT}", rows)
 
 
 @contextmanager

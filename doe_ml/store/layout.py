@@ -30,6 +30,11 @@ class Layout:
         """What `--restart` has set aside."""
         return self.folder / "earlier"
 
+    @property
+    def jobs(self) -> Path:
+        """The logs of a cluster's jobs."""
+        return self.folder / "jobs"
+
     def log(self, trial: str) -> Path:
         return self.folder.joinpath("logs", f"{trial}.log")
 

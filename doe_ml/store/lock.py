@@ -13,24 +13,28 @@ from doe_ml.store.database import explained
 from doe_ml.store.layout import Layout
 
 TRIES = 20  # a hundredth of a second apart: `holder` takes the lock for an instant
+ERRAND = ", to ask or tell"
 
 
 @contextmanager
-def locked(layout: Layout) -> Iterator[None]:
+def locked(layout: Layout, errand: bool = False) -> Iterator[None]:
+    """An errand is short, so others wait for it: the jobs of an array may all tell at once."""
     with explained(layout.folder):
         layout.folder.mkdir(exist_ok=True)
         file = layout.lock.open("ab", buffering=0)
     with file:
         with explained(layout.lock):
-            for _ in range(TRIES):
-                if _take(file, fcntl.LOCK_EX):
-                    break
+            refusals = 0
+            while not _take(file, fcntl.LOCK_EX):
+                who = holder(layout) or "another process"
+                refusals = 0 if who.endswith(ERRAND) else refusals + 1
+                if refusals > TRIES * (10 if errand else 1):
+                    raise already_running(layout, who)
                 time.sleep(0.01)
-            else:
-                raise already_running(layout, holder(layout) or "another process")
             file.truncate(0)
             since = time.strftime("%Y-%m-%d %H:%M:%S %Z")
-            file.write(f"process {os.getpid()} on {socket.gethostname()}, since {since}".encode())
+            who = f"process {os.getpid()} on {socket.gethostname()}, since {since}"
+            file.write((who + ERRAND * errand).encode())
         try:
             yield
         finally:

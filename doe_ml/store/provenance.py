@@ -3,15 +3,14 @@
 import hashlib
 import inspect
 import os
-import platform
 import subprocess
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from doe_ml.machine import file_digest
 from doe_ml.study.levels import identity
 from doe_ml.study.study import Study
 
@@ -26,11 +25,17 @@ class Code:
         paths = [study.folder / file for file in files]
         self._files = {os.path.relpath(path, study.folder): path for path in paths}
         self._stamps = {name: _stamp(path) for name, path in self._files.items()}
-        self.digests = {name: _file_digest(path) for name, path in self._files.items()}
+        self.digests = {name: file_digest(path) for name, path in self._files.items()}
         if function is None:
             self.digests["the runner section"] = _digest(identity(study.runner))
         else:
             self.digests["the function"] = _digest(_source(function))
+
+    @property
+    def own_files(self) -> dict[Path, str]:
+        """The digests of the files in the study's folder. Packages may lie elsewhere on a node."""
+        inside = (name for name in self._files if not name.startswith(f"..{os.sep}"))
+        return {self._files[name]: self.digests[name] for name in inside}
 
     def differences(self, earlier: Mapping[str, str]) -> list[str]:
         names = self.digests.keys() | earlier.keys()
@@ -41,7 +46,7 @@ class Code:
         changed = []
         for name, path in self._files.items():
             if (stamp := _stamp(path)) != self._stamps[name]:
-                if _file_digest(path) == self.digests[name]:
+                if file_digest(path) == self.digests[name]:
                     self._stamps[name] = stamp
                 else:
                     changed.append(name)
@@ -50,16 +55,10 @@ class Code:
 
 def study_digest(study: Study) -> str:
     """Changes with any edit to the study that could change its plan."""
-    keys = [getattr(study, f.name) for f in fields(study) if f.name not in ("source", "space")]
+    aside = ("source", "space", "cluster", "overlap")
+    keys = [getattr(study, f.name) for f in fields(study) if f.name not in aside]
     rules = [constraint.text for constraint in study.space.constraints]
     return _digest(repr([keys, study.space.factors, rules]))
-
-
-def package_versions() -> dict[str, str]:
-    # From the folders' names: importlib.metadata would read every package's whole description.
-    folders = [found for place in reversed(sys.path) for found in Path(place).glob("*.dist-info")]
-    versions = dict(folder.stem.partition("-")[::2] for folder in folders)
-    return {"python": platform.python_version()} | dict(sorted(versions.items()))
 
 
 def git_commit(folder: Path) -> str | None:
@@ -88,12 +87,6 @@ def _stamp(path: Path) -> tuple[int, int] | None:
         status = path.stat()
         return status.st_mtime_ns, status.st_size
     return None
-
-
-def _file_digest(path: Path) -> str:
-    with suppress(OSError), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-    return "unreadable"
 
 
 def _digest(text: str) -> str:

@@ -130,5 +130,8 @@ def read_origins(layout: Layout) -> dict[str, tuple[str, str | None, str]]:
             run: rest
             for run, *rest in database.execute("SELECT id, git_commit, packages FROM runs")
         }
-        rows = database.execute("SELECT trial, host, run FROM results")
-        return {trial: (host, runs[run][0], runs[run][1]) for trial, host, run in rows}
+        hosts = {(run, host): own for run, host, own in database.execute("SELECT * FROM hosts")}
+        return {
+            trial: (host, runs[run][0], hosts.get((run, host), runs[run][1]))
+            for trial, host, run in database.execute("SELECT trial, host, run FROM results")
+        }

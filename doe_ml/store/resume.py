@@ -22,7 +22,8 @@ def to_run_again(
     failed = {trial for trial, outcome in outcomes.items() if outcome.status != "done"}
     # A result that only lacks today's objective is good again once a misspelling is mended.
     worthless = failed - store.ever_done() if failed else failed
-    if changed := code.differences(last.code):
+    # Told results name no code, so there is none that could have changed.
+    if last.code and (changed := code.differences(last.code)):
         if (good := len(outcomes) - len(worthless)) == 0:
             return worthless
         if not keep_results:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from doe_ml.errors import suggestion
@@ -42,6 +43,32 @@ def read_stored(study: Study) -> Stored:
             },
             overlap=study.overlap or (declared and declared[0]),
         )
+
+
+class Scores(Mapping[str, Outcome]):
+    """Outcomes cut down to what a run decides by, the objective, at a tenth of their memory."""
+
+    def __init__(self, study: Study) -> None:
+        self._metric = study.metric
+        self._whole = bool(study.require)  # then other metrics decide too
+        self._kept: dict[str, float | Outcome] = {}
+
+    def add(self, trial: str, outcome: Outcome) -> None:
+        whole = self._whole or outcome.status != "done"
+        self._kept[trial] = outcome if whole else outcome.metrics[self._metric]
+
+    def __getitem__(self, trial: str) -> Outcome:
+        kept = self._kept[trial]
+        return kept if isinstance(kept, Outcome) else Outcome("done", {self._metric: kept})
+
+    def __contains__(self, trial: object) -> bool:
+        return trial in self._kept
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kept)
+
+    def __len__(self) -> int:
+        return len(self._kept)
 
 
 def judged(outcome: Outcome, metric: str) -> Outcome:

@@ -19,14 +19,22 @@ from pathlib import Path
 from typing import IO, Literal, TypeAlias
 
 from doe_ml.errors import StoreError
-from doe_ml.store.database import copy_spool, encode_metrics, explained, open_for_writing, unusable
+from doe_ml.machine import package_versions
+from doe_ml.store.database import (
+    ADD_ATTEMPT,
+    copy_spool,
+    encode_metrics,
+    explained,
+    open_for_writing,
+    unusable,
+)
 from doe_ml.store.layout import Layout
 from doe_ml.store.lock import locked
-from doe_ml.store.provenance import git_commit, package_versions, study_digest
+from doe_ml.store.provenance import git_commit, study_digest
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Round, Trial
 
-RunEnding: TypeAlias = Literal["finished", "failing", "interrupted"]
+RunEnding: TypeAlias = Literal["finished", "failing", "waiting", "interrupted"]
 
 COMMIT_INTERVAL = 0.2  # seconds
 FULL_DISK = 2**20  # bytes free, below which a failure says nothing about the trial
@@ -46,12 +54,11 @@ class Writer:
         self._run = 0
         self._digest = self._fixed = ""
         self._running: Collection[str] = ()
+        self._planned: Sequence[Trial] = ()
+        self._hosts: set[str | None] = set()
         self._unsaved = False
         self._saved = 0.0
         with self._commit():  # what a killed run left in the spool
-            self._planned = database.execute(
-                "SELECT trial, stage FROM plan ORDER BY position"
-            ).fetchall()
             (last,) = database.execute("SELECT ifnull(max(id), 0) FROM attempts").fetchone()
         self._attempt_ids = count(last + 1)
 
@@ -71,21 +78,23 @@ class Writer:
         study: Study,
         overlap: float | None,
         code: Mapping[str, str],
-        workers: int,
         again: Iterable[str],
+        runs_trials: bool = True,
     ) -> None:
         """Record a new run. The results of the trials in `again` are kept, but no longer count."""
         self._digest = study_digest(study)
         self._fixed = json.dumps(study.fixed)
-        origin = (socket.gethostname(), os.getpid(), git_commit(study.folder))
+        commit, packages = (
+            (git_commit(study.folder), package_versions()) if runs_trials else (None, {})
+        )
         with self._commit() as database:
             (self._run,) = database.execute("SELECT ifnull(max(id), 0) + 1 FROM runs").fetchone()
             database.execute(
                 "INSERT INTO runs (id, started, host, pid, git_commit, packages, code, overlap, "
-                "workers) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "workers) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1)",
                 (
-                    *(self._run, time.time(), *origin),
-                    *(json.dumps(package_versions()), json.dumps(code), overlap, workers),
+                    *(self._run, time.time(), socket.gethostname(), os.getpid(), commit),
+                    *(json.dumps(packages), json.dumps(code), overlap),
                 ),
             )
             database.executemany(
@@ -94,8 +103,7 @@ class Writer:
 
     def plan(self, trials: Sequence[Trial], issue: Round | None) -> None:
         """Add a round, and note which trials now make up the study, for `doe status`."""
-        planned = [(trial.id, trial.stage) for trial in trials]
-        kept = len(self._planned) if planned[: len(self._planned)] == self._planned else 0
+        kept = len(self._planned) if trials[: len(self._planned)] == self._planned else 0
         with self._commit() as database:
             if issue is not None:
                 database.execute(
@@ -103,20 +111,32 @@ class Writer:
                     (issue.stage, json.dumps(issue.points), json.dumps(issue.notes)),
                 )
             database.execute("DELETE FROM plan WHERE position > ?", (kept,))
-            database.executemany("INSERT INTO plan (trial, stage) VALUES (?, ?)", planned[kept:])
+            database.executemany(
+                "INSERT INTO plan (trial, stage) VALUES (?, ?)",
+                ((trial.id, trial.stage) for trial in trials[kept:]),
+            )
             database.execute(
                 "UPDATE runs SET planned_for = ? WHERE id = ?", (self._digest, self._run)
             )
-        self._planned = planned
+        self._planned = trials
 
-    def record(self, trial: Trial, outcome: Outcome, host: str, counts: bool = True) -> None:
+    def meet(self, host: str | None, packages: Mapping[str, str]) -> None:
+        """Note the package versions of another machine that runs trials."""
+        if host not in self._hosts:
+            self._hosts.add(host)
+            with self._commit() as database:
+                row = (self._run, host, json.dumps(packages))
+                database.execute("INSERT INTO hosts VALUES (?, ?, ?)", row)
+
+    def record_all(self, results: Iterable[tuple[Trial, Outcome, str | None]]) -> None:
+        """All of the results, each with its host, or else none."""
+        with self._commit() as database:
+            rows = (self._row(*result, counts=True) for result in results)
+            database.executemany(f"INSERT INTO attempts {ADD_ATTEMPT}", rows)
+
+    def record(self, trial: Trial, outcome: Outcome, host: str | None, counts: bool = True) -> None:
         """Once this returns, the attempt survives any kill."""
-        row = (
-            *(next(self._attempt_ids), self._run, trial.id, int(counts)),
-            *(outcome.status, encode_metrics(outcome.metrics), outcome.error, outcome.seconds),
-            *(time.time(), host, trial.seed, json.dumps(trial.settings), self._fixed),
-        )
-        line = f"{json.dumps(row)}\n".encode()
+        line = f"{json.dumps(self._row(trial, outcome, host, counts))}\n".encode()
         with explained(self.layout.spool):
             if outcome.error and shutil.disk_usage(self.layout.folder).free < FULL_DISK:
                 raise unusable(self.layout.folder, "the disk is full")
@@ -132,8 +152,8 @@ class Writer:
             self._running = set(running)
             with self._commit() as database:
                 database.execute(
-                    "UPDATE runs SET running = ? WHERE id = ?",
-                    (json.dumps(list(running)), self._run),
+                    "UPDATE runs SET running = ?, workers = max(workers, ?) WHERE id = ?",
+                    (json.dumps(list(running)), len(running), self._run),
                 )
             self._saved = time.monotonic()
 
@@ -144,6 +164,15 @@ class Writer:
                 "WHERE id = ? AND ending IS NULL",
                 (time.time(), ending, stopped, self._run),
             )
+
+    def _row(
+        self, trial: Trial, outcome: Outcome, host: str | None, counts: bool
+    ) -> tuple[object, ...]:
+        return (
+            *(next(self._attempt_ids), self._run, trial.id, int(counts)),
+            *(outcome.status, encode_metrics(outcome.metrics), outcome.error, outcome.seconds),
+            *(time.time(), host, trial.seed, json.dumps(trial.settings), self._fixed),
+        )
 
     @contextmanager
     def _commit(self) -> Iterator[sqlite3.Connection]:
@@ -157,9 +186,9 @@ class Writer:
 
 
 @contextmanager
-def writing(layout: Layout, restart: bool = False) -> Iterator[Writer]:
+def writing(layout: Layout, restart: bool = False, errand: bool = False) -> Iterator[Writer]:
     """Lock the study and open its store, which is created if need be."""
-    with locked(layout):
+    with locked(layout, errand):
         with explained(layout.folder):
             if restart or not layout.database.exists():
                 _set_aside(layout)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeAlias
 
 from doe_ml.errors import TableError
 from doe_ml.study.factors import RESERVED_NAMES
@@ -19,6 +19,7 @@ from doe_ml.study.trials import Outcome, Trial
 from doe_ml.tables.cells import guard, write_level
 
 DETAILS = ("seconds", "error", "host", "git_commit", "packages")
+ORDER_NAMES = ("trial", "stage", "replicate", "seed")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Listing:
     def columns(self) -> list[str]:
         factors, metrics, details = self.study.space.names, self.metrics, self.details
         return [*RESERVED_NAMES, *factors, *metrics.values(), *details.values()]
+
+    @property
+    def settings(self) -> Collection[str]:
+        """The columns that hold levels."""
+        return self.study.space.names
 
     @cached_property
     def metrics(self) -> dict[str, str]:
@@ -64,8 +70,34 @@ class Listing:
             yield row
 
 
-def write_csv(listing: Listing, file: TextIO) -> None:
-    factors = set(listing.study.space.names)
+@dataclass(frozen=True)
+class Orders:
+    """Trials with all that it takes to run them elsewhere, the fixed settings too."""
+
+    study: Study
+    trials: Sequence[Trial]
+
+    @property
+    def columns(self) -> list[str]:
+        return [*ORDER_NAMES, *self.settings]
+
+    @property
+    def settings(self) -> Collection[str]:
+        fixed = (name for name in self.study.fixed if name not in ORDER_NAMES)
+        return [*self.study.space.names, *fixed]
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for trial in self.trials:
+            start = (trial.id, trial.stage, trial.replicate, trial.seed)
+            row = dict(zip(ORDER_NAMES, start, strict=True), **trial.settings)
+            yield row | {name: level for name, level in self.study.fixed.items() if name not in row}
+
+
+Sheet: TypeAlias = Listing | Orders
+
+
+def write_csv(listing: Sheet, file: TextIO) -> None:
+    factors = set(listing.settings)
     spell_text = cache(lambda text: guard(write_level(text)))
 
     def cell(name: str, value: Level) -> object:
@@ -84,7 +116,7 @@ def write_csv(listing: Listing, file: TextIO) -> None:
     )
 
 
-def export_file(listing: Listing, path: Path) -> None:
+def export_file(listing: Sheet, path: Path) -> None:
     """The format follows the suffix. An existing file is replaced only by a complete one."""
     if (write := _WRITERS.get(path.suffix.lower())) is None:
         raise TableError(f"{path}: the name must end in one of {', '.join(_WRITERS)}.")
@@ -100,31 +132,32 @@ def export_file(listing: Listing, path: Path) -> None:
         raise TableError(f"cannot write {path}: {error.strerror or error}.") from None
 
 
-def _csv_file(listing: Listing, path: Path) -> None:
+def _csv_file(listing: Sheet, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         write_csv(listing, file)
 
 
-def _jsonl_file(listing: Listing, path: Path) -> None:
+def _jsonl_file(listing: Sheet, path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
         for row in listing.rows():
             odd = [k for k, v in row.items() if isinstance(v, float) and not math.isfinite(v)]
             file.write(json.dumps(row | dict.fromkeys(odd)) + "\n")
 
 
-def _parquet_file(listing: Listing, path: Path) -> None:
+def _parquet_file(listing: Sheet, path: Path) -> None:
     """A column has one type, so a factor that mixes types, or has a null level, is JSON text."""
     import pyarrow
     import pyarrow.parquet
 
     rows, arrays, as_json = list(listing.rows()), {}, []
+    metrics = listing.metrics.values() if isinstance(listing, Listing) else ()
     for name in listing.columns:
         values = [row.get(name) for row in rows]
         present = [row[name] for row in rows if name in row]
-        if name in listing.study.space.names and not _one_plain_type(present):
+        if name in listing.settings and not _one_plain_type(present):
             values = [json.dumps(row[name]) if name in row else None for row in rows]
             as_json.append(name)
-        elif name in listing.metrics.values() and {*map(type, present)} != {int}:
+        elif name in metrics and {*map(type, present)} != {int}:
             values = pyarrow.array([v if v is None else float(v) for v in values], "float64")
         arrays[name] = values
     table = pyarrow.table(arrays, metadata={"doe.json_columns": json.dumps(as_json)})
@@ -150,7 +183,7 @@ def _free_names(names: Sequence[str], taken: Collection[str], prefix: str) -> di
     return columns
 
 
-_WRITERS: dict[str, Callable[[Listing, Path], None]] = {
+_WRITERS: dict[str, Callable[[Sheet, Path], None]] = {
     ".csv": _csv_file,
     ".jsonl": _jsonl_file,
     ".parquet": _parquet_file,

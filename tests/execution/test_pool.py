@@ -10,10 +10,10 @@ import psutil
 import pytest
 
 from doe_ml.errors import RunnerError
+from doe_ml.execution.environment import worker_environments
 from doe_ml.execution.logs import HEAD, TAIL
 from doe_ml.execution.pool import Pool
-from doe_ml.execution.process import worker_environment
-from doe_ml.execution.protocol import Task
+from doe_ml.execution.protocol import Task, Work
 from doe_ml.runners.protocol import Job
 
 PID = "y = os.getpid()"
@@ -39,7 +39,9 @@ def start(tmp_path):
             (attempt,) = attempts
             return attempt, log.read_text() if log.exists() else ""
 
-        pools.append(pool := Pool(cloudpickle.dumps(build), "y", 1, timeout))
+        pools.append(
+            pool := Pool(Work(cloudpickle.dumps(build), "y", timeout), worker_environments(1))
+        )
         return run
 
     yield start
@@ -139,19 +141,8 @@ def test_closing_runs_exit_handlers(tmp_path):
         atexit.register((tmp_path / "flushed").touch)
         return SimpleNamespace(run=lambda job: 1)
 
-    with closing(Pool(cloudpickle.dumps(build), "y", 1, None)) as pool:
+    with closing(Pool(Work(cloudpickle.dumps(build), "y"), worker_environments(1))) as pool:
         pool.submit(Task("t", Job({}, 0, tmp_path), tmp_path / "log"))
         while not list(pool.collect(1)):
             pass
     assert (tmp_path / "flushed").exists()
-
-
-def test_cores_are_divided_unless_the_user_has_chosen(monkeypatch):
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(12), raising=False)
-    monkeypatch.setattr(os, "cpu_count", lambda: 12)
-    assert "OMP_NUM_THREADS" not in worker_environment(1)
-    assert [worker_environment(n)["OPENBLAS_NUM_THREADS"] for n in (4, 32)] == ["3", "1"]
-    monkeypatch.setenv("OMP_NUM_THREADS", "5")
-    assert worker_environment(4)["MKL_NUM_THREADS"] == "5"

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from doe_ml.errors import RunnerError
+from doe_ml.execution.trial import run_trial
 from doe_ml.runners.command import CommandFailed
 
 X = {"x": [1, 2]}
@@ -57,6 +58,20 @@ def test_a_child_left_behind_does_not_hold_the_trial(script, job):
 def test_a_trial_fails_with_its_cause(script, job, code, message):
     with pytest.raises(CommandFailed, match=message):
         script(code).run(job(x=1))
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "killed"),
+    [
+        ("sys.exit(1)", "failed", False),
+        ("os.kill(os.getpid(), 11)", "crashed", False),
+        ("os.kill(os.getpid(), 9)", "crashed", True),
+        ("sys.exit(137)", "crashed", True),  # as a shell does when its program is killed
+    ],
+)
+def test_a_signal_is_a_crash_and_a_kill_earns_another_try(script, job, code, status, killed):
+    outcome, again = run_trial(script(code), job(x=1), "score", print)
+    assert (outcome.status, again) == (status, killed)
 
 
 def test_patterns_come_from_the_study(script, job):

@@ -20,6 +20,12 @@ CREATE TABLE attempts (
 INSERT INTO "attempts" VALUES(1,1,'tcahc7awavjrf',1,'done','{"y": 0.1, "epochs": 3, "loss": "inf"}',NULL,1.5,1.79888827281433987623e+09,'node',7,'{"depth": null, "wide": true}','{}');
 INSERT INTO "attempts" VALUES(2,1,'tfdqgqqrzo3r2',0,'crashed','{}','the worker was killed by SIGKILL.',NULL,1.79888827281439042096e+09,'node',7,'{"depth": null, "wide": false}','{}');
 INSERT INTO "attempts" VALUES(3,1,'tfdqgqqrzo3r2',1,'failed','{}','ValueError: no',0.5,1.79888827281443762777e+09,'node',7,'{"depth": null, "wide": false}','{}');
+CREATE TABLE hosts (
+        run INTEGER NOT NULL REFERENCES runs,
+        host TEXT NOT NULL,
+        packages TEXT NOT NULL,
+        PRIMARY KEY (run, host)
+    );
 CREATE TABLE plan (
         position INTEGER PRIMARY KEY,
         trial TEXT NOT NULL,

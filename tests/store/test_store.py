@@ -41,7 +41,7 @@ def trials(study):
 def filled(study, layout, trials):
     """A store whose last two results were still in the spool when its run was killed."""
     with writing(layout) as store:
-        store.begin(study, 0.25, {}, 1, again=())
+        store.begin(study, 0.25, {}, again=())
         store.record(trials[0], DONE, "node")
         store.plan(trials, Round("design", POINTS, {"type": "factorial"}))
         store.record(trials[1], Outcome("crashed", error="killed"), "node", counts=False)

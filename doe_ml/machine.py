@@ -1,0 +1,22 @@
+"""What a machine has: the run records it, and a cluster's workers are compared with it."""
+
+import hashlib
+import platform
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+UNREADABLE = "unreadable"
+
+
+def package_versions() -> dict[str, str]:
+    # From the folders' names: importlib.metadata would read every package's whole description.
+    folders = [found for place in reversed(sys.path) for found in Path(place).glob("*.dist-info")]
+    versions = dict(folder.stem.partition("-")[::2] for folder in folders)
+    return {"python": platform.python_version()} | dict(sorted(versions.items()))
+
+
+def file_digest(path: Path) -> str:
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return UNREADABLE
