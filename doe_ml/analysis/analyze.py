@@ -18,7 +18,6 @@ from doe_ml.analysis.diagnostics import diagnose
 from doe_ml.analysis.effects import comparisons, effects, interval_noises
 from doe_ml.analysis.failures import failure_notes
 from doe_ml.analysis.lenth import lenth
-from doe_ml.analysis.linear import Fit
 from doe_ml.analysis.modelling import Modelled, choose_model, given_model
 from doe_ml.analysis.ranks import rankings
 from doe_ml.analysis.screening import Screening, Verdict, screen
@@ -136,7 +135,7 @@ def _with_winner(
         analysis = _warned(analysis, *caveats.surface_notes(surface, results.maximize))
     return replace(
         analysis,
-        factors=_ranked(screening.verdicts, fit, even_points(modelled, refined)),
+        factors=_ranked(screening.verdicts, modelled, even_points(modelled, refined)),
         surface=surface,
         best=best if choice.meets else Best(),
         workings=replace(analysis.workings, everything=modelled, winner=best.settings),
@@ -144,15 +143,16 @@ def _with_winner(
     )
 
 
-def _ranked(verdicts: tuple[Verdict, ...], fit: Fit, points: Floats) -> tuple[Verdict, ...]:
-    found = shares(fit, points)
-    columns = {
-        one.name: [c for c in fit.cells.space.columns(one.name) if c < len(found)]
-        for one in verdicts
-    }
-    shared = [
-        replace(one, share=min(float(found[columns[one.name]].sum()), 1.0)) for one in verdicts
-    ]
+def _ranked(
+    verdicts: tuple[Verdict, ...], modelled: Modelled, points: Floats
+) -> tuple[Verdict, ...]:
+    found, cells, shared = shares(modelled.fit, points), modelled.fit.cells, []
+    for one in verdicts:
+        columns = [c for c in cells.space.columns(one.name) if c < cells.factors]
+        share, low, high = found.of(
+            {c: modelled.guarded(modelled.noise, c).errors for c in columns}
+        )
+        shared.append(replace(one, share=share, share_low=low, share_high=high))
     return tuple(
         sorted(
             shared, key=lambda one: (_VERDICT_ORDER.index(one.verdict), -round(one.share or 0, 12))

@@ -1,6 +1,7 @@
 """What happens to the fitted response when one factor moves and the others stay."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from doe_ml.analysis.distributions import t_critical
 from doe_ml.analysis.linear import BLIND, Fit
 from doe_ml.analysis.modelling import Modelled
 from doe_ml.analysis.noise import Noise
+from doe_ml.analysis.share_intervals import Shares
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import Space, distinct_rows
 from doe_ml.study.terms import Coding, Term
@@ -105,16 +107,14 @@ def even_points(modelled: Modelled, refined: bool) -> Floats:
     return points if len(points) > 30 else sample_points(cells)
 
 
-def shares(fit: Fit, points: Floats) -> Floats:
+def shares(fit: Fit, points: Floats) -> Shares:
     """Each column's total effect as a part of the variance over `points`, branches alike."""
     fit = without_redundant(fit)
     cells, space = fit.cells, fit.cells.space
     known = fit.estimable(fit.matrix(points))
     points = points[known] if known.any() else sample_points(cells)
     weights = _branch_weights(space, points)
-    fitted = fit.matrix(points) @ fit.coefficients
-    variance = weights @ (fitted - weights @ fitted) ** 2 + fit.rss / cells.rows
-    found = np.zeros(cells.factors)
+    forms = {}
     for column in range(cells.factors if cells.total_ss else 0):
         terms = [term for term in fit.terms if column in term]
         present = ~np.isnan(points[:, column])
@@ -125,10 +125,15 @@ def shares(fit: Fit, points: Floats) -> Floats:
             levels = np.quantile(
                 points[present, column], (np.arange(MOST_STOPS) + 0.5) / MOST_STOPS
             )
-        pieces = np.array_split(points[present], min(1 + len(levels) // 20, present.sum()))
-        spreads = [_spread(fit, terms, _moved(space, some, column, levels)) for some in pieces]
-        found[column] = weights[present] @ np.concatenate(spreads) / variance
-    return np.minimum(found, 1)
+        pieces = np.array_split(np.flatnonzero(present), min(1 + len(levels) // 20, present.sum()))
+        forms[column] = reduce(
+            np.add,
+            (
+                _spread(fit, terms, _moved(space, points[i], column, levels), weights[i])
+                for i in pieces
+            ),
+        )
+    return Shares(fit, fit.matrix(points), weights, forms)
 
 
 def default_margin(fit: Fit) -> float:
@@ -141,13 +146,17 @@ def default_margin(fit: Fit) -> float:
     return DEFAULT_MARGIN_SHARE * spread if spread**2 > fit.cells.rounding else 0.0
 
 
-def _spread(fit: Fit, terms: list[Term], moved: Floats) -> Floats:
-    """The variance over the levels at each point, leaving out empty cells."""
+def _spread(fit: Fit, terms: list[Term], moved: Floats, weights: Floats) -> Floats:
+    """The mean variance over the levels, as a form in the coefficients, without empty cells."""
     flat = moved.reshape(-1, moved.shape[2])
-    heights = fit.model.matrix(terms, flat)[:, 1:] @ fit.coefficients[fit.positions(terms)]
-    unknown = False if fit.full_rank else ~fit.estimable(fit.matrix(flat))
-    variances = np.ma.masked_array(heights, unknown).reshape(moved.shape[:2]).var(axis=1)
-    return np.asarray(np.ma.filled(variances, 0.0))
+    known = np.ones(len(flat)) if fit.full_rank else fit.estimable(fit.matrix(flat))
+    mass = known.reshape(moved.shape[:2])
+    mass = mass / np.maximum(mass.sum(axis=1, keepdims=True), 1)
+    rows = fit.model.matrix(terms, flat)[:, 1:].T.reshape(-1, *mass.shape)
+    rows -= np.einsum("cpl,pl->cp", rows, mass)[:, :, None]
+    rows *= np.sqrt(weights[:, None] * mass)
+    rows = rows.reshape(len(rows), -1)
+    return rows @ rows.T
 
 
 def _distances(products: Floats) -> Floats:

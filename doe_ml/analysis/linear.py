@@ -62,7 +62,11 @@ class LinearModel:
 
     def matrix(self, terms: Iterable[Term], coded: Floats) -> Floats:
         """An intercept and the columns of `terms`, at any points."""
-        return self.coding.matrix([part for term in terms for part in self._parts[term]], coded)
+        return self.coding.matrix(self.parts(terms), coded)
+
+    def parts(self, terms: Iterable[Term]) -> list[Term]:
+        """The terms, each followed by the margins that it stands in for."""
+        return [part for term in terms for part in self._parts[term]]
 
     def chunks(self) -> Iterator[tuple[slice, Floats]]:
         """The model matrix of the cells, a bounded piece at a time."""

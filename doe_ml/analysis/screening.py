@@ -28,6 +28,8 @@ class Verdict:
     name: str
     verdict: Literal["active", "negligible", "undecided"]
     share: float | None = None  # its total effect, as a part of the variance
+    share_low: float | None = None  # its 95% interval
+    share_high: float | None = None
     p: float | None = None  # after Holm over the factors
     guarantee: Guarantee = "approximate"
     change: float | None = None  # the largest change that it causes

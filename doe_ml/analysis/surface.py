@@ -47,6 +47,9 @@ class Surface:
     near_ridge: bool
     ridge_point: dict[str, float]  # on a ridge, its point nearest the centre
     factors: tuple[str, ...]
+    extent: tuple[tuple[float, float], ...]  # of the fitted trials along each, in coded units
+    height: float  # at the centre, with any other factors as they are in the winner
+    slope: tuple[float, ...]  # there, in coded units
     eigenvalues: tuple[float, ...]
     eigenvectors: tuple[tuple[float, ...], ...]
     path: tuple[PathPoint, ...]  # the best point at each radius
@@ -141,6 +144,11 @@ def describe(
         near_ridge=shape.near_ridge,
         ridge_point=natural(shape.stationary(RIDGE_RATIO)) if shape.near_ridge else {},
         factors=tuple(factor.name for factor in factors),
+        extent=tuple(
+            (float(x[0]), float(x[-1])) for x in (fit.model.coding.levels[c] for c in axes)
+        ),
+        height=shape.height,
+        slope=tuple(shape.slope.tolist()),
         eigenvalues=tuple(shape.canonical[0].tolist()),
         eigenvectors=tuple(map(tuple, shape.canonical[1].tolist())),
         path=tuple(PathPoint(r, natural(x), shape(x)) for r, x in zip(radii, path, strict=True)),

@@ -16,6 +16,7 @@ from doe_ml.analysis.tradeoffs import Pareto
 from doe_ml.analysis.transforms import Transform
 from doe_ml.study.levels import Settings
 from doe_ml.study.results import Note, Results
+from doe_ml.study.study import Study
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Workings:
     designed: Modelled | None  # the fit behind the tests
     everything: Modelled | None = None  # the fit that refinement's trials feed too
     winner: Settings = field(default_factory=dict)  # or the nearest miss of the requirements
+    study: Study | None = None  # a table has none
 
 
 @dataclass(frozen=True)
