@@ -1,7 +1,7 @@
 """Scores of a binary classifier, from its logits. Importing scikit-learn's costs a second."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 
 def auc(labels: ArrayLike, logits: ArrayLike) -> float:
@@ -19,6 +19,11 @@ def auc(labels: ArrayLike, logits: ArrayLike) -> float:
 
 
 def log_loss(labels: ArrayLike, logits: ArrayLike) -> float:
+    return float(log_losses(labels, logits).mean())
+
+
+def log_losses(labels: ArrayLike, logits: ArrayLike) -> NDArray[np.float64]:
+    """One for each row."""
     scores = np.asarray(logits, float)
     with np.errstate(invalid="ignore"):  # a model that diverged scores NaN
-        return float(np.logaddexp(0, np.where(labels, -scores, scores)).mean())
+        return np.logaddexp(0, np.where(labels, -scores, scores))

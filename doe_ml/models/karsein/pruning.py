@@ -1,0 +1,55 @@
+"""Cutting weak inputs and idle fields out of a trained network."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from doe_ml.models.karsein.encoding import Encoding
+from doe_ml.models.karsein.explanation import Explanation
+from doe_ml.models.karsein.layers import Layer
+from doe_ml.models.karsein.network import Weights
+
+MARGIN = 0.01  # of the log loss: the most that an idle field might be worth
+
+
+def prune(
+    weights: Weights, encoding: Encoding, explanation: Explanation
+) -> tuple[Weights, Encoding]:
+    """A pruned input loses its edges. A pruned field is held at its mean."""
+    towers = {"explicit": list(weights.explicit), "implicit": list(weights.implicit)}
+    for report in explanation.layers:
+        base, scale, coefficients = jax.device_get(towers[report.tower][report.number])
+        cut = Layer(base * report.kept, scale * report.kept, coefficients)
+        towers[report.tower][report.number] = cut
+
+    table, held = np.array(weights.table), explanation.pruned_fields
+    for name, mean in zip(encoding.vocabularies, explanation.mean_vectors, strict=True):
+        if name in held:
+            table[encoding.vocabularies[name].rows] = mean
+    named_scales = zip(encoding.schema.numeric, encoding.scales, strict=True)
+    scales = [0 if name in held else scale for name, scale in named_scales]
+    return weights._replace(table=table, **towers), replace(encoding, scales=scales)
+
+
+def with_idle_fields(
+    explanation: Explanation,
+    fields: Iterable[str],
+    losses: Callable[[Explanation], NDArray[np.float64]],
+) -> Explanation:
+    """Prunes each field whose worth is shown to be within MARGIN, and not shown to be above 0.
+
+    The strength of inputs cannot tell this. Layers have no bias and pass on only products, so a
+    network gives an idle field one large vector for all its values, and uses it as a constant.
+    Fields go one at a time, so that of two that say the same, one stays.
+    """
+    before = losses(explanation)
+    for name in [name for name in fields if name not in explanation.pruned_fields]:
+        without = replace(explanation, pruned_fields=(*explanation.pruned_fields, name))
+        after = losses(without)
+        worth, error = (after - before).mean(), 2 * (after - before).std() / np.sqrt(len(after))
+        if worth - error <= 0 and worth + error < MARGIN * before.mean():
+            explanation, before = without, after
+    return explanation
