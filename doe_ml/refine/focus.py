@@ -21,6 +21,7 @@ class Focus:
     held: dict[int, float]  # coded values of negligible factors, by column of the choices
     tolerance: float
     strict: float  # the tolerance, capped where it is only a default
+    stated: bool  # whether the study gives a tolerance or a margin
     notes: tuple[Note, ...] = ()
 
     def narrow(self, region: Region) -> Region:
@@ -43,7 +44,8 @@ def focus_after(study: Study, design: Results, tolerance: float | None) -> Focus
     factors = study.space.choices.factors
     settings = {factors[c].name: factors[c].domain.level(value) for c, value in held.items()}
     text = f"Shown to be negligible, and so fixed while refining: {spell_settings(settings)}."
-    return Focus(held, margin, strict, (Note("fixed", text),) if held else ())
+    stated = tolerance is not None or study.margin is not None
+    return Focus(held, margin, strict, stated, (Note("fixed", text),) if held else ())
 
 
 def _values(study: Study, tried: Evidence, negligible: frozenset[str]) -> dict[int, float]:

@@ -50,6 +50,11 @@ class Surrogate:
     def scores(self, heights: Floats) -> Floats:
         return self.top - self.unit * self.warp.gaps(heights)
 
+    @property
+    def noise_near_top(self) -> float:
+        """The standard deviation of a good candidate's score, in the metric's units."""
+        return float(self.unit * self.warp.knee * self.warp.spread * np.sqrt(self.noise))
+
     def expecting(self, coded: Floats) -> "Surrogate":
         """As it would be once this one point had given the result that is predicted for it."""
         at, (shared,), (variance,) = self._against_known(coded)

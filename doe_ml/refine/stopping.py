@@ -13,6 +13,7 @@ CLASSICAL_PATIENCE = 6  # rounds
 WAIT, WAIT_PER_FACTOR = 10, 4
 LEAST_PATIENCE = 3
 PROMISING = 0.1  # of the tolerance: one candidate's expected gain is a small part of what is left
+FINEST = 0.05  # of a default tolerance: a smaller gain is none, even without noise
 LONGEST_WAIT = 3  # times the patience, after which a hope that never came true no longer counts
 
 
@@ -31,7 +32,11 @@ def is_done(arm: Arm, options: RefineSection, focus: Focus, hope: float) -> bool
     rounds = patience(arm, options)
     if options.patience:
         return recent_gain(arm, rounds) <= focus.tolerance
-    if hope <= PROMISING * focus.strict and recent_gain(arm, rounds) <= focus.strict:
+    small = focus.strict
+    if not focus.stated and arm.surrogate:
+        # Nobody has said that small gains are worthless, so those that can be measured count.
+        small = min(max(arm.surrogate.noise_near_top, FINEST * small), small)
+    if hope <= PROMISING * small and recent_gain(arm, rounds) <= small:
         return True
     return recent_gain(arm, LONGEST_WAIT * rounds) <= focus.tolerance
 

@@ -189,3 +189,14 @@ def test_the_classical_loop_builds_its_surface_around_the_baseline():
     assert abs(added["x"] - 4) == abs(added["y"] - 4) == 2
     assert optimum == pytest.approx({"x": 6, "y": 3}, abs=0.01)
     assert analysis.surface.stationary == pytest.approx({"x": 6, "y": 3})
+
+
+def test_a_cliff_does_not_make_small_gains_look_worthless():
+    def accuracy(x, y, z):
+        return 0.1 if x > 0.8 else 0.98 - 0.05 * math.hypot(x - 0.3, y - 0.8, z - 0.1)
+
+    factors = dict.fromkeys("xyz", UNIT)
+    (default, calls), (_, fewer) = (
+        tune(factors, accuracy, budget=54, **margin) for margin in ({}, {"margin": 0.04})
+    )
+    assert len(fewer) < len(calls) and accuracy(**default.best.settings) > 0.977
