@@ -14,6 +14,7 @@ SMALLER = {
     "models_by_dataset": {"replicates": 3},
     "pca_knn_factorial": {"replicates": 3},
     "pca_knn_ofat": {"replicates": 3},
+    **dict.fromkeys(["shifted_pool", "unlabeled_data", "wrong_labels"]),  # see test_weak_studies.py
 }
 
 

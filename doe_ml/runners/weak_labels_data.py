@@ -78,7 +78,7 @@ def apart_from(data: Dataset, rows: Ints, held: Ints) -> Ints:
 
 
 def _class_codes(column: "pd.Series[Any]", options: WeakLabelsOptions) -> Ints:
-    labels = _cleaned(column, categorical=False)
+    labels = _cleaned(column, categorical=column.name in options.categorical)
     if options.unlabeled is not None:
         labels = labels.mask(_written_as(labels, spell(options.unlabeled)))
     elif "unlabeled" not in options.model_fields_set and labels.nunique() > 2:
