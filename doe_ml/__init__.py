@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from doe_ml.analysis.value import Analysis
-    from doe_ml.api import analyze, ask, run, tell
+    from doe_ml.api import analyze, ask, run, tell, write_report
     from doe_ml.campaign import TrialsFailedError
     from doe_ml.errors import DoeError, RunnerError
     from doe_ml.planning import plan
@@ -27,6 +27,7 @@ __all__ = [
     "plan",
     "run",
     "tell",
+    "write_report",
 ]
 
 _HOMES = {
@@ -42,6 +43,7 @@ _HOMES = {
     "plan": "planning",
     "run": "api",
     "tell": "api",
+    "write_report": "api",
 }
 
 

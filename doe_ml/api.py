@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Names = str | Sequence[str]
 STUDY_SUFFIXES = (".yaml", ".yml")
+REPORT_SUFFIXES = (".html", ".htm", ".md")
 
 
 def run(
@@ -39,8 +40,9 @@ def run(
     from doe_ml.campaign import run_study
     from doe_ml.study.load import load_study
 
+    loaded = load_study(study)
     return run_study(
-        load_study(study),
+        loaded,
         function,
         workers=workers,
         gpus=gpus,
@@ -48,7 +50,7 @@ def run(
         retry_failed=retry_failed,
         keep_results=keep_results,
         restart=restart,
-    )
+    ).of(loaded)
 
 
 def ask(study: str | PathLike[str], *, retry_failed: bool = False) -> list[dict[str, Any]]:
@@ -138,6 +140,34 @@ def analyze(
     return analyze_results(results, terms=spelt or None, **model)
 
 
+def write_report(
+    source: "Analysis | str | PathLike[str] | DataFrame",
+    output: str | PathLike[str],
+    *,
+    figures: str | PathLike[str] | None = None,
+    **options: Any,
+) -> None:
+    """Write one offline page (.html) or Markdown (.md), and SVG and PDF files into `figures`.
+
+    `source` is an `Analysis`, or else it and `options` go to `analyze`.
+    """
+    from doe_ml.analysis.value import Analysis
+
+    path = Path(source) if isinstance(source, str | PathLike) else None
+    if (output := Path(output)).suffix.lower() not in REPORT_SUFFIXES:
+        raise DoeError(f"{output}: a report's name must end in .html or .md.")
+    if path and path.resolve() == output.resolve():
+        raise DoeError(f"{output}: the report would replace its own source. Choose another name.")
+    if isinstance(source, Analysis) and options:
+        raise DoeError(f"{next(iter(options))} cannot change an Analysis. Give it to `analyze`.")
+    analysis = source if isinstance(source, Analysis) else analyze(source, **options)
+
+    from doe_ml.report.document import Report
+    from doe_ml.report.files import write
+
+    write(Report(analysis, path.name if path else None), output, Path(figures) if figures else None)
+
+
 def _analyze_study(
     path: Path, maximize: str | None, minimize: str | None, **model: Any
 ) -> "Analysis":
@@ -156,8 +186,9 @@ def _analyze_study(
     schedule = Schedule(replace(study, overlap=stored.overlap))
     metric = maximize or minimize
     if metric is None or (metric, bool(maximize)) == (study.metric, study.maximize):
-        return schedule.findings(stored.rounds, stored.outcomes, **model)
-    return schedule.findings_on(metric, bool(maximize), stored.rounds, stored.outcomes, **model)
+        return schedule.findings(stored.rounds, stored.outcomes, **model).of(study)
+    analysis = schedule.findings_on(metric, bool(maximize), stored.rounds, stored.outcomes, **model)
+    return analysis.of(study)
 
 
 def _listed(names: Names | None) -> list[str]:

@@ -1,6 +1,6 @@
 """The one value that the terminal, the JSON and Python callers all see."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
 from doe_ml.analysis.anova import Anova, Residual
@@ -72,6 +72,15 @@ class Analysis(Findings):
         """What `doe analyze --json` prints."""
         findings = Findings(**{one.name: getattr(self, one.name) for one in fields(Findings)})
         return dict(_with_lists(asdict(findings)))
+
+    def of(self, study: Study) -> "Analysis":
+        """The same, knowing the study that it came from, which a report describes."""
+        return replace(self, workings=replace(self.workings, study=study))
+
+    def _repr_html_(self) -> str:
+        from doe_ml.report.document import Report
+
+        return Report(self).fragment()
 
 
 def _with_lists(value: Any) -> Any:

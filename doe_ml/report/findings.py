@@ -2,16 +2,14 @@
 
 from doe_ml.analysis.value import Analysis
 from doe_ml.report import terminal
-from doe_ml.report.sentences import caveats, findings
+from doe_ml.report.sentences import caveats, findings, headline
 from doe_ml.report.tables import tables
 
 
 def print_findings(analysis: Analysis) -> None:
-    console, trials = terminal.console(), analysis.trials
-    failed = f", {trials.failed:,} failed" if trials.failed else ""
-    counted = f"{trials.used:,} trial{'s' * (trials.used != 1)}{failed}"
+    console = terminal.console()
     lists = {
-        f"Findings: {analysis.goal} {analysis.response} ({counted})": findings(analysis),
+        f"Findings: {headline(analysis)}": findings(analysis),
         "Mind": caveats(analysis),
         "How the table was read": list(analysis.inferred),
     }

@@ -2,22 +2,37 @@
 
 from collections.abc import Iterator
 
+from doe_ml.analysis.confirmation import Confirmed
+from doe_ml.analysis.curves import clear_interactions
 from doe_ml.analysis.effects import Comparison
 from doe_ml.analysis.value import Analysis
+from doe_ml.designs.design import counted
 from doe_ml.report.numbers import figure, listing, percent, plus_minus
 from doe_ml.study.levels import spell, spell_settings
+from doe_ml.study.terms import column_label
 
 CLEAR_P = 0.05
 MOST_INTERACTIONS = 3
-NOTABLE_SHARE = 0.01  # of the sum of squares; a smaller interaction is left to the table
 _PART_OF_THE_FINDINGS = ("stopped", "requirement_unmet", "requirement_unconfirmed")
 
 
-def findings(analysis: Analysis) -> list[str]:
+def headline(analysis: Analysis) -> str:
+    trials = analysis.trials
+    failed = f", {trials.failed:,} failed" if trials.failed else ""
+    return f"{analysis.goal} {analysis.response} ({counted(trials.used, 'trial')}{failed})"
+
+
+def verdicts(analysis: Analysis) -> list[str]:
     return [
         *_verdicts(analysis),
         *_interactions(analysis),
         *(_comparison(one, analysis) for one in analysis.comparisons if one.tuned),
+    ]
+
+
+def findings(analysis: Analysis) -> list[str]:
+    return [
+        *verdicts(analysis),
         *_best(analysis),
         *(note.text for note in analysis.warnings if note.code in _PART_OF_THE_FINDINGS),
     ]
@@ -25,6 +40,14 @@ def findings(analysis: Analysis) -> list[str]:
 
 def caveats(analysis: Analysis) -> list[str]:
     return [note.text for note in analysis.warnings if note.code not in _PART_OF_THE_FINDINGS]
+
+
+def fresh_seeds(score: Confirmed) -> str:
+    return f"{score.seeds} fresh seeds" if score.seeds > 1 else "one fresh seed"
+
+
+def is_clear(gain: Confirmed) -> bool:
+    return gain.low is not None and gain.high is not None and gain.low * gain.high > 0
 
 
 def _verdicts(analysis: Analysis) -> Iterator[str]:
@@ -56,16 +79,9 @@ def _verdicts(analysis: Analysis) -> Iterator[str]:
 
 
 def _interactions(analysis: Analysis) -> Iterator[str]:
-    active = {factor.name for factor in analysis.factors if factor.verdict == "active"}
-    pairs = [row for row in analysis.anova.terms if row.term.count(":") == 1]
-    noiseless = any(note.code == "zero_error" for note in analysis.warnings)
-    clear = [
-        row.term.split(":")
-        for row in sorted(pairs, key=lambda row: -(row.ss or 0))
-        if (row.ss or 0) > NOTABLE_SHARE * analysis.anova.total_ss
-        if (noiseless if row.p is None else row.p * len(pairs) < CLEAR_P)
-    ]
-    for a, b in [pair for pair in clear if set(pair) <= active][:MOST_INTERACTIONS]:
+    space = analysis.workings.results.space
+    for pair in clear_interactions(analysis)[:MOST_INTERACTIONS]:
+        a, b = (column_label(space, column) for column in pair)
         yield f"{a} and {b} interact: the effect of one depends on the other."
 
 
@@ -90,14 +106,13 @@ def _best(analysis: Analysis) -> Iterator[str]:
     if (score := best.confirmed) is None:
         yield f"{others} Not confirmed on fresh seeds, so expect a little worse."
     else:
-        seeds = f"{score.seeds} fresh seeds" if score.seeds > 1 else "one fresh seed"
+        seeds = fresh_seeds(score)
         quoted = plus_minus(score.mean, score.low, score.high, sign="")
         yield f"Confirmed {analysis.response}: {quoted} on {seeds}, the score to quote. {others}"
     if best.gain and best.baseline:
         gain = best.gain
-        clear = gain.low is not None and gain.high is not None and gain.low * gain.high > 0
         yield (
             f"Against the baseline's {figure(best.baseline.mean, 5)}, that is "
             f"{plus_minus(gain.mean, gain.low, gain.high)}"
-            + ("." if clear else ": no clear difference.")
+            + ("." if is_clear(gain) else ": no clear difference.")
         )

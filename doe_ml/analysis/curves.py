@@ -1,0 +1,86 @@
+"""The fitted response along one factor or two, averaged over the others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from doe_ml.analysis.distributions import ALPHA
+from doe_ml.analysis.linear import Fit
+from doe_ml.analysis.noise import Noise
+from doe_ml.analysis.value import Analysis
+from doe_ml.study.domains import Floats, Ordered
+from doe_ml.study.space import distinct_rows
+from doe_ml.study.terms import Coding, term_label
+
+CURVE_POINTS = 41
+MOST_LINES = 6
+NOTABLE_SHARE = 0.01  # of the sum of squares; a smaller interaction is left to the table
+
+
+@dataclass(frozen=True)
+class Curve:
+    coded: Floats
+    mean: Floats  # NaN where it cannot be estimated
+    half_width: Floats  # of the 95% interval; NaN where the noise is unknown or zero
+
+
+def grid(coding: Coding, column: int) -> Floats:
+    """Coded values that the factor can take, within those that were tried."""
+    tried, domain = coding.levels[column], coding.space.factors[column].domain
+    if column in coding.by_level or len(tried) < 2:
+        return tried
+    if isinstance(domain, Ordered) and len(tried) <= CURVE_POINTS:
+        return tried
+    return np.unique(domain.snap(np.linspace(tried[0], tried[-1], CURVE_POINTS)))
+
+
+def main_effect(fit: Fit, noise: Noise, column: int) -> Curve:
+    return _curve(fit, noise, column, {})
+
+
+def interaction(fit: Fit, noise: Noise, along: int, by: int) -> dict[float, Curve]:
+    """A curve for each level of `by`; for its ends and middle, where it has too many."""
+    levels, factor = fit.model.coding.levels[by], fit.cells.space.factors[by]
+    if len(levels) > MOST_LINES and factor.numeric:
+        choices = grid(fit.model.coding, by)
+        levels = np.unique(choices[[0, len(choices) // 2, -1]])
+    curves = {float(level): _curve(fit, noise, along, {by: level}) for level in levels}
+    return {level: curve for level, curve in curves.items() if np.isfinite(curve.mean).any()}
+
+
+def clear_interactions(analysis: Analysis) -> list[tuple[int, int]]:
+    """Pairs of columns with a notable interaction, clear after Bonferroni. Largest first."""
+    if analysis.workings.designed is None:
+        return []
+    fit = analysis.workings.designed.tabled
+    pairs = {
+        term_label(fit.cells.space, term): (term[0], term[1])
+        for term in fit.terms
+        if len(term) == len(set(term)) == 2
+    }
+    active = {factor.name for factor in analysis.factors if factor.verdict == "active"}
+    noiseless = any(note.code == "zero_error" for note in analysis.warnings)
+    return [
+        pairs[row.term]
+        for row in sorted(analysis.anova.terms, key=lambda row: -(row.ss or 0))
+        if row.term in pairs and (row.ss or 0) > NOTABLE_SHARE * analysis.anova.total_ss
+        if (noiseless if row.p is None else row.p * len(pairs) < ALPHA)
+        if all(fit.cells.space.factors[column].name in active for column in pairs[row.term])
+    ]
+
+
+def _curve(fit: Fit, noise: Noise, column: int, held: dict[int, float]) -> Curve:
+    """Branches in which all these factors exist weigh equally."""
+    space, coded, named = fit.cells.space, grid(fit.model.coding, column), [column, *held]
+    above = sorted(frozenset().union(*(space.ancestors[one] for one in named)) - {*named})
+    present = ~np.isnan(fit.cells.points[:, named]).any(axis=1)
+    branches = fit.cells.points[:, above][present]
+    branches = branches[distinct_rows(branches)[0]]
+    points = np.full((len(coded), len(branches), len(space.factors)), np.nan)
+    points[:, :, above], points[:, :, column] = branches, coded[:, None]
+    points[:, :, list(held)] = list(held.values())
+    rows = fit.matrix(points.reshape(-1, points.shape[2]))
+    estimates = noise.estimate(fit, rows.reshape(len(coded), len(branches), -1).mean(axis=1))
+    exist = np.all([space.exists(one, points[:, 0]) for one in named], axis=0)
+    mean = np.where(exist, estimates.value + fit.cells.centre, np.nan)
+    return Curve(coded, mean, estimates.half_width)

@@ -1,0 +1,101 @@
+"""The options that `doe analyze` and `doe report` share."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from doe_ml.errors import DoeError
+
+Source = Annotated[
+    Path, typer.Argument(metavar="STUDY|TABLE", help="A study's YAML file, or a table of results.")
+]
+
+
+def _columns(purpose: str) -> Any:
+    return typer.Option(metavar="A,B", help=purpose)
+
+
+def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer sees the options in place of the command's `**options`, which gets their keywords."""
+    own = [p for p in signature(command).parameters.values() if p.kind != Parameter.VAR_KEYWORD]
+    shared = signature(_keywords).parameters
+
+    @wraps(command)
+    def extended(**given: Any) -> None:
+        options = _keywords(**{name: given.pop(name) for name in shared})
+        command(**given, **options)
+
+    parameters = [*own, *shared.values()]
+    extended.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    extended.__annotations__ = {one.name: one.annotation for one in parameters}
+    return extended
+
+
+def _keywords(
+    maximize: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Higher is better.")
+    ] = None,
+    minimize: Annotated[str | None, typer.Option(metavar="COLUMN", help="Lower is better.")] = None,
+    factors: Annotated[list[str] | None, _columns("The factors. Default: inferred.")] = None,
+    categorical: Annotated[list[str] | None, _columns("Numbers that are only labels.")] = None,
+    log: Annotated[list[str] | None, _columns("Factors on a log scale.")] = None,
+    block: Annotated[list[str] | None, _columns("Blocks, such as seed or fold.")] = None,
+    terms: Annotated[
+        str | None, typer.Option(metavar="A,B,A:B,A^2", help="Fit exactly these terms.")
+    ] = None,
+    ss: Annotated[int, typer.Option(metavar="1|2|3", help="The type of sums of squares.")] = 2,
+    transform: Annotated[
+        Literal["none", "log", "logit", "rank"] | None,
+        typer.Option(help="The scale of the verdicts' tests. Default: chosen."),
+    ] = None,
+    baseline: Annotated[
+        list[str] | None, typer.Option(metavar="A=1,B=X", help="The levels to compare against.")
+    ] = None,
+    margin: Annotated[float | None, typer.Option(help="The smallest change worth having.")] = None,
+    test_fraction: Annotated[
+        float | None, typer.Option(help="The test share, where blocks re-split one data set.")
+    ] = None,
+    pareto: Annotated[
+        list[str] | None,
+        _columns("List the front of these metrics; A:min or A:max says which way."),
+    ] = None,
+    observational: Annotated[
+        bool | None,
+        typer.Option("--observational/--planned", help="Whether results steered the settings."),
+    ] = None,
+) -> dict[str, Any]:
+    """The options as `api.analyze` takes them."""
+    return {
+        "maximize": maximize,
+        "minimize": minimize,
+        "factors": _names(factors) or None,
+        "categorical": _names(categorical),
+        "log": _names(log),
+        "block": _names(block),
+        "terms": terms,
+        "ss": ss,
+        "transform": transform,
+        "baseline": dict(map(_setting, _names(baseline))) or None,
+        "margin": margin,
+        "test_fraction": test_fraction,
+        "observational": observational,
+        "pareto": _names(pareto),
+    }
+
+
+def _names(options: list[str] | None) -> tuple[str, ...]:
+    """`--block a,b` and `--block a --block b` mean the same."""
+    return tuple(filter(None, (name.strip() for name in ",".join(options or ()).split(","))))
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    from doe_ml.tables.cells import read_level
+
+    name, equals, level = text.partition("=")
+    if not equals:
+        raise DoeError(f'--baseline needs name=level pairs (got "{text}"), as in model=knn,k=5.')
+    return name.strip(), read_level(level.strip())

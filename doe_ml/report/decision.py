@@ -1,0 +1,104 @@
+"""What a report opens with: the best settings, their scores, the verdicts and the next steps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from doe_ml.analysis.value import Analysis
+from doe_ml.report import sentences
+from doe_ml.report.numbers import figure, listing, plus_minus
+from doe_ml.study.levels import spell
+
+# Warnings that are themselves advice. The others stay among the caveats.
+_ADVICE = ("requirement_unmet", "requirement_unconfirmed", "unconfirmed", "tie", "edge", "stopped")
+
+
+@dataclass(frozen=True)
+class Score:
+    label: str
+    value: str
+    note: str
+
+
+@dataclass(frozen=True)
+class Decision:
+    settings: dict[str, str]
+    scores: list[Score]
+    findings: list[str]
+    next_steps: list[str]
+    caveats: list[str]
+
+
+def decision(analysis: Analysis) -> Decision:
+    return Decision(
+        settings={name: spell(level) for name, level in analysis.best.settings.items()},
+        scores=list(_scores(analysis)) if analysis.best.settings else [],
+        findings=sentences.verdicts(analysis),
+        next_steps=list(_next_steps(analysis)),
+        caveats=[note.text for note in analysis.warnings if note.code not in _ADVICE],
+    )
+
+
+def _scores(analysis: Analysis) -> Iterator[Score]:
+    best, contexts = analysis.best, _contexts(analysis)
+    over = f", averaged over {listing(contexts)}" if contexts else ""
+    if score := best.confirmed:
+        value = plus_minus(score.mean, score.low, score.high, sign="")
+        note = f"on {sentences.fresh_seeds(score)}{over}: the score to quote"
+        yield Score(f"Confirmed {analysis.response}", value, note)
+    if (gain := best.gain) and best.baseline:
+        note = f"the baseline scores {figure(best.baseline.mean, 5)} on the same seeds"
+        note += "" if sentences.is_clear(gain) else ": no clear difference"
+        yield Score("Against the baseline", plus_minus(gain.mean, gain.low, gain.high), note)
+    if best.observed is not None:
+        name = "Observed" if score else f"Observed {analysis.response}"
+        note = f"in the trials that chose it{'' if score else f'{over}; unconfirmed'}"
+        yield Score(name, figure(best.observed, 5), note)
+    if best.predicted is not None:
+        yield Score("Predicted", figure(best.predicted, 5), "by the fitted model")
+    for name, mean in best.metrics.items():
+        rules = (one.text for one in analysis.workings.results.require if one.metric == name)
+        yield Score(name, figure(mean), f"required: {listing([*dict.fromkeys(rules)])}")
+
+
+def _next_steps(analysis: Analysis) -> Iterator[str]:
+    best, results = analysis.best, analysis.workings.results
+    codes = {note.code for note in analysis.warnings}
+    if best.settings and not codes & {
+        "requirement_unconfirmed",
+        "unconfirmed",
+        "constant_response",
+    }:
+        yield _about_the_winner(analysis)
+    yield from (note.text for code in _ADVICE for note in analysis.warnings if note.code == code)
+    if best.by_context and len({str(one.settings) for one in best.by_context}) > 1:
+        yield (
+            f"The leading settings change with {listing(_contexts(analysis))}. To choose for one "
+            "case alone, see the table of each context's own best."
+        )
+    tuned = {factor.name for factor in results.space.factors if factor.role == "tune"}
+    if small := [f.name for f in analysis.factors if f.verdict == "negligible" and f.name in tuned]:
+        yield f"Stop tuning {listing(small)}: take whatever is cheapest."
+    if not best.settings and not analysis.trials.used:
+        yield "Find out why the trials failed, and run them again."
+
+
+def _about_the_winner(analysis: Analysis) -> str:
+    best, study = analysis.best, analysis.workings.study
+    if best.confirmed is None:
+        how = ": add `confirm: 5` to the study, and `doe run` it again"
+        how = " by finishing the study with `doe run`" if study and study.confirm else how
+        how = how if study and study.metric == analysis.response else ""
+        return (
+            f"Confirm the best settings on fresh seeds{how}. They were picked by "
+            "their own score, so expect a little worse."
+        )
+    if best.gain is None:
+        return "Use the best settings, and quote their confirmed score."
+    if (best.gain.mean > 0) == (analysis.goal == "maximize") and sentences.is_clear(best.gain):
+        return "Replace the baseline with the best settings, and quote their confirmed score."
+    return "Keep the baseline: on fresh seeds, nothing was shown to beat it."
+
+
+def _contexts(analysis: Analysis) -> list[str]:
+    factors = analysis.workings.results.space.factors
+    return list(dict.fromkeys(factor.name for factor in factors if factor.role == "context"))

@@ -1,0 +1,1 @@
+"""An analysis as drawings. Each module makes the figures of one kind, where they apply."""

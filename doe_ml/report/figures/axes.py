@@ -1,0 +1,134 @@
+"""What the figures share: factors on axes in natural units, labels that fit, and thinning."""
+
+from collections.abc import Sequence
+from math import ceil
+from unicodedata import east_asian_width
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike
+
+from doe_ml.report.masking import printable
+from doe_ml.study.domains import Categories, Floats, Ints, Ordered, Range
+from doe_ml.study.levels import spell
+from doe_ml.study.space import Factor, distinct_rows
+
+MOST_TICKS = 16
+MOST_DOTS = 600
+LINE_OF_TICKS = 40  # characters that fit along a panel
+ROW_HEIGHT = 0.24
+
+
+def label(text: str, most: int = 34) -> str:
+    """Users' text on one line. A long one loses its middle, as names differ most at their ends."""
+    text = " ".join(printable(text).split())
+    if any(east_asian_width(letter) in "WF" for letter in text):
+        most = most * 3 // 5
+    half = (most - 1) // 2
+    return text if len(text) <= most else f"{text[:half]}…{text[-half:]}"
+
+
+def natural(factor: Factor, coded: ArrayLike) -> Floats:
+    """Places on the factor's axis."""
+    if isinstance(factor.domain, Categories):
+        return np.asarray(coded, dtype=float)
+    return factor.domain.natural(coded)
+
+
+def factor_axis(axis: Axis, factor: Factor, name: str, coded: Floats) -> None:
+    """For an axis that shows the values from the least of `coded` to the greatest."""
+    domain, across = factor.domain, axis.axis_name == "x"  # type: ignore[attr-defined]
+    axis.set_label_text(label(name, 40 if across else 26))
+    if isinstance(domain, Categories):
+        _level_ticks(axis, coded, [spell(domain.level(one)) for one in coded])
+        axis.axes.set_xlim(coded[0] - 0.5, coded[-1] + 0.5)
+        return
+    low, high = domain.natural([coded.min(), coded.max()])
+    if domain.log:
+        log_axis(axis, low, high)
+    else:
+        axis.set_major_locator(MaxNLocator(4, integer=isinstance(domain, Range) and domain.integer))
+    if (
+        isinstance(domain, Ordered)
+        and len(domain.levels) <= 7
+        and np.diff(domain.grid()).min() > 0.2
+    ):
+        levels = [x for x in domain.levels if low - 1e-9 * abs(low) <= x <= high + 1e-9 * abs(high)]
+        axis.set_ticks(levels, [f"{x:.4g}" if x % 1 else f"{x:g}" for x in levels])
+
+
+def log_axis(axis: Axis, low: float, high: float) -> None:
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    decades = np.log10(high / low)
+    steps = (1.0,) if decades > 2.5 else (1.0, 3.0) if decades > 1.5 else (1.0, 2.0, 5.0)
+    thinned = LogLocator(subs=steps, numticks=6 if len(steps) == 1 else 12)
+    axis.set_major_locator(thinned if decades > 0.8 else MaxNLocator(4))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.6g}"))
+
+
+def response_axis(axes: Axes, name: str) -> None:
+    axes.set_ylabel(label(name, 24))
+    axes.locator_params(axis="y", nbins=5)
+    axes.grid(axis="y")
+
+
+def rows_axis(axes: Axes, names: Sequence[str], measure: str, most: int = 24) -> None:
+    """A named row for each item, the first on top."""
+    axes.set_yticks(range(len(names)), [label(name, most) for name in names])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.set_xlabel(label(measure, 28))
+    axes.locator_params(axis="x", nbins=4)
+    axes.grid(axis="x")
+
+
+def rows_height(rows: int) -> float:
+    return 0.9 + ROW_HEIGHT * max(rows, 2)
+
+
+def legend(
+    axes: Axes, entries: Sequence[tuple[Artist, str]], title: str | None = None, right: bool = False
+) -> None:
+    """Above the panel, where it hides nothing."""
+    names = [label(name) for _, name in entries]
+    axes.legend(
+        [artist for artist, _ in entries],
+        names,
+        title=title and label(title),
+        ncols=max(1, min(4, (LINE_OF_TICKS + 6) // (max(map(len, names)) + 5))),
+        loc="lower right" if right else "lower left",
+        bbox_to_anchor=(float(right), 1.01),
+        alignment="left",
+        borderaxespad=0,
+        borderpad=0,
+        columnspacing=1,
+        handlelength=1.2,
+        handletextpad=0.4,
+        labelspacing=0.25,
+    )
+
+
+def thinned(x: Floats, y: Floats) -> Ints:
+    """Which points to draw: one from each cell of a grid, so the outliers always stay."""
+    kept = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    points, cells = np.column_stack([x, y])[kept], 128.0
+    if len(kept) > MOST_DOTS:
+        points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-300)
+    while len(kept) > MOST_DOTS:
+        first = distinct_rows(np.floor(points * cells))[0]
+        kept, points, cells = kept[first], points[first], cells * 0.8
+    return kept
+
+
+def _level_ticks(axis: Axis, places: Floats, names: list[str]) -> None:
+    step = ceil(len(places) / MOST_TICKS)
+    names = [label(name, 16) for name in names[::step]]
+    if (max(map(len, names)) + 1) * len(names) <= LINE_OF_TICKS:
+        axis.set_ticks(places[::step], names)
+    else:
+        axis.set_ticks(places[::step], names, rotation=40, ha="right", rotation_mode="anchor")

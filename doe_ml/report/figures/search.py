@@ -1,0 +1,135 @@
+"""How the best was found: the response surface, the scores in order, and the Pareto front."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from doe_ml.analysis.contours import Slice, slices
+from doe_ml.analysis.tradeoffs import Pareto
+from doe_ml.analysis.value import Analysis
+from doe_ml.analysis.views import history
+from doe_ml.report.figures import axes as shared
+from doe_ml.report.figures.figure import BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, Panel
+from doe_ml.report.numbers import listing
+from doe_ml.study.levels import spell_settings
+from doe_ml.study.space import distinct_rows
+
+LOG_SPAN = 100  # scores that differ by a larger factor, as diverged losses do, go on a log axis
+_STAGES = {"design": (GREY, "o"), "refine": (BLUE, "s"), "confirm": (GREEN, "^")}
+
+
+def search_figures(analysis: Analysis) -> Iterator[Figure]:
+    results = analysis.workings.results
+    if analysis.surface and (found := slices(analysis)):
+        held = {
+            k: v for k, v in analysis.workings.winner.items() if k not in analysis.surface.factors
+        }
+        where = f" with {spell_settings(held)}" if 0 < len(held) <= 3 else ""
+        caption = (
+            f"A quadratic fitted to {analysis.surface.trials:,} trials{where} "
+            f"(R² {analysis.surface.r2:.2f}). "
+            + "Lighter is better. " * (len(found[0].columns) == 2)
+            + "Other factors are at their best settings, from which the trials shown may differ."
+            * (len(analysis.workings.winner) > len(found[0].columns))
+        )
+        names = [listing([results.space.factors[c].name for c in one.columns]) for one in found]
+        panels = [
+            Panel(partial(_surface, analysis, one), f"Surface over {name}", 3.3)
+            for one, name in zip(found, names, strict=True)
+        ]
+        yield Figure("surface", "The response surface", caption.strip(), panels)
+    if results.succeeded.sum() > 2 and (results.observational or "refine" in results.stage):
+        caption = (
+            f"Trials are in the order of the {'plan' if analysis.workings.study else 'table'}. "
+            "The best single trial is partly luck, so it is not the score to quote."
+            + " Each context is moved to the common mean."
+            * (len(results.space.contexts) > 1)
+        )
+        panel = Panel(partial(_history, analysis), "Scores in order", 3.2)
+        yield Figure("progress", "Best score against trials", caption, [panel])
+    if analysis.pareto and analysis.pareto.front:
+        first, *others = analysis.pareto.goals
+        caption = "No other candidate beats these on one metric without losing on another."
+        panels = [
+            Panel(partial(_front, analysis.pareto, other, first), f"{first} against {other}", 3)
+            for other in others
+        ]
+        yield Figure("pareto", "The Pareto front", caption, panels)
+
+
+def _surface(analysis: Analysis, one: Slice, axes: Axes) -> None:
+    factors = [analysis.workings.results.space.factors[column] for column in one.columns]
+    for axis, factor, grid in zip((axes.xaxis, axes.yaxis), factors, one.grid, strict=False):
+        shared.factor_axis(axis, factor, factor.name, grid)
+    x, *y = (shared.natural(factor, grid) for factor, grid in zip(factors, one.grid, strict=True))
+    if y:
+        colours = "cividis" if analysis.goal == "maximize" else "cividis_r"
+        bands = axes.contourf(x, y[0], one.heights.T, levels=10, cmap=colours)
+        bar = axes.figure.colorbar(bands, ax=axes, ticks=MaxNLocator(5), pad=0.04)
+        bar.set_label(shared.label(analysis.response, 26))
+        trials = one.trials[distinct_rows(one.trials)[0]]
+    else:
+        axes.plot(x, one.heights, color=BLUE)
+        shared.response_axis(axes, analysis.response)
+        trials = np.column_stack([one.trials, one.responses])
+
+    marks = [("trials", trials[shared.thinned(*trials.T)], "o", 3.5, "white")]
+    for name, point, *look in (
+        ("optimum", one.optimum, "X", 8, "white"),
+        ("best", one.winner, "*", 13, RED),
+    ):
+        if point is not None and analysis.best.settings:
+            height = [] if y else [np.interp(point[0], one.grid[0], one.heights)]
+            marks.append((name, np.append(point, height)[None], *look))
+    entries: list[tuple[Artist, str]] = []
+    for name, points, marker, size, colour in marks:
+        places = [shared.natural(f, coded) for f, coded in zip(factors, points.T, strict=False)]
+        style = {"ms": size, "mfc": colour, "mec": INK, "mew": 0.6, "clip_on": False, "zorder": 3}
+        entries.append((axes.plot(*places, *points.T[len(places) :], marker, **style)[0], name))
+    shared.legend(axes, entries)
+
+
+def _history(analysis: Analysis, axes: Axes) -> None:
+    results = analysis.workings.results
+    seen = history(results)
+    number, entries = np.arange(1.0, len(seen.scores) + 1), list[tuple[Artist, str]]()
+    shared.response_axis(axes, analysis.response)
+    low, high = np.nanmin(seen.scores), np.nanmax(seen.scores)
+    if log := 0 < low * LOG_SPAN < high and not results.maximize:
+        shared.log_axis(axes.yaxis, low, high)
+    shown = shared.thinned(number, np.log(seen.scores) if log else seen.scores)
+    for stage, (colour, marker) in _STAGES.items():
+        if len(rows := shown[results.stage[shown] == stage]):
+            dots = axes.plot(number[rows], seen.scores[rows], marker, color=colour, ms=2.8, mew=0)
+            entries.append((dots[0], "trials" if results.observational else stage))
+    line = axes.step(number, seen.best, where="post", color=ORANGE, linewidth=1.8)
+    entries.append((line[0], "best trial"))
+    if confirmed := analysis.best.confirmed:
+        entries.append((axes.axhline(confirmed.mean, color=INK, ls=":", lw=1), "confirmed"))
+    axes.set_xlabel("trial")
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    shared.legend(axes, entries)
+
+
+def _front(pareto: Pareto, across: str, up: str, axes: Axes) -> None:
+    x, y = (np.array([one.metrics[name] for one in pareto.front]) for name in (across, up))
+    meets = np.array([one.meets_requirements for one in pareto.front])
+    shared.response_axis(axes, up)
+    axes.locator_params(axis="x", nbins=4)
+    if 0 < x.min() * LOG_SPAN < x.max():
+        shared.log_axis(axes.xaxis, x.min(), x.max())
+    if len(pareto.goals) == 2:
+        axes.step(x, y, where="pre", color=GREY, linewidth=1)
+    shown, entries = shared.thinned(x, y), list[tuple[Artist, str]]()
+    for name, wanted, look in (("on the front", True, "o"), ("misses a requirement", False, "x")):
+        if len(rows := shown[meets[shown] == wanted]):
+            entries.append(
+                (axes.plot(x[rows], y[rows], look, color=BLUE if wanted else RED)[0], name)
+            )
+    better = "higher" if pareto.goals[across] == "maximize" else "lower"
+    axes.set_xlabel(f"{shared.label(across, 22)} ({better} is better)")
+    shared.legend(axes, entries)

@@ -1,0 +1,124 @@
+"""The methods paragraph: what was done, as a paper would say it."""
+
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from doe_ml.analysis.modelling import Modelled
+from doe_ml.analysis.value import Analysis
+from doe_ml.designs.design import counted
+from doe_ml.report.numbers import figure, listing
+from doe_ml.report.origin import Origin
+from doe_ml.study.domains import Range
+from doe_ml.study.levels import spell, spell_settings
+from doe_ml.study.space import Factor
+
+_DESIGNS = {
+    "ofat": "a one-factor-at-a-time",
+    "factorial": "a full factorial",
+    "fractional": "a fractional factorial",
+    "plackett_burman": "a Plackett-Burman",
+    "definitive": "a definitive screening",
+    "ccd": "a central composite",
+    "box_behnken": "a Box-Behnken",
+    "optimal": "a computer-generated optimal",
+    "sobol": "a Sobol",
+    "latin_hypercube": "a Latin hypercube",
+}
+_SURROGATES = {"kriging": "a Gaussian-process surrogate", "quadratic": "a quadratic surface"}
+_ERRORS = {
+    "resplit": "Replicates re-split one data set, so each term was tested against its own "
+    "interaction with the splits, corrected for their overlap (Nadeau and Bengio, 2003).",
+    "lenth": "The error was estimated by the method of Lenth (1989).",
+    "lack_of_fit": "Repeats were identical, so the error is the model's lack of fit.",
+    "zero": "The results showed no noise, so verdicts rest on the sizes of the changes alone.",
+    "unknown": "There were too few trials to estimate the error.",
+}
+
+
+def methods(analysis: Analysis, origin: Origin | None) -> str:
+    modelled = analysis.workings.designed
+    return " ".join(
+        [
+            *_trials(analysis, origin),
+            *(_tests(analysis, modelled) if modelled else ()),
+            *_choice(analysis, origin),
+            f"The analysis was made with doe {version('doe-ml')}.",
+        ]
+    )
+
+
+def _trials(analysis: Analysis, origin: Origin | None) -> Iterator[str]:
+    results, trials = analysis.workings.results, analysis.trials
+    factors = listing([_described(factor) for factor in results.space.factors], most=15)
+    yield f"We studied how {analysis.response} depends on {factors}."
+    if origin:
+        seeds = len(origin.study.seeds)
+        each = "one seed" if seeds == 1 else f"the same {seeds} seeds"
+        yield (
+            f"The plan was {_DESIGNS[origin.design]} design of {counted(origin.points, 'point')}, "
+            f"each run with {each}, in random order."
+        )
+        if (planned := origin.points * seeds) > (ran := int(sum(results.stage == "design"))):
+            yield f"Only {ran:,} of its {planned:,} trials had finished."
+    else:
+        yield f"The data were a table of {counted(len(results.response), 'trial')}."
+    if results.observational:
+        yield "The settings were not planned in advance, so the findings describe association."
+    if trials.failed:
+        yield f"The tests leave out {counted(trials.failed, 'trial')} that failed."
+
+
+def _tests(analysis: Analysis, modelled: Modelled) -> Iterator[str]:
+    fit = modelled.fit
+    blocks = [fit.cells.space.factors[column].name for (column,) in fit.cells.blocks]
+    kind = "the stated terms" if modelled.given else "a linear model"
+    yield (
+        f"We fitted {kind} to {counted(fit.cells.rows, 'trial')} by least squares"
+        + f", with blocks for {listing(blocks)}" * bool(blocks)
+        + "; terms beyond the main effects were selected stepwise" * modelled.selected
+        + "."
+    )
+    if modelled.noise.kind not in ("zero", "unknown"):
+        yield (
+            "Each factor was tested as a whole, with its curvature and interactions"
+            + f", on the {analysis.transform} scale" * (analysis.transform != "none")
+            + ", at a family-wise level of 5% (Holm, 1979)"
+            + ", which holds only approximately here"
+            * any(one.guarantee != "exact" for one in analysis.factors)
+            + ". A factor was called negligible where the upper confidence bound on the largest "
+            f"change that it causes was below {figure(analysis.margin, 3)}."
+        )
+    if modelled.noise.kind in _ERRORS:
+        yield _ERRORS[modelled.noise.kind]
+    if analysis.ranks:
+        yield "Ranks over data sets were tested by Friedman's and Nemenyi's tests (Demšar, 2006)."
+
+
+def _choice(analysis: Analysis, origin: Origin | None) -> Iterator[str]:
+    results, best = analysis.workings.results, analysis.best
+    if refined := int(sum(results.stage == "refine")):
+        refine = origin and origin.study.refine
+        guide = _SURROGATES[refine.method] if refine else "the results so far"
+        yield f"A further {counted(refined, 'trial')}, guided by {guide}, were not in the tests."
+    if rules := list(dict.fromkeys(rule.text for rule in results.require)):
+        yield f"Candidates had to meet {listing(rules)}."
+    if best.confirmed:
+        beside = f" and the baseline ({spell_settings(results.baseline)})" * bool(best.baseline)
+        yield (
+            f"The best settings{beside} were then run on "
+            f"{counted(best.confirmed.seeds, 'fresh seed')}, which played no part in the choice; "
+            "we report the mean" + " with its 95% t interval" * (best.confirmed.seeds > 1) + "."
+        )
+    elif best.settings:
+        yield "The best settings were not confirmed on fresh seeds."
+
+
+def _described(factor: Factor) -> str:
+    if isinstance(domain := factor.domain, Range):
+        values = f"{spell(domain.low)} to {spell(domain.high)}{', log scale' * domain.log}"
+    elif len(domain.levels) > 8:
+        values = counted(len(domain.levels), "level")
+    else:
+        values = ", ".join(map(spell, domain.levels))
+    where = (f"; for {c.parent} {' or '.join(map(spell, c.levels))}" for c in factor.when)
+    return f"{factor.name} ({values}{''.join(where)})"
