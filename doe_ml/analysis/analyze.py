@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from doe_ml.analysis import caveats, tradeoffs
 from doe_ml.analysis.anova import anova
-from doe_ml.analysis.best import Best, describe_best
+from doe_ml.analysis.best import Best, as_confirmed, describe_best
 from doe_ml.analysis.cells import collapse
 from doe_ml.analysis.changes import even_points, shares
 from doe_ml.analysis.choice import Choice, leader, standings
@@ -87,7 +87,7 @@ def _with_tests(
         margin=screening.margin,
         scope=caveats.scope(results, modelled),
         transform=screening.transform,
-        anova=anova(modelled.tabled, ss, modelled.missed),
+        anova=anova(modelled.tabled, ss, modelled.stricter),
         effects=tuple(effects(fit, noises, results.baseline)),
         lenth=lenth(cells, treatments if modelled.given else None),
         comparisons=tuple(comparisons(fit, noises, results.maximize)),
@@ -117,8 +117,8 @@ def _with_winner(
 
     if choice is None or not refined:
         table = standings(searched, cells)
-        choice = choice or leader(results, table)
-        if screening.modelled and choice.meets and not choice.rivals:
+        choice = choice or as_confirmed(results, leader(results, table))
+        if screening.modelled and not refined and choice.meets and not choice.rivals:
             analysis = _warned(
                 analysis, *caveats.winner_notes(results, screening, table, screening.modelled)
             )

@@ -44,9 +44,9 @@ class Anova:
 
 
 def anova(
-    fit: Fit, ss_type: int = 2, misfit: Callable[[Term], Error | None] = lambda term: None
+    fit: Fit, ss_type: int = 2, stricter: Callable[[Term], list[Error | None]] = lambda term: []
 ) -> Anova:
-    """`misfit` gives a further error for a term, which is used where it is the stricter."""
+    """`stricter` gives further errors for a term. The one with the largest p is used."""
     noise = textbook_noise(fit)
     directions = term_directions(fit, ss_type)
     testable = noise.kind in ("residual", "resplit")
@@ -58,7 +58,7 @@ def anova(
             rows.append(AnovaRow(label, 0, None, None, None, None))
             continue
         df, ss = directions[term].shape[1], fit.model.ss(directions[term])
-        errors = filter(None, (noise.errors[0], misfit(term))) if testable else ()
+        errors = filter(None, (noise.errors[0], *stricter(term))) if testable else ()
         tests = (error.test(ss, directions[term]) for error in errors)
         f, p = max(tests, key=lambda test: test[1], default=(np.nan, np.nan))
         p_nested = None

@@ -14,6 +14,7 @@ from doe_ml.study.results import Results
 from doe_ml.study.space import distinct_rows
 
 MOST_CONTEXTS = 100
+CLEARLY_BETTER = 6  # standard deviations; the luckiest of many trials leads by about three
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,25 @@ def describe_best(results: Results, cells: Cells, choice: Choice, fit: Fit | Non
         by_context=() if results.require else _by_context(results, cells),
         metrics=required_metrics(results, winner),
     )
+
+
+def as_confirmed(results: Results, leader: Choice) -> Choice:
+    """For a study's export: the candidate that it confirmed, unless `leader` is clearly better.
+
+    That happens when the table is analysed for another metric than the study's own.
+    """
+    fresh = results.take((results.stage == "confirm") & results.succeeded)
+    context = [factor.role == "context" for factor in results.space.factors]
+    coded = np.where(context, np.nan, fresh.coded)
+    candidates = results.space.decode(coded[distinct_rows(coded)[0]])
+    if not candidates:
+        return leader
+    scores = [fresh.score[rows_at(fresh, candidate)] for candidate in candidates]
+    best = int(np.argmax([one.mean() for one in scores]))
+    searched = results.take((results.stage != "confirm") & results.succeeded)
+    own, other = (searched.score[rows_at(searched, c)] for c in (candidates[best], leader.settings))
+    close = len(own) and other.mean() - own.mean() <= CLEARLY_BETTER * scores[best].std()
+    return Choice(candidates[best]) if close else leader
 
 
 def required_metrics(results: Results, candidate: Settings) -> dict[str, float | None]:

@@ -20,6 +20,7 @@ from doe_ml.study.results import Note, Results
 from doe_ml.study.terms import Term, term_label
 
 MOST_NAMED = 6
+MOST_TIES_SEARCHED = 1000
 
 
 def scope(results: Results, modelled: Modelled) -> str:
@@ -28,13 +29,15 @@ def scope(results: Results, modelled: Modelled) -> str:
     if kind == "unknown":
         return "There are no intervals, as these trials cannot measure the noise."
     if kind == "zero":
-        return "There are no intervals, as these trials show no noise."
+        return "There are no intervals, as the differences between settings show no noise."
     if kind == "resplit":
         return (
             "Intervals are 95% and cover new samples of the same kind of data: the replicates "
             "re-split one data set, so the tests allow for their overlap (Nadeau and Bengio)."
         )
     source = "Lenth's method" if kind == "lenth" else "what the model leaves unexplained"
+    if kind == "lenth" and cells.pure_error.df:
+        return "Intervals are 95%, by Lenth's method, as effects leak into one another here."
     if cells.pure_error.df == 0 or cells.repeats_are_identical:
         one_seed = "seed" in results.blocks and cells.replicates == 1
         where = "hold on this seed" if one_seed else "rest on one result for each setting"
@@ -62,20 +65,39 @@ def data_notes(results: Results, screening: Screening, modelled: Modelled) -> It
             "is zero and there are no p-values. If the model should vary, check that it uses the "
             "seed; otherwise one replicate is enough.",
         )
+    elif modelled.noise.kind == "paired":
+        yield Note(
+            "seed_interaction",
+            "Some effects vary from seed to seed far more than others, so each is tested against "
+            "its own variation. More seeds would sharpen the tests.",
+        )
     elif modelled.noise.kind == "zero":
         yield Note(
             "zero_error",
             "The model fits every trial exactly, so the error is zero and there are no p-values. "
             "Verdicts go by the size of each change.",
         )
-    if fit.df == 0 or modelled.noise.kind == "unknown":
+    if modelled.one_at_a_time:
+        yield Note(
+            "one_at_a_time",
+            "One factor was changed at a time, so interactions cannot be estimated, and effects "
+            "and verdicts hold only with the others at the baseline. A factorial would show more.",
+        )
+    if modelled.saturated:
+        yield Note(
+            "aliased",
+            "The design has no spare points, so any interaction or curvature leaks into the main "
+            "effects, however many the replicates. Use a larger design, or a foldover.",
+        )
+    if fit.df == 0:
         rescue = " Lenth's method stands in for it." if modelled.noise.kind == "lenth" else ""
         yield Note(
             "no_error_df",
             f"The model has {len(fit.coefficients)} parameters for {cells.rows} results, so no "
             f"error is left to test against.{rescue} Add replicates, or fit fewer terms.",
         )
-    yield from _lost_terms(fit)
+    if fit.df or modelled.given:
+        yield from _lost_terms(fit)
     if modelled.selected and fit.full_rank:
         yield from _selection_notes(fit)
     if modelled.tabled is not fit:
@@ -130,19 +152,19 @@ def surface_notes(surface: Surface, maximize: bool) -> Iterator[Note]:
         yield Note(
             "ridge",
             "The surface is a ridge: nearly flat along one direction, so its stationary point is "
-            "poorly located and is no recommendation. Choose along the ridge by cost.",
+            "poorly located and is no recommendation. Go by the best settings, and by its path.",
         )
     elif surface.nature == "saddle":
         yield Note(
             "saddle",
-            "The surface is a saddle, so its stationary point is no optimum. Better settings lie "
-            "toward the edges; follow the path that is listed with the surface.",
+            "The surface is a saddle, so its stationary point is no optimum. Go by the best "
+            "settings; the surface's path shows where to look further.",
         )
     elif surface.nature != wanted:
         yield Note(
             "no_optimum",
-            f"The surface has a {surface.nature}, not a {wanted}, so the best settings lie at the "
-            "edges. Follow the path that is listed with the surface.",
+            f"The surface has a {surface.nature}, not a {wanted}, so its stationary point is "
+            "no optimum. Go by the best settings; its path shows where to look further.",
         )
     elif not surface.inside:
         yield Note(
@@ -157,6 +179,18 @@ def winner_notes(
 ) -> Iterator[Note]:
     """For a winner that was picked from the trials as they stand."""
     yield from _edges(results, screening, standings.coded[0])
+    if standings.passed_over is not None:
+        yield Note(
+            "passed_over",
+            f"{spell_settings(results.space.decode(standings.passed_over[None])[0])} scored better "
+            "where it ran, but at least half its trials failed. `--retry-failed` runs them again.",
+        )
+    if standings.failed[0]:
+        yield Note(
+            "winner_failed",
+            f"The best settings failed in {standings.failed[0]:.0%} of their trials, which their "
+            "score leaves out. Read those logs before relying on them.",
+        )
     noise, cells = screening.noise, modelled.fit.cells
     if noise is None or cells.total_ss == 0 or results.aggregate == "rank":
         return
@@ -166,7 +200,9 @@ def winner_notes(
     reach = t_critical(max(cells.pure_error.df, modelled.fit.df)) * noise * np.sqrt(variance)
     tied = standings.score[0] - standings.score[1:] <= reach + 1e-12 * np.ptp(standings.score)
     if tied.any():
-        other = spell_settings(results.space.decode(standings.coded[1:][tied][:1])[0])
+        rivals = results.space.decode(standings.coded[1:][tied][:MOST_TIES_SEARCHED])
+        baseline = results.space.choices.complete(results.baseline)
+        other = "the baseline" if baseline in rivals else spell_settings(rivals[0])
         count = f"{tied.sum()} other settings, such as" if tied.sum() > 1 else "one other setting,"
         yield Note(
             "tie",

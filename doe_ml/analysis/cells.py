@@ -89,7 +89,7 @@ class Cells:
     def rounding(self) -> float:
         """A sum of squares below this is floating-point rounding, and counts as zero."""
         digits_lost = 4 * np.finfo(float).eps * np.abs(self.response).max()
-        return self.rows * float(digits_lost**2 + 1e-20 * self.centred.var())
+        return self.rows * float(digits_lost**2 + 1e-23 * self.centred.var())
 
     @cached_property
     def pure_error(self) -> PureError:

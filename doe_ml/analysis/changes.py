@@ -1,5 +1,6 @@
 """What happens to the fitted response when one factor moves and the others stay."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 
@@ -17,6 +18,7 @@ from doe_ml.study.space import Space, distinct_rows
 from doe_ml.study.terms import Coding, Term
 
 DEFAULT_MARGIN_SHARE = 0.05
+GOOD_HALF_SHARE = 0.2  # of the way from the median setting to the best
 MOST_POINTS = 512  # of the design, at which each factor is moved
 MOST_STOPS = 7  # along a numeric factor
 _MOST_VALUES = 4_000_000
@@ -138,12 +140,29 @@ def shares(fit: Fit, points: Floats) -> Shares:
 
 def default_margin(fit: Fit) -> float:
     """5% of the range of the fitted response, over the settings that a user can choose."""
-    points = sample_points(fit.cells, 8 * MOST_POINTS).copy()
-    context = [factor.role == "context" for factor in fit.cells.space.factors]
-    if not all(context) and fit.full_rank:
-        points[:, context] = np.nan
-    spread = float(np.ptp(fit.matrix(points) @ fit.coefficients))
-    return DEFAULT_MARGIN_SHARE * spread if spread**2 > fit.cells.rounding else 0.0
+    return DEFAULT_MARGIN_SHARE * _within_contexts(fit, np.ptp)
+
+
+def good_region_margin(fit: Fit, maximize: bool) -> float:
+    """What still matters among good settings, where a cliff makes the default margin huge."""
+    best = np.max if maximize else np.min
+    limits = [GOOD_HALF_SHARE * _within_contexts(fit, lambda y: abs(best(y) - np.median(y)))]
+    response = fit.cells.response
+    if response.min() >= 0 and (not maximize or response.max() <= 1):
+        means = fit.cells.means + fit.cells.centre  # a loss, or a rate: what is left to gain
+        limits.append(DEFAULT_MARGIN_SHARE * (1 - means.max() if maximize else means.min()))
+    return float(min(limits))
+
+
+def _within_contexts(fit: Fit, measure: Callable[[Floats], float]) -> float:
+    """A measure of the fitted values' spread, averaged over the contexts."""
+    points = sample_points(fit.cells, 8 * MOST_POINTS)
+    fitted = fit.matrix(points) @ fit.coefficients
+    context = np.array([factor.role == "context" for factor in fit.cells.space.factors])
+    first, place = distinct_rows(points[:, context])
+    groups = [fitted[place == one] for one in range(len(first))]
+    spread = float(np.mean([measure(one) for one in groups if len(one) > 1] or measure(fitted)))
+    return spread if spread**2 > fit.cells.rounding else 0.0
 
 
 def _spread(fit: Fit, terms: list[Term], moved: Floats, weights: Floats) -> Floats:

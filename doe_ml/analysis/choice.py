@@ -1,6 +1,6 @@
 """Which settings won."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,8 @@ from doe_ml.study.domains import Floats
 from doe_ml.study.levels import Settings
 from doe_ml.study.results import Note, Results
 from doe_ml.study.space import distinct_rows
+
+UNRELIABLE = 0.5  # a candidate that fails this often wins only if all do
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,14 @@ class Choice:
 
 @dataclass(frozen=True)
 class Standings:
-    """Candidates, best first. One that failed or missed a context counts only if all did."""
+    """Candidates, best first. One that often fails or misses a context counts only if all do."""
 
     coded: Floats  # with NaN for the context factors
     score: Floats  # higher is better; comparable only among themselves
     trials: Floats
+    failed: Floats  # the share of its trials
     shortfall: Floats  # 0 where a candidate meets every requirement; else the nearest miss is first
+    passed_over: Floats | None = field(kw_only=True)  # one that scores better, but fails too often
 
 
 def best_tried(results: Results) -> Choice | None:
@@ -77,18 +81,22 @@ def standings(results: Results, cells: Cells) -> Standings:
         trials = np.bincount(candidate[kept], trials[kept])
         shortfall = np.bincount(candidate[kept], shortfall[kept]).astype(float)
 
-    failing = np.zeros(len(candidates), dtype=bool)
+    failed = np.zeros(len(candidates))
     if not results.succeeded.all():
-        failed = np.where(context, np.nan, results.coded[~results.succeeded])
-        kind = distinct_rows(np.vstack([candidates, failed]))[1]
-        failing = np.isin(kind[: len(candidates)], kind[len(candidates) :])
-    standing = 2 * contexts - failing
+        lost = np.where(context, np.nan, results.coded[~results.succeeded])
+        kinds, kind = distinct_rows(np.vstack([candidates, lost]))
+        count = np.bincount(kind[len(candidates) :], minlength=len(kinds))[kind[: len(candidates)]]
+        failed = count / (count + trials)
+    standing = 2 * contexts - (failed >= UNRELIABLE)
     shortfall = np.where(contexts < contexts.max(), np.inf, shortfall)
     # Rounded, so that a tie goes to the first candidate, whatever the last digits are.
     order = np.lexsort((-np.round(scores / (np.ptp(scores) or 1), 10), -standing, shortfall))
     alike = (standing == standing[order[0]]) & (shortfall == shortfall[order[0]])
     eligible = order[alike[order]]
-    return Standings(candidates[eligible], scores[eligible], trials[eligible], shortfall[eligible])
+    barred = (failed >= UNRELIABLE) & (scores > scores[order[0]]) & (shortfall == 0)
+    passed_over = candidates[np.argmax(np.where(barred, scores, -np.inf))] if barred.any() else None
+    columns = (candidates, scores, trials, failed, shortfall)
+    return Standings(*(column[eligible] for column in columns), passed_over=passed_over)
 
 
 def point_means(cells: Cells) -> Floats:

@@ -20,6 +20,10 @@ from doe_ml.study.space import distinct_rows
 from doe_ml.study.terms import column_label
 
 MOST_COMPARED_LEVELS = 20
+_PAIRED_TESTS: dict[str, Literal["corrected_t", "paired_t"]] = {
+    "resplit": "corrected_t",
+    "paired": "paired_t",
+}
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ def comparisons(fit: Fit, noises: list[Noise], maximize: bool) -> list[Compariso
         estimates = _differences(fit, noise, column, levels[a], levels[b])
         with np.errstate(invalid="ignore"):
             t = np.abs(estimates.value / estimates.se)
-        if resplit := noise.kind == "resplit":
+        if noise.kind in _PAIRED_TESTS:
             half, p = estimates.half_width, t_tail(t, estimates.df)
             adjusted = holm(p)
         else:
@@ -138,7 +142,7 @@ def comparisons(fit: Fit, noises: list[Noise], maximize: bool) -> list[Compariso
                     p=finite(p[i]),
                     p_adjusted=finite(adjusted[i]),
                     probability=chance,
-                    test="corrected_t" if resplit else "tukey",
+                    test=_PAIRED_TESTS.get(noise.kind, "tukey"),
                 )
             )
     return found

@@ -8,7 +8,14 @@ import numpy as np
 from doe_ml.analysis.cells import Cells
 from doe_ml.analysis.misfit import MOST_POINTS, Misfit
 from doe_ml.analysis.modelling import Modelled
-from doe_ml.analysis.noise import ENOUGH_DF, Error, Noise, textbook_noise, unequal_variance_guard
+from doe_ml.analysis.noise import (
+    ENOUGH_DF,
+    Error,
+    Noise,
+    lenth_noise,
+    textbook_noise,
+    unequal_variance_guard,
+)
 from doe_ml.analysis.selection import Test, established_columns, selected_p
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import distinct_rows
@@ -66,11 +73,13 @@ def _weighted_bonferroni(p: float, others: list[tuple[float, float]]) -> float:
 def _guards(modelled: Modelled) -> tuple[Error, ...]:
     """Against noise that differs from one setting to another."""
     noise = modelled.noise
-    if noise.kind == "resplit":
+    if noise.kind in ("resplit", "paired"):
         return (replace(noise.errors[0], uneven=True),)
-    if noise.kind == "residual" and not modelled.given:
-        return (unequal_variance_guard(modelled.fit),)
-    return ()
+    if noise.kind != "residual" or modelled.given:
+        return ()
+    # A term's own noise over the seeds counts where it is larger, though with the pooled df.
+    own = modelled.own_error and replace(modelled.own_error, df=modelled.fit.df, own=False)
+    return tuple(filter(None, (unequal_variance_guard(modelled.fit), own)))
 
 
 def _test(modelled: Modelled, columns: set[int], guards: tuple[Error, ...]) -> Test:
@@ -99,10 +108,14 @@ def _foldover_test(modelled: Modelled) -> Callable[[set[int]], float]:
         return lambda columns: np.nan
     everything, mains = model.fit(), model.fit(term for term in model.terms if len(term) == 1)
     noise = textbook_noise(everything)
-    if everything.df < ENOUGH_DF or noise.kind not in ("residual", "resplit"):
+    if everything.df < ENOUGH_DF and not model.cells.pure_error.df:
+        noise = lenth_noise(mains)
+    elif modelled.noise.kind == "paired":
+        noise = modelled.noise
+    elif everything.df < ENOUGH_DF or noise.kind not in ("residual", "resplit"):
         return lambda columns: np.nan
-    missed = Misfit(everything).error(np.ones(len(model.cells.points), dtype=bool))
-    noise = Noise(noise.kind, noise.errors + ((missed,) if missed else ()))
+    elif missed := Misfit(everything).error(np.ones(len(model.cells.points), dtype=bool)):
+        noise = Noise(noise.kind, (*noise.errors, missed))
 
     def test(columns: set[int]) -> float:
         directions = mains.explained_by([term for term in mains.terms if term[0] in columns])

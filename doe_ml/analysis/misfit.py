@@ -61,11 +61,12 @@ class Misfit:
         """The test when its most telling point is left out, so that one spike is no finding."""
         if error.df < 2:
             return 0.0
+        # A point that the model cannot do without, such as a lone centre, has to stay.
+        branch = branch & (self.slack > EXACT)
         along = self._coordinates[branch] @ directions
         effect = self.fit.model.response @ directions
         residuals, slack = self.residuals[branch], self.slack[branch]
-        own = np.where(slack > EXACT, residuals**2 / np.maximum(slack, EXACT), 0)
-        null_slack = np.maximum(slack + np.sum(along**2, axis=1), EXACT)
+        own, null_slack = residuals**2 / slack, slack + np.sum(along**2, axis=1)
         ss = effect @ effect - (residuals + along @ effect) ** 2 / null_slack + own
         variance = np.maximum(error.variance * error.df - own, 1e-300) / (error.df - 1)
         with np.errstate(over="ignore"):

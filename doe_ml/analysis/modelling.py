@@ -18,6 +18,8 @@ from doe_ml.analysis.noise import (
     Noise,
     lack_of_fit,
     lenth_noise,
+    own_error,
+    seeds_treat_terms_unalike,
     textbook_noise,
 )
 from doe_ml.analysis.selection import select_terms
@@ -31,6 +33,8 @@ HIGHER_ORDER_P = 0.01  # the next order of terms is fitted where it is this clea
 HIGHER_ORDER_COLUMNS = 500
 HIGHER_ORDER_WORK = 2e9  # cells x columns^2: a fraction of a second
 DOMINANT_RATIO = 4  # of the residual mean squares, without and with the higher orders
+LEAKING_P = 0.01
+FEWEST_CONTRASTS = 3  # with fewer, small effects cannot be told from large ones
 CANDIDATE_COLUMNS = 1000
 
 
@@ -39,6 +43,7 @@ class Modelled:
     fit: Fit
     given: bool = False  # the user chose the terms
     selected: bool = False  # the terms were chosen by looking at the response
+    one_at_a_time: bool = False  # no interaction can be seen, so effects hold only at the baseline
 
     @cached_property
     def crossed(self) -> bool:
@@ -56,13 +61,38 @@ class Modelled:
         return usual if usual.rss / usual.df < DOMINANT_RATIO * fit.rss / fit.df else fit
 
     @cached_property
+    def own_error(self) -> Error | None:
+        """Each term's own interaction with the seeds, where these are paired and noisy."""
+        cells = self.fit.cells
+        paired = cells.blocks and 2 * cells.departures[1] >= max(
+            len(cells.points), cells.pure_error.df
+        )
+        usable = paired and cells.pure_error.ss > 0 and self.fit.rss > 0 and not cells.overlap
+        return own_error(self.fit) if usable and not self.given else None
+
+    @cached_property
+    def saturated(self) -> bool:
+        """Whether effects that the model lacks would leak into its terms, and leave no trace."""
+        if not self.selected or self.crossed or spare_df(self.fit) >= 0.5:
+            return False
+        model = self.fit.model
+        unused = model.columns(term for term in model.terms if term not in self.fit.terms)
+        # In a regular fraction each such effect lands on one term alone, which selection knows.
+        reached = np.abs(self.fit.readers().T[1:] @ model.design[:, unused]) > 1e-7
+        return bool((reached.sum(axis=0) > 1).any())
+
+    @cached_property
     def noise(self) -> Noise:
         fit = self.fit
         noise = textbook_noise(fit)
-        if self.selected and noise.kind == "residual" and fit.df < ENOUGH_DF:
+        if self.own_error and seeds_treat_terms_unalike(fit, self.own_error):
+            noise = Noise("paired", (self.own_error,))
+        if self.saturated or (self.selected and noise.kind == "residual" and fit.df < ENOUGH_DF):
             pooled = lenth_noise(fit)
-            if pooled.errors and pooled.errors[0].df > fit.df:
+            if pooled.errors and _knows_better(pooled.errors[0], fit, self.saturated):
                 return pooled
+            if self.saturated and len(fit.cells.points) <= FEWEST_CONTRASTS:
+                return Noise("unknown")
         return noise
 
     @cached_property
@@ -80,9 +110,21 @@ class Modelled:
         branch = ~np.isnan(self.fit.cells.points[:, term].sum(axis=1))
         return self.misfit.error(branch) if self.misfit else None
 
+    def stricter(self, term: Term) -> list[Error | None]:
+        """The errors besides the residual that a row of the ANOVA table must answer to."""
+        replaced = self.noise.kind in ("paired", "lenth") and term not in self.fit.cells.blocks
+        return [self.missed(term), self.noise.errors[0] if replaced else None]
+
     def guarded(self, noise: Noise, column: int) -> Noise:
         missed = self.missed((column,))
         return Noise(noise.kind, (*noise.errors, missed)) if missed and noise.errors else noise
+
+
+def _knows_better(lenth: Error, fit: Fit, saturated: bool) -> bool:
+    """Lenth's error replaces a residual on fewer df, or one that even the small effects exceed."""
+    if fit.rss == 0 or not saturated:
+        return fit.rss == 0 or lenth.df > fit.df
+    return f_tail(lenth.variance / (fit.rss / fit.df), lenth.df, fit.df) < LEAKING_P
 
 
 def given_model(cells: Cells, texts: Sequence[str]) -> Modelled:
@@ -107,6 +149,9 @@ def choose_model(cells: Cells) -> Modelled:
         if _width(coding, terms) > min(MAX_COLUMNS, CANDIDATE_COLUMNS + cells.replicates):
             continue
         fit = LinearModel(cells, coding, terms).fit()
+        if _is_one_at_a_time(fit):
+            own = [term for term in terms if len(set(term)) == 1]
+            return Modelled(LinearModel(cells, coding, own).fit(), one_at_a_time=True)
         if _has_room(fit) and _is_unaliased(fit):
             return Modelled(_with_higher_orders(fit))
     return Modelled(select_terms(_candidates(cells, coding), is_crossed(cells)), selected=True)
@@ -141,6 +186,13 @@ def _has_room(fit: Fit) -> bool:
         return cells.repeats_are_identical or fit.df >= wanted
     # Replicates cannot vouch for the model's shape; only further points can.
     return fit.df - cells.pure_error.df >= wanted and spare_df(fit) >= ENOUGH_DF
+
+
+def _is_one_at_a_time(fit: Fit) -> bool:
+    cells, levels = fit.cells, fit.model.coding.levels[: fit.cells.factors]
+    moves = sum(max(len(tried) - 1, 0) for tried in levels)
+    has_pairs = any(len(set(term)) > 1 for term in fit.terms)
+    return has_pairs and len(cells.points) == 1 + moves and _is_unaliased(fit)
 
 
 def _cannot_leak(fit: Fit) -> bool:

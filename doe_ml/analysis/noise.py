@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy import special
 
 from doe_ml.analysis.distributions import f_tail, t_critical
 from doe_ml.analysis.lenth import pseudo_error
@@ -11,6 +12,7 @@ from doe_ml.analysis.linear import Fit
 from doe_ml.study.domains import Floats
 
 ENOUGH_DF = 3  # with fewer, Lenth's method may know the noise better than the residual does
+UNALIKE_P = 0.01
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Estimates:
 class Noise:
     """The textbook's error first, then any guards. A claim must hold against each of them."""
 
-    kind: Literal["residual", "resplit", "lack_of_fit", "lenth", "zero", "unknown"]
+    kind: Literal["residual", "paired", "resplit", "lack_of_fit", "lenth", "zero", "unknown"]
     errors: tuple[Error, ...] = ()
 
     def p(self, fit: Fit, directions: Floats) -> float:
@@ -125,15 +127,19 @@ def textbook_noise(fit: Fit) -> Noise:
     if fit.df == 0:
         return lenth_noise(fit)
     if cells.overlap and cells.pure_error.df:
-        return Noise("resplit", (_resplit_error(fit, cells.overlap),))
+        return Noise("resplit", (own_error(fit, cells.overlap),))
     return Noise("residual", (Error(fit.rss / fit.df, fit.df),))
 
 
 def lenth_noise(fit: Fit) -> Noise:
     """Most effects are null, so the median of their sizes measures the noise."""
     contrasts = [fit.explained_by([term]) for term in fit.terms if term not in fit.cells.blocks]
-    spare = fit.added_by(term for term in fit.model.terms if term not in fit.terms)
-    effects = fit.model.response @ np.hstack([*contrasts, spare])
+    basis = fit.basis
+    for term in fit.model.terms:  # one by one, or a large interaction would be smeared over all
+        if term not in fit.terms and basis.shape[1] < len(basis):
+            contrasts.append(fit.model.directions([term], beyond=basis))
+            basis = np.hstack([basis, contrasts[-1]])
+    effects = fit.model.response @ np.hstack([basis[:, :0], *contrasts])
     error = pseudo_error(effects) if len(effects) >= 3 else 0.0
     if error**2 <= fit.cells.rounding:
         return Noise("unknown")
@@ -146,13 +152,17 @@ def unequal_variance_guard(fit: Fit) -> Error:
     slack = 1 - fit.residuals.leverage[cells.cell]
     # A row that is fitted exactly says nothing of its own noise, so it gets the pooled value.
     squares = np.where(slack > 1e-6, fit.row_residuals**2 / np.maximum(slack, 1e-6) / variance, 1)
-    weights = np.sqrt(np.bincount(cells.cell, squares))
+    shape = sandwich(fit, np.bincount(cells.cell, squares))
+    return Error(variance, max(fit.df * evenness(squares), 1.0), shape, uneven=True)
+
+
+def sandwich(fit: Fit, squares: Floats) -> Floats:
+    """The covariance of the coordinates, were each cell's total as noisy as `squares` says."""
     gram = np.zeros((fit.model.width, fit.model.width))
     for part, matrix in fit.model.chunks():
-        weighted = matrix * weights[part, None]
+        weighted = matrix * np.sqrt(squares[part, None])
         gram += weighted.T @ weighted
-    shape = fit.model.to_coordinates.T @ gram @ fit.model.to_coordinates
-    return Error(variance, max(fit.df * evenness(squares), 1.0), shape, uneven=True)
+    return fit.model.to_coordinates.T @ gram @ fit.model.to_coordinates
 
 
 def evenness(squares: Floats) -> float:
@@ -160,7 +170,7 @@ def evenness(squares: Floats) -> float:
     return min(3 * float(squares.mean() ** 2 / np.mean(squares**2)), 1.0)
 
 
-def _resplit_error(fit: Fit, overlap: float) -> Error:
+def own_error(fit: Fit, overlap: float = 0.0) -> Error:
     """Each term's own interaction with the replicates, inflated after Nadeau and Bengio (2003)."""
     cells, variance = fit.cells, fit.rss / fit.df
     departures, df = cells.departures
@@ -172,3 +182,24 @@ def _resplit_error(fit: Fit, overlap: float) -> Error:
     scores, splits = totals @ fit.model.to_coordinates, cells.replicates
     shape = scores.T @ scores * splits / (splits - 1) / variance
     return Error(variance * (1 + splits * overlap), splits - 1, shape, own=True)
+
+
+def seeds_treat_terms_unalike(fit: Fit, own: Error) -> bool:
+    """Bartlett's test that every term meets the same noise from seed to seed.
+
+    It fails where a switch changes nothing: its trials are then copies, not further evidence.
+    """
+    cells = fit.cells
+    independent = sandwich(fit, (cells.counts * cells.departures[0]) ** 2)
+    ratios, dfs = [], []
+    for term in fit.terms:
+        directions = fit.explained_by([term]) if term not in cells.blocks else np.empty((0, 0))
+        if directions.size and (expected := np.trace(directions.T @ independent @ directions)) > 0:
+            ratios.append(np.trace(directions.T @ own.shape @ directions) / expected)
+            dfs.append(directions.shape[1] * own.df)
+    if len(ratios) < 2 or not any(ratios):
+        return False
+    # Scores tie by chance, so a term with no noise at all counts only as a very quiet one.
+    relative = np.maximum(np.array(ratios) / np.average(ratios, weights=dfs), 0.02)
+    chi2 = (relative - 1 - np.log(relative)) @ (np.array(dfs) / (1 + 1 / (3 * np.array(dfs))))
+    return bool(special.chdtrc(len(ratios) - 1, chi2) < UNALIKE_P)

@@ -7,7 +7,13 @@ from typing import Literal
 import numpy as np
 
 from doe_ml.analysis.cells import collapse
-from doe_ml.analysis.changes import Change, default_margin, descendants, largest_change
+from doe_ml.analysis.changes import (
+    Change,
+    default_margin,
+    descendants,
+    good_region_margin,
+    largest_change,
+)
 from doe_ml.analysis.distributions import ALPHA, finite, holm
 from doe_ml.analysis.evidence import factor_p
 from doe_ml.analysis.failures import failures_by_factor
@@ -17,6 +23,9 @@ from doe_ml.analysis.selection import established_columns
 from doe_ml.analysis.transforms import Transform, choose_transform, transformed
 from doe_ml.study.domains import Categories
 from doe_ml.study.results import Results
+
+CLEAR_ERRORS = 3.5  # standard errors at which a change is likely to get a verdict
+MOST_REPLICATES = 100
 
 Guarantee = Literal["exact", "approximate", "observational"]
 
@@ -35,7 +44,7 @@ class Verdict:
     change: float | None = None  # the largest change that it causes
     change_bound: float | None = None
     trials_to_settle: int | None = None  # further trials, as replicates of the design
-    reason: str | None = None  # why more replicates would not settle it
+    reason: str | None = None  # why replicates would not settle it, or where alone it is negligible
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,10 @@ class Screening:
 
     @property
     def negligible(self) -> frozenset[str]:
-        return frozenset(one.name for one in self.verdicts if one.verdict == "negligible")
+        """The factors that may be fixed: negligible everywhere, not just at the baseline."""
+        return frozenset(
+            v.name for v in self.verdicts if v.verdict == "negligible" and not v.reason
+        )
 
     @property
     def noise(self) -> float | None:
@@ -78,51 +90,56 @@ def screen(
         tested = given_model(moved, terms) if terms else choose_model(moved)
 
     margin = results.margin or default_margin(natural.fit)
-    changes = _changes(natural)
-    small = np.array([change.bound < margin for change in changes], dtype=bool)
-    if tested is not natural and results.margin is None and small.any():
-        # A cliff inflates the default margin, so a factor must be small on both scales.
-        small &= [change.bound < default_margin(tested.fit) for change in _changes(tested)]
-
-    space, failing = results.space, failures_by_factor(results)
-    blind = [_blind_spot(natural, column) for column in range(cells.factors)]
-    small &= [
-        not spot and f.name not in failing for spot, f in zip(blind, space.factors, strict=True)
+    changes, space = _changes(natural), results.space
+    p_of = dict(zip(space.names, holm(factor_p(tested)).tolist(), strict=True))
+    real = {
+        name: p < ALPHA or _shown_without_noise(natural, tested, space.columns(name))
+        for name, p in p_of.items()
+    }
+    failing = failures_by_factor(results)
+    obstacles = [
+        "trials fail at some of its levels"
+        if factor.name in failing
+        else _blind_spot(natural, column)
+        for column, factor in enumerate(space.factors)
     ]
-    verdicts = []
-    for name, p in zip(space.names, holm(factor_p(tested)), strict=True):
+    bounds = np.array([change.bound for change in changes])
+    small = (bounds < margin) & [not obstacle for obstacle in obstacles]
+    if results.margin is None and small.any():
+        # A cliff inflates the default margin, which must not hide what matters away from it.
+        unseen = [not real[factor.name] for factor in space.factors]
+        small &= unseen | (bounds < good_region_margin(natural.fit, results.maximize))
+        if tested is not natural:
+            small &= [change.bound < default_margin(tested.fit) for change in _changes(tested)]
+
+    def judge(name: str) -> Verdict:
         columns = space.columns(name)
-        change = max(
-            (changes[column] for column in columns), key=lambda one: np.nan_to_num(one.size)
+        change = max((changes[c] for c in columns), key=lambda one: np.nan_to_num(one.size))
+        found = Verdict(
+            name,
+            "undecided",
+            p=None if cells.repeats_are_identical else finite(p_of[name]),
+            guarantee=_guarantee(results, tested),
+            change=finite(change.size),
+            change_bound=finite(bounds[columns].max()),
         )
         # Fixing a parent would drop whole branches, so its children must be negligible too.
-        family = columns + [child for column in columns for child in descendants(space, column)]
-        exactly_known = "zero" in (natural.noise.kind, tested.noise.kind)
-        verdict: Literal["active", "negligible", "undecided"] = "undecided"
-        trials, reason = None, None
-        if small[family].all():
-            verdict = "negligible"
-        elif p < ALPHA or (exactly_known and _exactly_active(tested, columns, change, margin)):
-            verdict = "active"
-        elif name in failing:
-            reason = "trials fail at some of its levels"
-        elif small[columns].all():
-            reason = "its branches are alike on average, but factors within them may matter"
-        elif not (reason := next(filter(None, (blind[column] for column in columns)), None)):
-            trials, reason = _to_settle(natural, change, margin)
-        verdicts.append(
-            Verdict(
-                name,
-                verdict,
-                p=None if cells.repeats_are_identical else finite(p),
-                guarantee=_guarantee(results, tested),
-                change=finite(change.size),
-                change_bound=finite(max(changes[column].bound for column in columns)),
-                trials_to_settle=trials,
-                reason=reason,
-            )
-        )
-    return Screening(tuple(verdicts), margin, transform, natural)
+        if small[columns + [c for column in columns for c in descendants(space, column)]].all():
+            if natural.one_at_a_time:
+                found = replace(found, guarantee="approximate", reason="at the baseline")
+            return replace(found, verdict="negligible")
+        if real[name] and (p_of[name] < ALPHA or not small[columns].all()):
+            return replace(found, verdict="active")
+        if small[columns].all():
+            return replace(found, reason="its branches are alike, but factors in them may matter")
+        if obstacle := next(filter(None, (obstacles[column] for column in columns)), None):
+            return replace(found, reason=obstacle)
+        if results.observational:
+            return replace(found, reason="a designed study would settle it")
+        trials, reason = _to_settle(natural, columns[0], change, margin)
+        return replace(found, trials_to_settle=trials, reason=reason)
+
+    return Screening(tuple(map(judge, space.names)), margin, transform, natural)
 
 
 def _changes(modelled: Modelled) -> list[Change]:
@@ -141,11 +158,12 @@ def _changes(modelled: Modelled) -> list[Change]:
     return changes
 
 
-def _exactly_active(tested: Modelled, columns: list[int], change: Change, margin: float) -> bool:
-    """Without noise there is no test: a factor is active if it alone explains a large change."""
-    fit = tested.fit
-    own = fit.explained_by([term for term in fit.terms if set(columns) & set(term)])
-    return change.size >= margin and fit.model.ss(own) > 0
+def _shown_without_noise(natural: Modelled, tested: Modelled, columns: list[int]) -> bool:
+    """Where there is no noise there is no test: a factor acts if it alone explains anything."""
+    if "zero" not in (natural.noise.kind, tested.noise.kind):
+        return False
+    fit = (natural if natural.noise.kind == "zero" else tested).fit
+    return fit.model.ss(fit.explained_by([t for t in fit.terms if set(columns) & set(t)])) > 0
 
 
 def _blind_spot(modelled: Modelled, column: int) -> str | None:
@@ -157,37 +175,44 @@ def _blind_spot(modelled: Modelled, column: int) -> str | None:
     if isinstance(domain, Categories):
         return "some of its levels have no result" if tried < len(domain.levels) else None
     if tried < min(3, len(domain.grid(3))):
-        return "it was tried at only two levels, which cannot show curvature"
+        return "it has results at only two levels, which cannot show curvature"
     if tried > 2 and column not in modelled.fit.model.coding.by_level:
         return None if (column, column) in modelled.fit.model.terms else "its square is not a term"
     return None
 
 
-def _to_settle(modelled: Modelled, change: Change, margin: float) -> tuple[int | None, str | None]:
+def _to_settle(
+    modelled: Modelled, column: int, change: Change, margin: float
+) -> tuple[int | None, str | None]:
     """The further trials after which the change is either clear or clearly small."""
-    cells = modelled.fit.cells
+    cells, kind = modelled.fit.cells, modelled.noise.kind
+    replicated = cells.pure_error.df > 0
     if cells.total_ss == 0 and cells.rows > 1:
         return None, "the response never varied"
-    if modelled.noise.kind == "unknown":
-        return None, "there are too few trials to measure the noise"
-    if not np.isfinite(change.bound) and not modelled.selected:
+    if not replicated and kind in ("unknown", "lenth"):
+        return None, "the design has too few trials to measure the noise"
+    if not np.isfinite(change.bound) and not (modelled.selected and change.size > margin):
         return None, "these trials cannot estimate all its effects and interactions"
-    if cells.repeats_are_identical or not change.se > 0 or not margin:
-        return None, "these design points cannot tell it from other terms"
+    missed = replicated and (kind == "lenth" or modelled.missed((column,)) is not None)
+    aliased = change.size > 2 * CLEAR_ERRORS * change.se  # large, yet not credited to the factor
+    if missed or aliased or cells.repeats_are_identical or not change.se > 0 or not margin:
+        return None, "it needs more design points, as these cannot tell it from other terms"
     target = max(margin / 2, change.size - change.se)
-    shrink = min((target / (3.5 * change.se)) ** 2, 0.5)  # of the variance
+    shrink = min((target / (CLEAR_ERRORS * change.se)) ** 2, 0.5)  # of the variance
     if modelled.noise.kind == "resplit" and cells.overlap:
         floor = cells.replicates * cells.overlap
         shrink = shrink * (1 + floor) - floor
         if shrink <= 0:
             return None, "more splits of the same data cannot settle it; more data could"
+    if shrink < 1 / MOST_REPLICATES:
+        return None, f"at this margin it would take over {MOST_REPLICATES} times the trials"
     return cells.rows * (math.ceil(1 / shrink) - 1), None
 
 
 def _guarantee(results: Results, tested: Modelled) -> Guarantee:
     if results.observational:
         return "observational"
-    plain = tested.noise.kind in ("residual", "resplit", "zero") and not tested.selected
+    plain = tested.noise.kind in ("residual", "paired", "resplit", "zero") and not tested.selected
     # Terms that a user gave may leave out interactions that leak into them.
     leaky = tested.given and not tested.crossed
     lack = lack_of_fit(tested.fit)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from doe_ml.analysis.cells import Cells, collapse
-from doe_ml.analysis.distributions import f_tail, finite, t_tail
+from doe_ml.analysis.distributions import ALPHA, f_tail, finite, t_tail
 from doe_ml.analysis.linear import Fit, LinearModel
 from doe_ml.analysis.noise import lack_of_fit, textbook_noise
 from doe_ml.analysis.quadratic import RIDGE_RATIO, Quadratic
@@ -105,6 +105,8 @@ def surface_near(
             if near is None or _is_flat(near, axes) or not _fits_much_better(near, fit):
                 break
             fit = near
+    if _p(fit, [term for term in fit.terms if len(term) == 2 and {*term} <= {*axes}]) > ALPHA:
+        return None  # a stationary point would be made of noise
     held = np.full(fit.cells.coded.shape[1], np.nan)
     held[: len(winner)] = winner
     return describe(fit, axes, held, results.maximize)
@@ -182,16 +184,19 @@ def _fit(cells: Cells, axes: Collection[int]) -> Fit | None:
 
 def _in_play(fit: Fit, axes: list[int], active: set[int]) -> list[int]:
     """Without the factors that show nothing, whose noise would make any surface a saddle."""
-    if not fit.df:
-        return axes
-    clear = []
-    for column in axes:
-        directions = fit.explained_by([term for term in fit.terms if column in term])
-        ss, df = fit.model.ss(directions), directions.shape[1]
-        p = f_tail(ss / df / (fit.rss / fit.df), df, fit.df) if fit.rss else float(ss == 0)
-        if column in active or p < IN_PLAY_P:
-            clear.append(column)
-    return clear or axes
+    own = {column: [term for term in fit.terms if column in term] for column in axes}
+    return [
+        column for column in axes if column in active or _p(fit, own[column]) < IN_PLAY_P
+    ] or axes
+
+
+def _p(fit: Fit, terms: list[Term]) -> float:
+    """The F test of some terms; with no residual, 0 if they explain anything."""
+    directions = fit.explained_by(terms)
+    ss, df = fit.model.ss(directions), directions.shape[1]
+    return (
+        f_tail(ss / df / (fit.rss / fit.df), df, fit.df) if fit.rss and fit.df else float(ss == 0)
+    )
 
 
 def _is_flat(fit: Fit, axes: Collection[int]) -> bool:

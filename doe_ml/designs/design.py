@@ -82,7 +82,7 @@ def check_budget(study: Study, design: Design) -> None:
     trials = len(design.points) * len(study.seeds)
     if study.budget is None or trials + study.confirm_cost <= study.budget:
         return
-    cost = f"the {design.type} design takes {trials:,} trials"
+    cost = f"the {design.type} design takes {counted(trials, 'trial')}"
     savings = []
     if len(study.seeds) > 1:
         cost += f" ({len(design.points):,} points x {len(study.seeds):,} replicates)"

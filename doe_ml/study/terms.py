@@ -19,6 +19,7 @@ from doe_ml.study.space import Space
 Term: TypeAlias = tuple[int, ...]
 
 MAX_POWER = 6
+FEW_LEVELS = 7
 
 
 class Coding:
@@ -70,7 +71,9 @@ class Coding:
             at_level: Floats = (values == levels[:, None]).astype(float)
             return at_level[:-1] - at_level[-1:]
         if (column, power) not in self._averages:
-            self._averages[column, power] = float(np.sum(levels**power)) / max(len(levels), 1)
+            # Many levels sample a range, and may crowd in one part of it.
+            even = np.linspace(levels[0], levels[-1], 101) if len(levels) > FEW_LEVELS else levels
+            self._averages[column, power] = float(np.sum(even**power)) / max(len(even), 1)
         average = self._averages[column, power]
         raised = np.where(np.isnan(values), average, values**power)[None]
         return raised - average if self.space.factors[column].when else raised

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+import numpy as np
+
 from doe_ml.errors import TableError
 from doe_ml.study.domains import Mask
 from doe_ml.tables import roles
@@ -51,7 +53,7 @@ def select(source: Source, choices: Choices, response: Response, designed: Mask)
         order = [choices.label(name) for name in source.frame.columns]
         others = [column for column in others if column not in suspected]
         if source.tool == "doe":
-            left_out = _not_varied_by_study(others, factors, blocks, response, designed)
+            left_out = _not_varied_by_study(others, factors, blocks, response, source)
         else:
             left_out = roles.find_non_factors(
                 others,
@@ -76,16 +78,20 @@ def _not_varied_by_study(
     named: Sequence[Column],
     blocks: Sequence[Column],
     response: Response,
-    designed: Mask,
+    source: Source,
 ) -> dict[str, str]:
     """An export has the factors and then the metrics, of which the response may not be first."""
-    varied = [column for column in columns if column.varies]
-    measured = set()
-    if designed.any():
-        planned, given, seeds = (
-            [column.take(designed) for column in some] for some in (varied, named, blocks)
-        )
-        measured = find_measurements(planned, given, seeds, response.values[designed], ())
+    varied, frame = [column for column in columns if column.varies], source.frame
+    stage = frame["stage"].astype(str).to_numpy()
+    if (stage == "design").all():
+        measured = set(find_measurements(varied, named, blocks, response.values, ()))
+    else:
+        # Refinement makes factors look as irregular as metrics. But each confirming seed gets the
+        # same few settings, so a column with more values than that is measured.
+        confirming = stage == "confirm"
+        settings = frame["seed"][confirming].value_counts().max() if confirming.any() else np.inf
+        measured = {c.name for c in varied if len(set(c.codes[confirming])) > settings}
+        measured |= {c.name for c in varied if hint(c.name) == "measurement" and not c.listed}
     factors = list(takewhile(lambda column: column.name not in measured, varied))
     return {
         column.name: roles.MEASURED if column.varies else roles.CONSTANT

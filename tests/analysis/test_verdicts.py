@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from doe_ml.analysis.analyze import analyze
 from doe_ml.analysis.screening import screen
@@ -217,3 +218,77 @@ def test_the_winner_is_the_best_over_the_contexts(planted):
     assert analyze(planted(response, 0, aggregate="rank", **study)).best.settings == {
         "model": "steady"
     }
+
+
+def test_switches_that_change_nothing_add_no_evidence(planted):
+    """Only `a` alters the random stream, so of 80 trials just 10 differ."""
+    layout = planted(lambda **_: 0.0, factors=dict.fromkeys("abcd", (True, False)), replicates=5)
+    seed = np.unique(layout.blocks["seed"], return_inverse=True)[1]
+    streams = np.random.default_rng(3).normal(size=(20, 2, 5))
+    studies = [
+        replace(layout, response=one[layout.coded[:, 0].astype(int), seed]) for one in streams
+    ]
+    assert sum(bool(active(results)) for results in studies) <= 2
+    effect = analyze(studies[0]).effects[0]
+    paired = stats.ttest_rel(streams[0, 1], streams[0, 0]).confidence_interval()
+    assert (effect.low, effect.high) == pytest.approx(paired)
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_a_saturated_design_does_not_blame_leaks_on_inert_factors(planted, noise):
+    factors = dict.fromkeys("abcdefghijk", (-1, 1))
+    results = planted(
+        lambda a, b, **rest: 4 * a + 4 * b + a * b,
+        noise,
+        factors=factors,
+        design="plackett_burman",
+        replicates=3,
+    )
+    assert active(results) == {"a", "b"}
+    assert "aliased" in {note.code for note in analyze(results).warnings}
+
+
+def test_a_cliff_does_not_make_real_factors_negligible(planted, verdicts):
+    results = planted(lambda a, b, c: -50 if a > 0.5 else 0.3 * b, 0.002, factors=ABC, replicates=2)
+    assert verdicts(results) == {"a": "active", "b": "active", "c": "negligible"}
+
+
+def test_a_tiny_real_effect_is_negligible(planted, verdicts):
+    results = planted(lambda a, b, c: 10 * a + 0.05 * b, 0.002, factors=ABC, replicates=2)
+    assert verdicts(results) == {"a": "active", "b": "negligible", "c": "negligible"}
+
+
+def test_a_lone_centre_point_can_show_curvature(planted):
+    factors = dict.fromkeys("abcd", RANGE)
+    results = planted(lambda a, b, **rest: b - a**2, 0.02, factors=factors, design="box_behnken")
+    assert active(results) == {"a", "b"}
+
+
+def test_an_ablation_speaks_only_of_the_baseline(planted):
+    switches = dict.fromkeys("abc", (True, False))
+    study = {"factors": switches, "design": "ofat", "replicates": 5, "margin": 0.1}
+    results = planted(lambda a, b, c: 2.0 * a, 0.002, **study)
+    analysis = analyze(results)
+    assert [(one.verdict, one.reason) for one in analysis.factors] == [
+        ("active", None),
+        *[("negligible", "at the baseline")] * 2,
+    ]
+    assert [row.term for row in analysis.anova.terms] == ["seed", "a", "b", "c"]
+    assert not screen(results).negligible  # so refinement still varies them
+
+
+@pytest.mark.parametrize(
+    ("lost", "winner", "code"), [(1, "big", "winner_failed"), (6, "small", "passed_over")]
+)
+def test_failures_of_the_best_setting_are_weighed_and_said(planted, lost, winner, code):
+    results = planted(
+        lambda model: 5.0 * (model == "big"), factors={"model": ["big", "small"]}, replicates=10
+    )
+    results.response[np.flatnonzero(results.coded[:, 0] == 0)[:lost]] = np.nan
+    analysis = analyze(results)
+    assert analysis.best.settings == {"model": winner}
+    assert code in {note.code for note in analysis.warnings}
+
+
+def test_a_straight_response_gets_no_stationary_point(planted):
+    assert analyze(planted(lambda a, b, c: a + b, factors=ABC)).surface is None

@@ -1,4 +1,5 @@
 import json
+import random
 import re
 
 import pytest
@@ -71,6 +72,23 @@ def test_an_export_analyses_like_its_study(study, doe, tmp_path):
     table = doe_ml.analyze(tmp_path / "trials.csv", maximize="accuracy", margin=0.01)
     own = doe_ml.analyze(path)
     assert [f.p for f in table.factors] == pytest.approx([f.p for f in own.factors])
+
+
+def test_the_export_of_a_refined_study_keeps_its_factors_and_its_winner(doe, tmp_path):
+    (tmp_path / "s.yaml").write_text(
+        "{maximize: y, budget: 30, factors: {a: [u, v], b: &unit {low: 0, high: 1}, c: *unit}}"
+    )
+
+    def train(a, b, c, seed):
+        y = (a == "v") + b - (c - 0.4) ** 2 + random.Random(f"{a}{b}{c}{seed}").gauss(0, 0.02)
+        return {"y": y, "z": 2 * y}
+
+    own = doe_ml.run(tmp_path / "s.yaml", train).best
+    doe("export", "s.yaml", "-o", "trials.csv")
+    for metric, scale in (("y", 1), ("z", 2)):
+        best = doe_ml.analyze(tmp_path / "trials.csv", maximize=metric).best
+        assert best.settings == own.settings
+        assert best.confirmed.mean == pytest.approx(scale * own.confirmed.mean)
 
 
 def test_any_stored_metric_can_be_analysed(study):
