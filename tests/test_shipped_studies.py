@@ -12,6 +12,7 @@ STUDIES = Path(__file__).parents[1] / "studies"
 SMALLER = {
     "digits": {"replicates": 1, "budget": 50, "confirm": 2, "fixed": {"n_estimators": 5}},
     "models_by_dataset": {"replicates": 3},
+    **dict.fromkeys(["monotone_penalty", "monotone_prior"]),  # see test_monotone_studies.py
     "pca_knn_factorial": {"replicates": 3},
     "pca_knn_ofat": {"replicates": 3},
     **dict.fromkeys(["shifted_pool", "unlabeled_data", "wrong_labels"]),  # see test_weak_studies.py

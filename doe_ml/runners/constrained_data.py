@@ -19,7 +19,7 @@ from doe_ml.study.domains import Floats, Ints
 from doe_ml.study.levels import spell
 from doe_ml.tables.names import find_column, listing, matches
 
-_YES = {"yes", "y", "true", "t", "positive"}
+_YES = {"1", "yes", "y", "true", "t", "positive"}
 
 
 class Split(NamedTuple):

@@ -85,6 +85,8 @@ def check_metric(task: Task, options: ConstrainedOptions, setup: Setup) -> None:
             raise setup.error(f"only the model mlp reports {setup.metric}. Fix `model: mlp`.")
     elif setup.metric not in known:
         advice = suggestion(setup.metric, known)
+        if setup.metric.removeprefix("test_") in SCORES["regression"]:
+            advice = "Try log_loss, or give the runner `task: regression`."
         raise setup.error(f"this is a {task}, which has no metric {setup.metric}. {advice}")
 
 

@@ -41,8 +41,7 @@ class Input:
         if self.kind == "category":
             if labels is None:  # such as rows whose codes all look like numbers
                 return np.asarray(values == _number(self.label), float)
-            codes = [i for i, label in enumerate(labels) if _same_category(label, self.label)]
-            return np.isin(values, codes).astype(float)
+            return np.isin(values, np.flatnonzero(labels == self.label)).astype(float)
         if labels is not None:
             raise TableError(f"{self.column} held numbers in training, but here it holds text.")
         known = np.isfinite(values)
@@ -51,7 +50,7 @@ class Input:
         )
 
     def natural(self, encoded: NDArray[Any]) -> Floats:
-        return np.asarray(encoded, float) / self.scale + self.centre
+        return np.asarray(encoded.astype(float) / self.scale + self.centre)
 
 
 def learn_inputs(table: Table, monotone: Mapping[str, Direction], flip: bool) -> tuple[Input, ...]:
@@ -139,7 +138,7 @@ def learn_output(target: Floats, classify: bool, link: str) -> Output:
     return Output(link, float(target.mean()), float(target.std()) if np.ptp(target) else 1.0)
 
 
-def _categories(name: str, codes: Floats, labels: tuple[str, ...], wanted: int) -> list[Input]:
+def _categories(name: str, codes: Floats, labels: NDArray[np.object_], wanted: int) -> list[Input]:
     """A gap, a rare category and a new one all leave every indicator off."""
     counts = np.bincount(codes[codes >= 0].astype(int), minlength=len(labels))
     commonest = np.argsort(-counts, kind="stable")[:wanted]
@@ -150,11 +149,6 @@ def _categories(name: str, codes: Floats, labels: tuple[str, ...], wanted: int) 
 def _indicator(column: str, kind: str, label: str, share: Any) -> Input:
     # Divided by its standard deviation, a rare indicator would shout down the other inputs.
     return Input(column, kind, label, centre=float(share), scale=float(0 < share < 1))
-
-
-def _same_category(one: str, other: str) -> bool:
-    """A column of whole numbers is spelt 3.0 in a file where it has a gap, and 3 in another."""
-    return one.removesuffix(".0") == other.removesuffix(".0")
 
 
 def _number(label: str) -> float:

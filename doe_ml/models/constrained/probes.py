@@ -58,7 +58,7 @@ def violations(f: Scorer, x: Rows, raises: Rows, monotone: Mask) -> Floats:
 
 
 def violation_rate(drops: Floats) -> float:
-    return np.count_nonzero(drops) / max(drops.size, 1)
+    return int(np.count_nonzero(drops)) / max(drops.size, 1)
 
 
 def roughness(f: Scorer, x: Rows) -> float:

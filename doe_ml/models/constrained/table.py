@@ -19,7 +19,7 @@ class Table:
 
     names: tuple[str, ...]
     values: NDArray[np.float64]  # NaN marks a gap; a text column holds codes, with -1 for a gap
-    labels: Mapping[str, tuple[str, ...]]  # of each text column, by code
+    labels: Mapping[str, NDArray[np.object_]]  # of each text column, by code
     indicators: Mapping[str, int]  # what each column needs: one for its gaps, or one a category
 
     def __len__(self) -> int:
@@ -52,7 +52,8 @@ def coded_table(
         return min(int(repeated.sum()), MAX_CATEGORIES)
 
     needed = {name: indicators(name, column) for name, column in zip(names, values.T, strict=True)}
-    return Table(names, values, labels, needed)
+    spelt = {name: np.array([*map(_spelling, found)], object) for name, found in labels.items()}
+    return Table(names, values, spelt, needed)
 
 
 def as_table(features: Any) -> Table:
@@ -73,3 +74,9 @@ def as_table(features: Any) -> Table:
             columns.append(codes.astype(float))
             labels[str(name)] = tuple(found)
     return coded_table(tuple(frame.columns), np.column_stack(columns), labels)
+
+
+def _spelling(label: str) -> str:
+    """One for each category. Readers give 3 as 3.0 beside a gap, and true as text or as 1."""
+    label = label.strip().removesuffix(".0")
+    return {"true": "1", "false": "0"}.get(label.lower(), label)
