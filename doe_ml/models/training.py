@@ -106,8 +106,8 @@ def train(
     for number, order in enumerate(plan.rounds(count, random), start=1):
         rates = np.array([adam.lr * adam.lr_decay ** (number - 1), adam.weight_decay], np.float32)
         if number == 1:
-            with compiling:
-                jax.block_until_ready(advance(state, rates, pad_rows(order[:0], STEPS_PER_CALL), 0))
+            with compiling:  # a call that takes no step
+                float(advance(state, rates, pad_rows(order[:0], STEPS_PER_CALL), 0).loss_sum)
         with running:
             state, mean_loss = _run_round(advance, state, rates, order)
         rows_seen += int(np.count_nonzero(order != FILLER))

@@ -12,8 +12,10 @@ def start_jax() -> None:
 
     import jax
 
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        jax.config.update("jax_compilation_cache_dir", str(caches / "doe" / "jax"))
-    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+    for option, value in {
+        "jax_compilation_cache_dir": str(caches / "doe" / "jax"),
+        "jax_persistent_cache_min_compile_time_secs": 0.05,
+    }.items():
+        if option.upper() not in os.environ:
+            jax.config.update(option, value)  # type: ignore[no-untyped-call]

@@ -86,8 +86,12 @@ def _from_frame(frame: pd.DataFrame, options: KarseinOptions) -> ClickData:
         else:
             columns[name] = column
     table = pd.DataFrame(columns)
-    stated = ([name for name in listed if name in table] for listed in (numeric, categorical))
-    schema = infer_schema(table, *stated, {n: s for n, s in separators.items() if n in table})
+    schema = infer_schema(
+        table,
+        [name for name in numeric if name in table],
+        [name for name in categorical if name in table],
+        {name: separator for name, separator in separators.items() if name in table},
+    )
     codes = frame[groups].factorize()[0] if groups else None
     return ClickData(read_fields(table, schema), positive, codes, [*notes, *_kinds(schema)])
 

@@ -39,6 +39,7 @@ class Trainer:
                 "data",
             )
         self._splits = lru_cache(CACHED_SPLITS)(self._split)
+        self._splits(0)
 
     def run(self, job: Job) -> dict[str, float]:
         data = self._data

@@ -54,7 +54,7 @@ def encode(fields: Fields, encoding: Encoding) -> Inputs:
     ids = []
     for name, vocabulary in encoding.vocabularies.items():
         column = fields.categorical[name]
-        known = pd.Index(vocabulary.labels, object).get_indexer(pd.Index(column.labels, object))
+        known = pd.Index(vocabulary.labels).get_indexer(pd.Index(column.labels))
         more_slots = max(0, vocabulary.slots - column.codes.shape[1])
         codes = np.pad(column.codes, ((0, 0), (0, more_slots)), constant_values=NO_VALUE)
         rows = np.append(known + 1, UNKNOWN)[codes] + vocabulary.first_row

@@ -117,7 +117,7 @@ def _observe_layer(layer: Layer, x: Array, degree: int) -> tuple[Array, Array | 
         per_edge = jnp.einsum("oij,ijr->oir", layer.coefficients, functions)[:, :, None]
         return x, None, jax.vmap(strengths)(layer.base, layer.scale, per_edge)
     spline = splines(layer.coefficients, x, degree)
-    by_output = jax.lax.map(lambda row: strengths(*row, spline), (layer.base, layer.scale))
+    by_output = jax.lax.map(lambda w: strengths(w[0], w[1], spline), (layer.base, layer.scale))
     return x, silu + spline, by_output
 
 

@@ -46,7 +46,7 @@ class Model:
 
     def predict(self, table: pd.DataFrame | Fields) -> NDArray[np.float64]:
         """The probability that each row is positive."""
-        return np.exp(-np.logaddexp(0, -self.logits(table).astype(float)))
+        return np.exp(-log_losses(True, self.logits(table)))
 
     def logits(self, table: pd.DataFrame | Fields) -> NDArray[np.float32]:
         inputs = encode(self._fields(table), self.encoding)

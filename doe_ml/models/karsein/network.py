@@ -68,7 +68,8 @@ class Network:
         x = jnp.concatenate([vectors.reshape(-1, rows), inputs.numeric.T])[:, None]
         if weights.dense:
             return Trace(mlp(weights.dense, x[:, 0].T)[:, 0], vectors, [], [])
-        explicit, implicit = [], []
+        explicit: list[Array] = []
+        implicit: list[Array] = []
         for layer in weights.implicit:
             implicit.append(x)
             x = apply_layer(layer, x, self.degree)
@@ -159,4 +160,4 @@ def _embed(table: Array, ids: Sequence[Array], rows: int) -> Array:
     shares = jnp.concatenate([mask / mask.sum(axis=1, keepdims=True) for mask in counted], axis=1)
     vectors = jnp.take(table, slots, axis=0, mode="clip") * shares.T[..., None]
     slots_of_field = np.repeat(np.eye(len(ids)), [field.shape[1] for field in ids], axis=1)
-    return mix(slots_of_field, vectors.mT)
+    return mix(jnp.array(slots_of_field), vectors.mT)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -19,7 +20,7 @@ def prune(
     weights: Weights, encoding: Encoding, explanation: Explanation
 ) -> tuple[Weights, Encoding]:
     """A pruned input loses its edges. A pruned field is held at its mean."""
-    towers = {"explicit": list(weights.explicit), "implicit": list(weights.implicit)}
+    towers: dict[str, Any] = {"explicit": list(weights.explicit), "implicit": list(weights.implicit)}
     for report in explanation.layers:
         base, scale, coefficients = jax.device_get(towers[report.tower][report.number])
         cut = Layer(base * report.kept, scale * report.kept, coefficients)
