@@ -65,6 +65,8 @@ def interval_noises(modelled: Modelled) -> list[Noise]:
         noise = Noise("zero")
     elif noise.kind == "residual" and not modelled.given and has_unequal_variances(fit):
         noise = Noise(noise.kind, (unequal_variance_guard(fit),))
+    elif noise.kind == "residual" and modelled.selected:  # too few trials to tell, so allow for it
+        noise = Noise(noise.kind, (*noise.errors, unequal_variance_guard(fit)))
     return [modelled.guarded(noise, column) for column in range(fit.cells.factors)]
 
 

@@ -152,7 +152,7 @@ def unequal_variance_guard(fit: Fit) -> Error:
     slack = 1 - fit.residuals.leverage[cells.cell]
     # A row that is fitted exactly says nothing of its own noise, so it gets the pooled value.
     squares = np.where(slack > 1e-6, fit.row_residuals**2 / np.maximum(slack, 1e-6) / variance, 1)
-    shape = sandwich(fit, np.bincount(cells.cell, squares))
+    shape = sandwich(fit, np.bincount(cells.cell, squares).astype(float))
     return Error(variance, max(fit.df * evenness(squares), 1.0), shape, uneven=True)
 
 
@@ -195,7 +195,7 @@ def seeds_treat_terms_unalike(fit: Fit, own: Error) -> bool:
     for term in fit.terms:
         directions = fit.explained_by([term]) if term not in cells.blocks else np.empty((0, 0))
         if directions.size and (expected := np.trace(directions.T @ independent @ directions)) > 0:
-            ratios.append(np.trace(directions.T @ own.shape @ directions) / expected)
+            ratios.append(np.trace(own.covariance(directions)) / expected)
             dfs.append(directions.shape[1] * own.df)
     if len(ratios) < 2 or not any(ratios):
         return False
