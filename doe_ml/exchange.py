@@ -39,14 +39,9 @@ class Receipt:
 def ask_study(study: Study, retry_failed: bool = False) -> list[Trial]:
     """The trials that have no result yet, which are the same until results are told."""
     with _desk(study) as desk:
-        failed = [t for t in desk.trials() if (o := desk.outcomes.get(t)) and o.status != "done"]
-        desk.begin(again=failed if retry_failed else ())
-        pending = desk.advance()
-        if not pending and len(failed) == len(desk.trials()):
-            raise DoeError(
-                f"all {len(failed):,} trials failed, so the study cannot go on. `doe status` shows "
-                "why, and `doe ask --retry-failed` gives them again."
-            )
+        desk.begin(again=desk.failed() if retry_failed else ())
+        if not (pending := desk.advance()):
+            desk.check_for_a_result()
         return pending
 
 
@@ -71,12 +66,14 @@ def tell_study(study: Study, table: "Path | DataFrame") -> Receipt:
         desk.begin()
         desk.store.record_all(new.values())
         desk.outcomes |= {name: outcome for name, (_, outcome, _) in new.items()}
+        if not (pending := desk.advance()):
+            desk.check_for_a_result()
         return Receipt(
             stored=len(new),
             failed=sum(desk.outcomes[name].status != "done" for name in new),
             known=len(ended) - len(new),
             blank=sum(report.trial not in desk.outcomes for report in reports),
-            pending=len(desk.advance()),
+            pending=len(pending),
             notes=tuple(notes),
         )
 
@@ -92,6 +89,17 @@ class _Desk:
 
     def trials(self) -> dict[str, Trial]:
         return {trial.id: trial for trial in self._schedule.trials(self._rounds)}
+
+    def failed(self) -> list[str]:
+        ended = (trial for trial in self.trials() if trial in self.outcomes)
+        return [trial for trial in ended if self.outcomes[trial].status != "done"]
+
+    def check_for_a_result(self) -> None:
+        if len(failed := self.failed()) == len(self.trials()):
+            raise DoeError(
+                f"all {len(failed):,} trials failed, so the study cannot go on. The failures are "
+                "stored: `doe status` shows them, and `doe ask --retry-failed` gives them again."
+            )
 
     def begin(self, again: Sequence[str] = ()) -> None:
         # The code of the last `doe run` is handed on, so that the next one still notices an edit.

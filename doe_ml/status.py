@@ -113,7 +113,7 @@ def read_status(study: Study) -> Status:
         best=best,
         failures=list(failures.values()),
         seconds=seconds,
-        seconds_left=left * seconds / ended / activity.workers if ended and left else None,
+        seconds_left=left * seconds / ended / activity.workers if seconds and left else None,
         stopped=activity.stopped,
     )
 

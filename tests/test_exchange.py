@@ -3,6 +3,8 @@ import json
 import math
 import random
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from subprocess import PIPE
 
 import pandas as pd
 import pytest
@@ -75,6 +77,12 @@ def test_the_commands_speak_csv(doe, study):
     filled = "\n".join([f"{header},y", *(f"{line},{n}" for n, line in enumerate(lines))])
     assert "finished" in doe("tell", study, "/dev/stdin", input=filled).stdout
     assert doe("ask", study).stdout == f"{header}\n"
+
+
+def test_a_full_disk_under_standard_output_is_an_error(doe, study):
+    with Path("/dev/full").open("w") as full:
+        done = doe("ask", study, status=2, capture_output=False, stdout=full, stderr=PIPE)
+    assert done.stderr == "error: cannot write the table: No space left on device.\n"
 
 
 def spreadsheet(frame, path):
@@ -183,6 +191,7 @@ def test_a_run_takes_over_where_telling_stopped(study, rows):
 
 
 def test_a_study_of_only_failures_is_not_called_finished(study, rows):
-    doe_ml.tell(study, pd.DataFrame(rows).assign(y=math.inf))
+    with pytest.raises(DoeError, match="all 8 trials failed"):
+        doe_ml.tell(study, pd.DataFrame(rows).assign(y=math.inf))
     with pytest.raises(DoeError, match="all 8 trials failed"):
         doe_ml.ask(study)

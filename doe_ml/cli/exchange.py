@@ -1,6 +1,5 @@
 """`doe ask` and `doe tell`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,14 +24,11 @@ def ask(study: StudyPath, output: Output = None, retry_failed: RetryFailed = Fal
     """Write the pending trials as CSV, to be run elsewhere. With no rows, the study is finished."""
     from doe_ml.exchange import ask_study
     from doe_ml.study.load import load_study
-    from doe_ml.tables.export import Orders, export_file, write_csv
+    from doe_ml.tables.export import Orders, export_to
 
     loaded = load_study(study)
     orders = Orders(loaded, ask_study(loaded, retry_failed))
-    if output is None:
-        write_csv(orders, sys.stdout)
-    else:
-        export_file(orders, output)
+    export_to(orders, output)
     advice = f"Add each trial's {loaded.metric} in a column of that name, then use `doe tell`."
     typer.echo(f"{len(orders.trials):,} pending. {advice}" if orders.trials else FINISHED, err=True)
 
@@ -45,7 +41,7 @@ def tell(study: StudyPath, table: Table) -> None:
 
     receipt = tell_study(load_study(study), table)
     for line in (*receipt.notes, *_sentences(receipt)):
-        console().print(text(line))
+        console().print(text(line), soft_wrap=True)
 
 
 def _sentences(receipt: "Receipt") -> list[str]:

@@ -1,6 +1,5 @@
 """`doe export`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -22,10 +21,6 @@ def export(study: StudyPath, output: Output = None, details: Details = False) ->
     """Write every trial with its settings and metrics, as CSV on standard output."""
     from doe_ml.status import list_trials
     from doe_ml.study.load import load_study
-    from doe_ml.tables.export import export_file, write_csv
+    from doe_ml.tables.export import export_to
 
-    listing = list_trials(load_study(study), details)
-    if output is None:
-        write_csv(listing, sys.stdout)
-    else:
-        export_file(listing, output)
+    export_to(list_trials(load_study(study), details), output)

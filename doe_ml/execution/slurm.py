@@ -55,7 +55,7 @@ class SlurmCluster:
         self._script = ""
         self._jobs: dict[str, str | None] = {}  # the address of each job's worker, once it joins
         self._demand: deque[tuple[float, int]] = deque()
-        self._barren = 0
+        self._barren, self._refused = 0, -math.inf
         self._pause, self._looked = FIRST_PAUSE, -math.inf
         self._stack = ExitStack()
 
@@ -96,7 +96,7 @@ class SlurmCluster:
             if addresses := [address for job in leaving if (address := self._jobs[job])]:
                 client.retire_workers(addresses)
             self._drop(leaving)
-        while len(self._jobs) < min(trials, self._most):
+        while len(self._jobs) < min(trials, self._most) and now - self._refused > LONGEST_PAUSE:
             self._submit()
 
     def close(self) -> None:
@@ -133,6 +133,7 @@ class SlurmCluster:
             processes=1,
             job_cpu=section.cores,
             memory=section.memory,
+            job_mem=_megabytes(section.memory),
             queue=section.queue,
             account=section.account,
             walltime=section.walltime,
@@ -151,6 +152,9 @@ class SlurmCluster:
         log = f"{str(self._folder).replace('%', '%%')}/%j.log"
         options = [f"--job-name={self._name}", f"--output={log}", f"--error={log}", "--no-requeue"]
         done = _slurm("sbatch", "--parsable", *options, script=self._script)
+        if done.returncode and self._jobs:  # a limit on the user's jobs, or a busy controller
+            self._refused = time.monotonic()
+            return
         if done.returncode:
             raise DoeError(f"Slurm refused the job. Check `cluster`.\n{done.stderr.strip()}")
         self._jobs[done.stdout.split()[-1].partition(";")[0]] = None
@@ -195,6 +199,13 @@ def _job_class() -> Any:
     if signal.getsignal(signal.SIGINT) is not handler:
         signal.signal(signal.SIGINT, handler)
     return SLURMJob
+
+
+def _megabytes(memory: str) -> str:
+    """16G and 16GB mean what they mean to Slurm, where Dask would make 15G of them."""
+    number = float(memory.lower().rstrip("mgtib "))
+    power = next(power for power, unit in enumerate("mgt") if unit in memory.lower())
+    return f"{math.ceil(number * 1024**power)}M"
 
 
 def _listening(interface: str | None) -> tuple[str, str]:

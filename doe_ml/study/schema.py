@@ -1,8 +1,10 @@
 """The shape of a study file. Its JSON Schema is made from these classes."""
 
+import re
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import PydanticCustomError
 
 from doe_ml.study.space import MAX_TRIALS, Role
 
@@ -13,7 +15,6 @@ DesignType: TypeAlias = Literal[
 
 MAX_FACTORS = 200
 Count = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
-Size = Annotated[str, Field(pattern=r"^\d+(\.\d+)? ?[MGTmgt]i?[Bb]?$")]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(min_length=1)]
 Line = Annotated[str, Field(pattern=r"^[^\r\n]+$")]
@@ -72,13 +73,19 @@ class RefineSection(Section):
     )
 
 
+def _size(given: Any) -> str:
+    if isinstance(given, str) and re.fullmatch(r"(?i)\d+(\.\d+)? ?[mgt](i?b)?", given):
+        return given
+    raise PydanticCustomError("size", "must be a size with its unit, such as 16GB")
+
+
 class ClusterSection(Section):
     """Keys that dask-jobqueue has too bear its names."""
 
     type: Literal["slurm"] = "slurm"
     jobs: int = Field(default=1, ge=1, le=1024, description="The most at once; one trial in each.")
     cores: int = Field(default=1, ge=1, description="For each job.")
-    memory: Size = Field(description="For each job: 16GB.")
+    memory: Annotated[str, BeforeValidator(_size)] = Field(description="For each job: 16GB.")
     gpus: int = Field(default=0, ge=0, description="For each job.")
     queue: Line | None = Field(default=None, description="The partition.")
     account: Line | None = None

@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import os
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -114,6 +115,20 @@ def write_csv(listing: Sheet, file: TextIO) -> None:
     writer.writerows(
         [cell(name, row[name]) if name in row else "" for name in columns] for row in listing.rows()
     )
+
+
+def export_to(listing: Sheet, path: Path | None) -> None:
+    """A file, or else CSV on standard output."""
+    if path:
+        return export_file(listing, path)
+    try:
+        # Not through `sys.stdout`, which would try again, and fail again, as Python ends.
+        with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as file:
+            write_csv(listing, file)
+    except BrokenPipeError:  # as under `head`
+        pass
+    except OSError as error:
+        raise TableError(f"cannot write the table: {error.strerror}.") from None
 
 
 def export_file(listing: Sheet, path: Path) -> None:

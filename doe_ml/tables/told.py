@@ -165,7 +165,7 @@ class _Columns:
 
 def _spelt_nan(table: Path | pd.DataFrame, frame: pd.DataFrame, position: int) -> set[object]:
     """The rows of a text file that say `nan`, which is a result, while a blank is none yet."""
-    if isinstance(table, Path) and frame.iloc[:, position].isna().any():
+    if isinstance(table, Path) and table.is_file() and frame.iloc[:, position].isna().any():
         name = frame.columns[position]
         with suppress(TableError, KeyError):
             text = formats.decode(table.read_bytes())

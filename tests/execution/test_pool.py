@@ -134,6 +134,13 @@ def test_a_worker_that_cannot_start_stops_the_study(start, setup, message):
         start(setup=setup)("y = 1")
 
 
+def test_a_worker_imports_no_heavy_package_of_its_own(home):
+    script = "import sys\ndef train(a): return a + len({'numpy', 'pydantic'} & sys.modules.keys())"
+    home.write(script, factors={"a": [1, 2]})
+    home.run()
+    assert {row["y"] for row in home.rows()} == {1, 2}
+
+
 def test_closing_runs_exit_handlers(tmp_path):
     def build():
         import atexit

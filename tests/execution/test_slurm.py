@@ -79,6 +79,14 @@ def test_jobs_follow_the_demand(slurm, tmp_path, monkeypatch):
     assert not queued(submitted[-1])
 
 
+@pytest.mark.parametrize(("memory", "asked"), [("16GB", "16384M"), ("1.5 g", "1536M")])
+def test_a_job_asks_for_what_the_study_says(slurm, tmp_path, memory, asked):
+    section = ClusterSection(memory=memory, cores=4, gpus=2, walltime="04:00:00", account="lab")
+    lines = SlurmCluster(section, 1, tmp_path)._job_script("tls://127.0.0.1:1", []).splitlines()
+    wanted = [f"--mem={asked}", "--cpus-per-task=4", "--gres=gpu:2", "-t 04:00:00", "-A lab"]
+    assert {f"#SBATCH {option}" for option in wanted} <= set(lines)
+
+
 def test_a_machine_without_slurm_says_so(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(DoeError, match="sbatch is not on the PATH"):
