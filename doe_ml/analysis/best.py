@@ -103,7 +103,9 @@ def _predict(fit: Fit, results: Results, winner: Settings) -> float | None:
     points = np.full((len(coded), fit.cells.coded.shape[1]), np.nan)
     points[:, : coded.shape[1]] = coded
     known = fit.estimable(fit.matrix(points)).all()
-    return finite(fit.predict(points).mean()) if known else None
+    predicted = float(fit.predict(points).mean())
+    lost_in_rounding = predicted**2 < 1e6 * fit.cells.rounding and fit.cells.rounding > 1e-12
+    return finite(predicted) if known and not lost_in_rounding else None
 
 
 def _by_context(results: Results, cells: Cells) -> tuple[ContextBest, ...]:
@@ -111,7 +113,7 @@ def _by_context(results: Results, cells: Cells) -> tuple[ContextBest, ...]:
     context = np.array([factor.role == "context" for factor in space.factors])
     if context.all() or not context.any():
         return ()
-    means = point_means(cells) + cells.centre
+    means = point_means(cells)
     ranked = np.argsort(np.round(-means if results.maximize else means, 12), kind="stable")
     leaders = ranked[distinct_rows(points[ranked][:, context])[0][:MOST_CONTEXTS]]
     return tuple(

@@ -80,8 +80,8 @@ def data_notes(results: Results, screening: Screening, modelled: Modelled) -> It
     if modelled.one_at_a_time:
         yield Note(
             "one_at_a_time",
-            "One factor was changed at a time, so interactions cannot be estimated, and effects "
-            "and verdicts hold only with the others at the baseline. A factorial would show more.",
+            "The results vary one factor at a time, so interactions cannot be estimated, and "
+            "effects and verdicts hold only at the baseline. A factorial would show more.",
         )
     if modelled.saturated:
         yield Note(

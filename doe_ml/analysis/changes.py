@@ -19,6 +19,7 @@ from doe_ml.study.terms import Coding, Term
 
 DEFAULT_MARGIN_SHARE = 0.05
 GOOD_HALF_SHARE = 0.2  # of the way from the median setting to the best
+MOST_GOOD_HALVES = 4
 MOST_POINTS = 512  # of the design, at which each factor is moved
 MOST_STOPS = 7  # along a numeric factor
 _MOST_VALUES = 4_000_000
@@ -138,9 +139,11 @@ def shares(fit: Fit, points: Floats) -> Shares:
     return Shares(fit, fit.matrix(points), weights, forms)
 
 
-def default_margin(fit: Fit) -> float:
-    """5% of the range of the fitted response, over the settings that a user can choose."""
-    return DEFAULT_MARGIN_SHARE * _within_contexts(fit, np.ptp)
+def default_margin(fit: Fit, maximize: bool) -> float:
+    """5% of the range of the fitted response, unless diverged runs make that meaningless."""
+    margin, response = DEFAULT_MARGIN_SHARE * _within_contexts(fit, np.ptp), fit.cells.response
+    better_half = abs((response.max() if maximize else response.min()) - np.median(response))
+    return min(margin, MOST_GOOD_HALVES * float(better_half) or margin)
 
 
 def good_region_margin(fit: Fit, maximize: bool) -> float:

@@ -68,7 +68,7 @@ def standings(results: Results, cells: Cells) -> Standings:
         for one in range(place.max() + 1):
             here = scores[place == one]
             level = mean_ranks(np.round(here, 12)) if results.aggregate == "rank" else here
-            scores[place == one] = level - level.mean()
+            scores[place == one] = level - np.median(level)
         # A factor that only some contexts have takes its best value there.
         local = context | [bool(context[list(above)].any()) for above in space.ancestors]
         first, candidate = distinct_rows(points[:, ~local])
@@ -89,8 +89,7 @@ def standings(results: Results, cells: Cells) -> Standings:
         failed = count / (count + trials)
     standing = 2 * contexts - (failed >= UNRELIABLE)
     shortfall = np.where(contexts < contexts.max(), np.inf, shortfall)
-    # Rounded, so that a tie goes to the first candidate, whatever the last digits are.
-    order = np.lexsort((-np.round(scores / (np.ptp(scores) or 1), 10), -standing, shortfall))
+    order = np.lexsort((-scores, -standing, shortfall))
     alike = (standing == standing[order[0]]) & (shortfall == shortfall[order[0]])
     eligible = order[alike[order]]
     barred = (failed >= UNRELIABLE) & (scores > scores[order[0]]) & (shortfall == 0)
@@ -103,9 +102,11 @@ def point_means(cells: Cells) -> Floats:
     """Each point's mean, corrected for the blocks that it happened to be run in."""
     trials, effects = np.bincount(cells.point, cells.counts), np.zeros(cells.replicates)
     balanced = len(cells.coded) == len(cells.points) * cells.replicates
+    # Not centred: beside one diverged result, that would round all the others alike.
+    own = np.bincount(cells.cell, cells.response) / cells.counts
     for _ in range(1 if balanced or len(cells.coded) == len(cells.points) else 50):
-        corrected = cells.means - effects[cells.replicate]
+        corrected = own - effects[cells.replicate]
         means = np.bincount(cells.point, cells.counts * corrected) / trials
-        left = cells.counts * (cells.means - means[cells.point])
+        left = cells.counts * (own - means[cells.point])
         effects = np.bincount(cells.replicate, left) / np.bincount(cells.replicate, cells.counts)
     return np.asarray(means)

@@ -89,7 +89,7 @@ def screen(
         moved = cells.with_response(transformed(cells.response, transform))
         tested = given_model(moved, terms) if terms else choose_model(moved)
 
-    margin = results.margin or default_margin(natural.fit)
+    margin = results.margin or default_margin(natural.fit, results.maximize)
     changes, space = _changes(natural), results.space
     p_of = dict(zip(space.names, holm(factor_p(tested)).tolist(), strict=True))
     real = {
@@ -104,13 +104,15 @@ def screen(
         for column, factor in enumerate(space.factors)
     ]
     bounds = np.array([change.bound for change in changes])
-    small = (bounds < margin) & [not obstacle for obstacle in obstacles]
+    # Beside a huge result, smaller changes are lost in the rounding.
+    small = (bounds + math.sqrt(cells.rounding) < margin) & [not obstacle for obstacle in obstacles]
     if results.margin is None and small.any():
         # A cliff inflates the default margin, which must not hide what matters away from it.
         unseen = [not real[factor.name] for factor in space.factors]
         small &= unseen | (bounds < good_region_margin(natural.fit, results.maximize))
         if tested is not natural:
-            small &= [change.bound < default_margin(tested.fit) for change in _changes(tested)]
+            its_margin = default_margin(tested.fit, results.maximize)
+            small &= [change.bound < its_margin for change in _changes(tested)]
 
     def judge(name: str) -> Verdict:
         columns = space.columns(name)

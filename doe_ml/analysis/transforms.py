@@ -61,7 +61,7 @@ def choose_transform(fit: Fit) -> Transform:
             shrink = np.log(inside * (1 - inside) if transform == "logit" else inside).mean()
             gain = fit.df * (np.log(fit.rss) - np.log(other.rss + 1e-300) - 2 * shrink)
             if gain > best_gain:
-                best, best_fit, best_gain = transform, other, gain
+                best, best_fit, best_gain = transform, other, gain + CLEAR_GAIN / 2
     if best_fit.rss > 0 and _is_wild(best_fit):
         ranked = refit("rank")
         if ranked.rss / ranked.cells.total_ss < best_fit.rss / best_fit.cells.total_ss:

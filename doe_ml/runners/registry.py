@@ -1,7 +1,7 @@
 """From a study's `runner` section to a runner, through the entry-point group."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -34,7 +34,9 @@ def callable_setup(study: "Study") -> Setup:
 def open_runner(study: "Study") -> tuple[Setup, Runner]:
     """For the main process: the runner with its options checked, but not prepared for trials."""
     setup = runner_setup(study)
-    return setup, _construct(setup)
+    runner = _construct(setup)
+    _refuse_choosing_on_test(study, getattr(runner, "test_metrics", ()))
+    return setup, runner
 
 
 def build_runner(setup: Setup) -> Runner:
@@ -51,6 +53,18 @@ def worker_recipe(setup: Setup, runner: Runner) -> bytes:
     if getattr(runner, "portable", False):
         return pickle.dumps(partial(_prepared, setup, runner))
     return pickle.dumps(partial(build_runner, setup))
+
+
+def _refuse_choosing_on_test(study: "Study", test_metrics: Collection[str]) -> None:
+    deciding = {rule.metric: "require" for rule in study.require}
+    deciding[study.metric] = "maximize" if study.maximize else "minimize"
+    for metric, key in deciding.items():
+        if study.refine and metric in test_metrics:
+            raise study.error(
+                key,
+                f"{metric} is measured on the test rows, and refining on it would spoil them as a "
+                "fair test. Choose by a validation metric, or set `refine: false`.",
+            )
 
 
 def _prepared(setup: Setup, runner: Runner) -> Runner:

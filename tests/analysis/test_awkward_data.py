@@ -122,3 +122,13 @@ def test_names_are_data_and_never_code(grid):
 def test_type_three_refuses_an_empty_cell(grid):
     with pytest.raises(doe_ml.DoeError, match="Use --ss 2"):
         analysed(grid[(grid.wool == "a") | (grid.tension != "high")], ss=3)
+
+
+def test_a_huge_finite_loss_drowns_neither_the_winner_nor_the_margin(grid):
+    loss = grid.y + 9 + 0.5 * (grid.wool == "a")
+    frame = grid.assign(loss=loss.where(grid.tension != "high", 1e30 * loss)).drop(columns="y")
+    analysis = doe_ml.analyze(frame, minimize="loss")
+    assert analysis.best.settings == {"wool": "b", "tension": "low"}
+    assert analysis.best.predicted is None
+    assert analysis.margin < 10
+    assert "negligible" not in {one.verdict for one in analysis.factors}
