@@ -44,7 +44,7 @@ def slices(analysis: Analysis) -> list[Slice]:
     optimum = None
     wanted = "maximum" if results.maximize else "minimum"
     if surface.nature == wanted and surface.inside and not surface.near_ridge:
-        point = np.linalg.solve(-2 * _curvature(surface), surface.slope)
+        point = np.linalg.solve(-2 * _curvature(surface), surface.slope).astype(float)
         optimum = point if ((low <= point) & (point <= high)).all() else None
 
     order = [factor.name for factor in analysis.factors]

@@ -14,7 +14,8 @@ from doe_ml.study.terms import Coding, term_label
 
 CURVE_POINTS = 41
 MOST_LINES = 6
-NOTABLE_SHARE = 0.01  # of the sum of squares; a smaller interaction is left to the table
+# An interaction is notable with this part of the variance, or of its lesser factor's share.
+NOTABLE_SHARE, NOTABLE_PART = 0.01, 0.2
 
 
 @dataclass(frozen=True)
@@ -48,25 +49,32 @@ def interaction(fit: Fit, noise: Noise, along: int, by: int) -> dict[float, Curv
     return {level: curve for level, curve in curves.items() if np.isfinite(curve.mean).any()}
 
 
-def clear_interactions(analysis: Analysis) -> list[tuple[int, int]]:
-    """Pairs of columns with a notable interaction, clear after Bonferroni. Largest first."""
+def interactions(analysis: Analysis) -> dict[tuple[int, int], bool]:
+    """Pairs of columns, largest first, and whether each is notable and clear after Bonferroni."""
     if analysis.workings.designed is None:
-        return []
-    fit = analysis.workings.designed.tabled
+        return {}
+    fit, found = analysis.workings.designed.tabled, {}
     pairs = {
         term_label(fit.cells.space, term): (term[0], term[1])
         for term in fit.terms
-        if len(term) == len(set(term)) == 2
+        if len(term) == len(set(term)) == 2 and max(term) < fit.cells.factors
     }
-    active = {factor.name for factor in analysis.factors if factor.verdict == "active"}
+    verdicts = {factor.name: factor for factor in analysis.factors}
     noiseless = any(note.code == "zero_error" for note in analysis.warnings)
-    return [
-        pairs[row.term]
-        for row in sorted(analysis.anova.terms, key=lambda row: -(row.ss or 0))
-        if row.term in pairs and (row.ss or 0) > NOTABLE_SHARE * analysis.anova.total_ss
-        if (noiseless if row.p is None else row.p * len(pairs) < ALPHA)
-        if all(fit.cells.space.factors[column].name in active for column in pairs[row.term])
-    ]
+    for row in sorted(analysis.anova.terms, key=lambda row: -(row.ss or 0)):
+        if row.term in pairs and row.ss:
+            both = [verdicts[fit.cells.space.factors[column].name] for column in pairs[row.term]]
+            least = min(NOTABLE_SHARE, *(NOTABLE_PART * (one.share or 0) for one in both))
+            found[pairs[row.term]] = (
+                all(one.verdict == "active" for one in both)
+                and row.ss > least * analysis.anova.total_ss
+                and (noiseless if row.p is None else row.p * len(pairs) < ALPHA)
+            )
+    return found
+
+
+def clear_interactions(analysis: Analysis) -> list[tuple[int, int]]:
+    return [pair for pair, clear in interactions(analysis).items() if clear]
 
 
 def _curve(fit: Fit, noise: Noise, column: int, held: dict[int, float]) -> Curve:

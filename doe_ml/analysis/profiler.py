@@ -124,7 +124,7 @@ def profiler(modelled: Modelled, winner: Floats) -> Profiler | None:
         stops.append(coded)
         start.append(int(np.argmin(np.abs(np.nan_to_num(coded - own)))))
     return Profiler(
-        fit, interval_noises(kept), _seeds_half_width(fit), stops, start, kept is not modelled
+        fit, interval_noises(kept), _seeds_half_width(kept), stops, start, kept is not modelled
     )
 
 
@@ -144,9 +144,9 @@ def _trimmed(modelled: Modelled) -> Modelled | None:
     return Modelled(model.fit([*fit.cells.blocks, *mains, *strongest]), modelled.given, True)
 
 
-def _seeds_half_width(fit: Fit) -> float:
+def _seeds_half_width(modelled: Modelled) -> float:
     """The fit takes its seeds as given. Others would shift every prediction alike."""
-    cells, half = fit.cells, 0.0
+    fit, cells, half = modelled.fit, modelled.fit.cells, 0.0
     for (column,) in cells.blocks if fit.full_rank and fit.df else ():
         if not (cells.overlap or cells.space.factors[column].name == "seed"):
             continue
@@ -154,8 +154,8 @@ def _seeds_half_width(fit: Fit) -> float:
         points = np.full((len(seeds), len(cells.space.factors)), np.nan)
         points[:, column] = seeds
         variance = float(fit.predict(points).var(ddof=1))
-        if cells.overlap:
-            variance *= 1 / len(seeds) + cells.overlap
+        if modelled.noise.kind in ("resplit", "paired"):
+            variance *= 1 / len(seeds) + (cells.overlap or 0)
         else:
             # The fit's own interval already has the part that is the noise of single trials.
             trials = np.bincount(cells.coded[:, column].astype(np.intp), cells.counts)
@@ -171,5 +171,5 @@ def _square_root(covariance: Floats) -> Floats:
 
 def _triangle(matrix: Floats) -> list[list[float]]:
     """Rows from the diagonal on, of a triangle that stretches every vector as `matrix` does."""
-    rows = np.linalg.qr(matrix, mode="r").tolist()
+    rows = np.linalg.qr(matrix).R.tolist()
     return [[float(f"{x:.8g}") for x in row[start:]] for start, row in enumerate(rows)]

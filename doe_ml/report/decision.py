@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from doe_ml.analysis.confirmation import rows_at
+from doe_ml.analysis.curves import clear_interactions
 from doe_ml.analysis.value import Analysis
 from doe_ml.report import sentences
 from doe_ml.report.numbers import figure, listing, plus_minus
-from doe_ml.study.levels import spell
+from doe_ml.study.levels import identity, spell
 
 # Warnings that are themselves advice. The others stay among the caveats.
 _ADVICE = ("requirement_unmet", "requirement_unconfirmed", "unconfirmed", "tie", "edge", "stopped")
@@ -21,7 +23,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Decision:
-    settings: dict[str, str]
+    settings: dict[str, str]  # the most important first
     scores: list[Score]
     findings: list[str]
     next_steps: list[str]
@@ -29,12 +31,13 @@ class Decision:
 
 
 def decision(analysis: Analysis) -> Decision:
+    best = analysis.best.settings
     return Decision(
-        settings={name: spell(level) for name, level in analysis.best.settings.items()},
+        settings={f.name: spell(best[f.name]) for f in analysis.factors if f.name in best},
         scores=list(_scores(analysis)) if analysis.best.settings else [],
         findings=sentences.verdicts(analysis),
         next_steps=list(_next_steps(analysis)),
-        caveats=[note.text for note in analysis.warnings if note.code not in _ADVICE],
+        caveats=[sentences.brief(note) for note in analysis.warnings if note.code not in _ADVICE],
     )
 
 
@@ -53,11 +56,26 @@ def _scores(analysis: Analysis) -> Iterator[Score]:
         name = "Observed" if score else f"Observed {analysis.response}"
         note = f"in the trials that chose it{'' if score else f'{over}; unconfirmed'}"
         yield Score(name, figure(best.observed, 5), note)
+        if not best.gain:
+            yield from _unconfirmed_gain(analysis, best.observed)
     if best.predicted is not None:
         yield Score("Predicted", figure(best.predicted, 5), "by the fitted model")
     for name, mean in best.metrics.items():
         rules = (one.text for one in analysis.workings.results.require if one.metric == name)
         yield Score(name, figure(mean), f"required: {listing([*dict.fromkeys(rules)])}")
+
+
+def _unconfirmed_gain(analysis: Analysis, observed: float) -> Iterator[Score]:
+    results = analysis.workings.results
+    if (baseline := results.space.choices.complete(results.baseline)) is None:
+        return
+    rows = rows_at(results, baseline) & (results.stage != "confirm")
+    if identity(baseline) == identity(analysis.best.settings):
+        yield Score("Against the baseline", "no gain", "the baseline is itself the best")
+    elif rows.any() and results.succeeded[rows].all():
+        mean = float(results.response[rows].mean())
+        note = f"the baseline was observed at {figure(mean, 5)}; unconfirmed"
+        yield Score("Against the baseline", f"{observed - mean:+.3g}", note)
 
 
 def _next_steps(analysis: Analysis) -> Iterator[str]:
@@ -69,14 +87,19 @@ def _next_steps(analysis: Analysis) -> Iterator[str]:
         "constant_response",
     }:
         yield _about_the_winner(analysis)
-    yield from (note.text for code in _ADVICE for note in analysis.warnings if note.code == code)
-    if best.by_context and len({str(one.settings) for one in best.by_context}) > 1:
+    yield from (sentences.brief(n) for code in _ADVICE for n in analysis.warnings if n.code == code)
+    roles = (
+        {results.space.factors[c].role == "context" for c in pair}
+        for pair in clear_interactions(analysis)
+    )
+    if {True, False} in roles and len({identity(one.settings) for one in best.by_context}) > 1:
         yield (
             f"The leading settings change with {listing(_contexts(analysis))}. To choose for one "
             "case alone, see the table of each context's own best."
         )
     tuned = {factor.name for factor in results.space.factors if factor.role == "tune"}
-    if small := [f.name for f in analysis.factors if f.verdict == "negligible" and f.name in tuned]:
+    small = [f.name for f in analysis.factors if f.verdict == "negligible" and f.name in tuned]
+    if small and not results.observational:
         yield f"Stop tuning {listing(small)}: take whatever is cheapest."
     if not best.settings and not analysis.trials.used:
         yield "Find out why the trials failed, and run them again."
@@ -84,6 +107,10 @@ def _next_steps(analysis: Analysis) -> Iterator[str]:
 
 def _about_the_winner(analysis: Analysis) -> str:
     best, study = analysis.best, analysis.workings.study
+    if best.confirmed is None and identity(best.settings) == identity(
+        analysis.workings.results.baseline
+    ):
+        return "Keep the baseline: nothing that was tried beat it."
     if best.confirmed is None:
         how = ": add `confirm: 5` to the study, and `doe run` it again"
         how = " by finishing the study with `doe run`" if study and study.confirm else how

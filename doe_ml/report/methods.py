@@ -28,6 +28,7 @@ _SURROGATES = {"kriging": "a Gaussian-process surrogate", "quadratic": "a quadra
 _ERRORS = {
     "resplit": "Replicates re-split one data set, so each term was tested against its own "
     "interaction with the splits, corrected for their overlap (Nadeau and Bengio, 2003).",
+    "paired": "Each term was tested against its own interaction with the seeds.",
     "lenth": "The error was estimated by the method of Lenth (1989).",
     "lack_of_fit": "Repeats were identical, so the error is the model's lack of fit.",
     "zero": "The results showed no noise, so verdicts rest on the sizes of the changes alone.",
@@ -49,7 +50,7 @@ def methods(analysis: Analysis, origin: Origin | None) -> str:
 
 def _trials(analysis: Analysis, origin: Origin | None) -> Iterator[str]:
     results, trials = analysis.workings.results, analysis.trials
-    factors = listing([_described(factor) for factor in results.space.factors], most=15)
+    factors = listing([_described(factor) for factor in results.space.factors], most=15, room=800)
     yield f"We studied how {analysis.response} depends on {factors}."
     if origin:
         seeds = len(origin.study.seeds)
@@ -79,19 +80,21 @@ def _tests(analysis: Analysis, modelled: Modelled) -> Iterator[str]:
         + "."
     )
     if modelled.noise.kind not in ("zero", "unknown"):
+        nominal = any(one.guarantee != "exact" for one in analysis.factors)
         yield (
-            "Each factor was tested as a whole, with its curvature and interactions"
+            "Each factor was tested as a whole, by all the terms that involve it"
             + f", on the {analysis.transform} scale" * (analysis.transform != "none")
-            + ", at a family-wise level of 5% (Holm, 1979)"
-            + ", which holds only approximately here"
-            * any(one.guarantee != "exact" for one in analysis.factors)
+            + f", at a {'nominal ' * nominal}family-wise level of 5% (Holm, 1979)"
             + ". A factor was called negligible where the upper confidence bound on the largest "
             f"change that it causes was below {figure(analysis.margin, 3)}."
         )
     if modelled.noise.kind in _ERRORS:
         yield _ERRORS[modelled.noise.kind]
     if analysis.ranks:
-        yield "Ranks over data sets were tested by Friedman's and Nemenyi's tests (Demšar, 2006)."
+        yield (
+            f"Ranks across {analysis.ranks[0].across} were compared by Friedman's and Nemenyi's "
+            "tests (Demšar, 2006)."
+        )
 
 
 def _choice(analysis: Analysis, origin: Origin | None) -> Iterator[str]:
@@ -115,7 +118,10 @@ def _choice(analysis: Analysis, origin: Origin | None) -> Iterator[str]:
 
 def _described(factor: Factor) -> str:
     if isinstance(domain := factor.domain, Range):
-        values = f"{spell(domain.low)} to {spell(domain.high)}{', log scale' * domain.log}"
+        values = f"{figure(domain.low)} to {figure(domain.high)}{', log scale' * domain.log}"
+    elif len(domain.levels) > 8 and factor.numeric:
+        low, *_, high = map(figure, domain.levels)
+        values = f"{len(domain.levels)} values, {low} to {high}"
     elif len(domain.levels) > 8:
         values = counted(len(domain.levels), "level")
     else:

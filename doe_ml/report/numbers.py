@@ -1,6 +1,7 @@
 """How numbers are written."""
 
 import math
+from itertools import accumulate
 
 
 def figure(value: float | None, digits: int = 4) -> str:
@@ -39,8 +40,10 @@ def percent(share: float | None) -> str:
     return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
 
 
-def listing(items: list[str], most: int = 12) -> str:
-    """`a, b and c`"""
-    if len(items) > most:
+def listing(items: list[str], most: int = 12, room: int = 240) -> str:
+    """`a, b and c`; or `a, b, c and 9 more`, past `most` items or `room` characters."""
+    lengths = accumulate(map(len, items))
+    most = max(min(most, sum(length <= room for length in lengths)), 3)
+    if len(items) > most + 1:
         items = [*items[:most], f"{len(items) - most} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

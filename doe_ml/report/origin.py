@@ -51,6 +51,6 @@ def read_origin(study: Study, winner: Settings) -> Origin:
 def _dump(data: object) -> str:
     yaml = YAML(typ="safe", pure=True)
     yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.width = 200
+    yaml.width = 100
     yaml.dump(data, text := StringIO())
     return text.getvalue()

@@ -1,5 +1,6 @@
 """The findings in plain sentences."""
 
+import re
 from collections.abc import Iterator
 
 from doe_ml.analysis.confirmation import Confirmed
@@ -9,10 +10,12 @@ from doe_ml.analysis.value import Analysis
 from doe_ml.designs.design import counted
 from doe_ml.report.numbers import figure, listing, percent, plus_minus
 from doe_ml.study.levels import spell, spell_settings
+from doe_ml.study.results import Note
 from doe_ml.study.terms import column_label
 
 CLEAR_P = 0.05
 MOST_INTERACTIONS = 3
+_MANY_SETTINGS = re.compile(r"((?:[^\s=]+=[^,;]+, ){3})(?:[^,;=]+=[^,;]+, ){6,}")
 _PART_OF_THE_FINDINGS = ("stopped", "requirement_unmet", "requirement_unconfirmed")
 
 
@@ -39,7 +42,12 @@ def findings(analysis: Analysis) -> list[str]:
 
 
 def caveats(analysis: Analysis) -> list[str]:
-    return [note.text for note in analysis.warnings if note.code not in _PART_OF_THE_FINDINGS]
+    return [brief(note) for note in analysis.warnings if note.code not in _PART_OF_THE_FINDINGS]
+
+
+def brief(note: Note) -> str:
+    """With many factors, a point that a note names would fill the screen. The JSON keeps it all."""
+    return _MANY_SETTINGS.sub(r"\1..., ", note.text)
 
 
 def fresh_seeds(score: Confirmed) -> str:
@@ -80,9 +88,13 @@ def _verdicts(analysis: Analysis) -> Iterator[str]:
 
 def _interactions(analysis: Analysis) -> Iterator[str]:
     space = analysis.workings.results.space
-    for pair in clear_interactions(analysis)[:MOST_INTERACTIONS]:
-        a, b = (column_label(space, column) for column in pair)
-        yield f"{a} and {b} interact: the effect of one depends on the other."
+    pairs = [
+        " and ".join(column_label(space, column) for column in pair)
+        for pair in clear_interactions(analysis)[:MOST_INTERACTIONS]
+    ]
+    if pairs:
+        others = f" So do {'; and '.join(pairs[1:])}." * (len(pairs) > 1)
+        yield f"{pairs[0]} interact: the effect of one depends on the other.{others}"
 
 
 def _comparison(comparison: Comparison, analysis: Analysis) -> str:

@@ -1,6 +1,8 @@
 """What the figures share: factors on axes in natural units, labels that fit, and thinning."""
 
+import re
 from collections.abc import Sequence
+from itertools import pairwise, takewhile
 from math import ceil
 from unicodedata import east_asian_width
 
@@ -31,6 +33,30 @@ def label(text: str, most: int = 34) -> str:
     return text if len(text) <= most else f"{text[:half]}…{text[-half:]}"
 
 
+def labels(texts: Sequence[str], most: int) -> list[str]:
+    """Long names first lose the start and the end that all share, so that they stay apart."""
+    if len(texts) > 1 and max(map(len, texts)) > most:
+        words = [re.split(r"(?<=[\W_])|(?=[\W_])", text) for text in texts]
+        start = max(_shared_start(words) - 2, 0)
+        end = _shared_start([one[start + 3 :][::-1] for one in words])
+        texts = [
+            "…" * bool(start) + "".join(one[start : len(one) - end]) + "…" * bool(end)
+            for one in words
+        ]
+    return [label(text, most) for text in texts]
+
+
+def folded(text: str, width: int) -> str:
+    """On two lines, if need be."""
+    text = label(text, 2 * width)
+    if label(text, width) == text:
+        return text
+    joints = [found.end() for found in re.finditer(r"[\W_]", text)]
+    middle = len(text) // 2
+    cut = min((at for at in joints if abs(at - middle) <= 4), default=middle)
+    return f"{text[:cut].strip()}\n{text[cut:]}"
+
+
 def natural(factor: Factor, coded: ArrayLike) -> Floats:
     """Places on the factor's axis."""
     if isinstance(factor.domain, Categories):
@@ -41,7 +67,7 @@ def natural(factor: Factor, coded: ArrayLike) -> Floats:
 def factor_axis(axis: Axis, factor: Factor, name: str, coded: Floats) -> None:
     """For an axis that shows the values from the least of `coded` to the greatest."""
     domain, across = factor.domain, axis.axis_name == "x"  # type: ignore[attr-defined]
-    axis.set_label_text(label(name, 40 if across else 26))
+    axis.set_label_text(folded(name, 40 if across else 26))
     if isinstance(domain, Categories):
         _level_ticks(axis, coded, [spell(domain.level(one)) for one in coded])
         axis.axes.set_xlim(coded[0] - 0.5, coded[-1] + 0.5)
@@ -71,16 +97,16 @@ def log_axis(axis: Axis, low: float, high: float) -> None:
 
 
 def response_axis(axes: Axes, name: str) -> None:
-    axes.set_ylabel(label(name, 24))
+    axes.set_ylabel(folded(name, 20))
     axes.locator_params(axis="y", nbins=5)
     axes.grid(axis="y")
 
 
 def rows_axis(axes: Axes, names: Sequence[str], measure: str, most: int = 24) -> None:
     """A named row for each item, the first on top."""
-    axes.set_yticks(range(len(names)), [label(name, most) for name in names])
+    axes.set_yticks(range(len(names)), labels(names, most))
     axes.set_ylim(len(names) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
+    axes.tick_params(axis="y", length=0, pad=7)
     axes.spines["left"].set_visible(False)
     axes.set_xlabel(label(measure, 28))
     axes.locator_params(axis="x", nbins=4)
@@ -95,14 +121,14 @@ def legend(
     axes: Axes, entries: Sequence[tuple[Artist, str]], title: str | None = None, right: bool = False
 ) -> None:
     """Above the panel, where it hides nothing."""
-    names = [label(name) for _, name in entries]
+    names = labels([name for _, name in entries], 30)
     axes.legend(
         [artist for artist, _ in entries],
         names,
-        title=title and label(title),
+        title=title and folded(title, 34),
         ncols=max(1, min(4, (LINE_OF_TICKS + 6) // (max(map(len, names)) + 5))),
         loc="lower right" if right else "lower left",
-        bbox_to_anchor=(float(right), 1.01),
+        bbox_to_anchor=(float(right), 1.04),
         alignment="left",
         borderaxespad=0,
         borderpad=0,
@@ -113,22 +139,27 @@ def legend(
     )
 
 
-def thinned(x: Floats, y: Floats) -> Ints:
+def thinned(x: Floats, y: Floats, most: int = MOST_DOTS) -> Ints:
     """Which points to draw: one from each cell of a grid, so the outliers always stay."""
     kept = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     points, cells = np.column_stack([x, y])[kept], 128.0
-    if len(kept) > MOST_DOTS:
+    if len(kept) > most:
         points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-300)
-    while len(kept) > MOST_DOTS:
+    while len(kept) > most:
         first = distinct_rows(np.floor(points * cells))[0]
         kept, points, cells = kept[first], points[first], cells * 0.8
     return kept
 
 
+def _shared_start(lists: list[list[str]]) -> int:
+    return len([*takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False))])
+
+
 def _level_ticks(axis: Axis, places: Floats, names: list[str]) -> None:
     step = ceil(len(places) / MOST_TICKS)
-    names = [label(name, 16) for name in names[::step]]
-    if (max(map(len, names)) + 1) * len(names) <= LINE_OF_TICKS:
+    names = labels(names[::step], 16)
+    widest = max(len(a + b) / 2 for a, b in pairwise([*names, ""])) + 0.5
+    if widest * len(names) <= LINE_OF_TICKS and "".join(names).isascii():
         axis.set_ticks(places[::step], names)
     else:
         axis.set_ticks(places[::step], names, rotation=40, ha="right", rotation_mode="anchor")

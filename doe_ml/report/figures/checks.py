@@ -25,8 +25,9 @@ def check_figures(analysis: Analysis) -> Iterator[Figure]:
         space = results.space
         found = {column: failure_rates(results, column) for column in range(len(space.factors))}
         varied = [c for c, one in found.items() if len(one.rates) > 1 and one.rates.any()]
+        top = max((found[column].rates.max() for column in varied), default=1)
         panels = [
-            Panel(partial(_failures, space.factors[c], name, found[c]), f"Failures by {name}")
+            Panel(partial(_failures, space.factors[c], name, found[c], top), f"Failures by {name}")
             for c in sorted(varied, key=lambda c: -_unevenness(found[c]))[:MOST_FAILURE_PANELS]
             for name in [column_label(space, c)]
         ]
@@ -56,14 +57,14 @@ def _unevenness(one: FailureRates) -> float:
     return float(one.trials @ (one.rates - mean) ** 2 / mean / (len(one.rates) - 1))
 
 
-def _failures(factor: Factor, name: str, found: FailureRates, axes: Axes) -> None:
+def _failures(factor: Factor, name: str, found: FailureRates, top: float, axes: Axes) -> None:
     shared.factor_axis(axes.xaxis, factor, name, found.coded)
     x = shared.natural(factor, found.coded)
     axes.vlines(x, 0, found.rates, color=RED, linewidth=2)
     axes.plot(x, found.rates, "o", color=RED, clip_on=False)
     shared.response_axis(axes, "trials that failed")
-    axes.set_ylim(0, None)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_ylim(0, min(1.05 * top, 1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if top > 0.05 else None))
 
 
 def _against_fitted(points: ResidualPoints, response: str, axes: Axes) -> None:

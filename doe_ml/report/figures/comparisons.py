@@ -35,8 +35,9 @@ def comparison_figures(analysis: Analysis) -> Iterator[Figure]:
                 Panel(partial(_pairs, analysis, title, pairs), f"Levels of {factor}", height)
             )
     caption = (
-        "Each row is the better level's lead, with its 95% interval. Levels that are not marked "
-        "as tuned are averaged over the other factors."
+        "The better level's lead, with its 95% interval; clear means after allowing for the number "
+        "of pairs. Levels are averaged over the other factors"
+        + (", unless marked as tuned." if any(tuned for tuned, _ in groups) else ".")
         + f" Only the {MOST_PAIRS} largest are drawn."
         * any(len(g) > MOST_PAIRS for g in groups.values())
     )
@@ -57,11 +58,13 @@ def _pairs(analysis: Analysis, title: str, pairs: list[Comparison], axes: Axes) 
     pairs = sorted(pairs, key=lambda one: -abs(one.estimate or 0))[:MOST_PAIRS]
     found = np.array([(c.estimate, c.low, c.high, c.p_adjusted) for c in pairs], dtype=float)
     lead, low, high = found[:, :3].T * np.where(found[:, 0] < 0, -1, 1)
+    spelt = list({spell(level): None for one in pairs for level in (one.a, one.b)})
+    short = dict(zip(spelt, shared.labels(spelt, 13), strict=True))
     names, entries = [], list[tuple[Artist, str]]()
     for one, gap in zip(pairs, found[:, 0], strict=True):
         ahead = (gap >= 0) == (analysis.goal == "maximize")
         levels = (one.a, one.b) if ahead else (one.b, one.a)
-        names.append(" over ".join(shared.label(spell(level), 12) for level in levels))
+        names.append(" over ".join(short[spell(level)] for level in levels))
     for name, clear, colour, marker in (
         ("clear", True, BLUE, "o"),
         ("not clear", False, GREY, "s"),
@@ -70,7 +73,7 @@ def _pairs(analysis: Analysis, title: str, pairs: list[Comparison], axes: Axes) 
             axes.hlines(rows, low[rows], high[rows], color=colour, linewidth=2)
             entries.append((axes.plot(lead[rows], rows, marker, color=colour)[0], name))
     axes.axvline(0, color=INK, linewidth=0.8)
-    shared.rows_axis(axes, names, f"lead in {shared.label(analysis.response, 14)}", most=30)
+    shared.rows_axis(axes, names, f"lead in {shared.label(analysis.response, 14)}", most=32)
     axes.locator_params(axis="x", nbins=3)
     shared.legend(axes, entries, title, right=True)
 

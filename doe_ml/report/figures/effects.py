@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from doe_ml.analysis.curves import MOST_LINES, Curve, clear_interactions, interaction, main_effect
+from doe_ml.analysis.curves import MOST_LINES, Curve, interaction, interactions, main_effect
 from doe_ml.analysis.effects import interval_noises
 from doe_ml.analysis.lenth import Lenth
 from doe_ml.analysis.linear import Fit
@@ -94,7 +94,8 @@ def _main_effects(analysis: Analysis, fit: Fit, noises: list[Noise]) -> Figure:
 
     caption = (
         f"The fitted {analysis.response} along each factor, averaged over the others, with 95% "
-        f"intervals. It rests on {_tested(analysis)}."
+        f"intervals, from {_tested(analysis)}."
+        + " A shift that all trials of a replicate share is not in them." * bool(fit.cells.blocks)
         + _leading(len(curves), len(columns), "factors")
     )
     panels = [Panel(partial(draw, c), f"Main effect of {column_label(space, c)}") for c in curves]
@@ -119,7 +120,13 @@ def _interactions(analysis: Analysis, fit: Fit, noises: list[Noise]) -> Figure:
         shared.response_axis(axes, analysis.response)
         shared.legend(axes, entries, column_label(space, by))
 
-    pairs, panels = clear_interactions(analysis), []
+    # A study has contexts to ask whether the answer changes with them, so those are always drawn.
+    pairs = [
+        pair
+        for pair, clear in interactions(analysis).items()
+        if clear or sum(space.factors[column].role == "context" for column in pair) == 1
+    ]
+    panels: list[Panel] = []
     for along, by in (sorted(pair, key=fitness_for_lines) for pair in pairs):
         if len(panels) < MOST_INTERACTIONS and fitness_for_lines(by)[0]:
             noise = Noise(noises[along].kind, noises[along].errors + noises[by].errors)
@@ -127,10 +134,10 @@ def _interactions(analysis: Analysis, fit: Fit, noises: list[Noise]) -> Figure:
                 name = f"{column_label(space, along)} by {column_label(space, by)}"
                 panels.append(Panel(partial(draw, along, by, curves), name, 3.4))
     caption = (
-        "Lines that are not parallel show that the effect of one factor depends on the other. "
-        f"Intervals are 95%.{_leading(len(panels), len(pairs), 'clear interactions')}"
+        "Where lines are not parallel, beyond their 95% intervals, the effect of one factor "
+        f"depends on the other.{_leading(len(panels), len(pairs), 'pairs')}"
     )
-    return Figure("interactions", "Where factors interact", caption, panels)
+    return Figure("interactions", "How factors act together", caption, panels)
 
 
 def _draw_curve(
@@ -161,11 +168,11 @@ def _half_normal(lenth: Lenth, axes: Axes) -> None:
     ceiling = np.inf
     for index in np.flatnonzero(clear)[::-1][:MOST_NAMED_EFFECTS]:
         ceiling = min(scores[index], ceiling - 0.055 * scores[-1])  # so that names never overlap
-        side = -1 if sizes[index] > 0.6 * sizes[-1] else 1
+        side = -1 if sizes[index] > 0.5 * sizes[-1] else 1
         axes.text(
             sizes[index] + side * 0.025 * sizes[-1],
             ceiling,
-            shared.label(effects[index].term, 18),
+            shared.label(effects[index].term, 23),
             ha="right" if side < 0 else "left",
             va="center",
             color=INK,

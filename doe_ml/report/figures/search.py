@@ -15,9 +15,11 @@ from doe_ml.analysis.views import history
 from doe_ml.report.figures import axes as shared
 from doe_ml.report.figures.figure import BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, Panel
 from doe_ml.report.numbers import listing
+from doe_ml.study.domains import Floats
 from doe_ml.study.levels import spell_settings
 from doe_ml.study.space import distinct_rows
 
+MOST_TRIALS = 120  # more would hide the surface
 LOG_SPAN = 100  # scores that differ by a larger factor, as diverged losses do, go on a log axis
 _STAGES = {"design": (GREY, "o"), "refine": (BLUE, "s"), "confirm": (GREEN, "^")}
 
@@ -28,13 +30,15 @@ def search_figures(analysis: Analysis) -> Iterator[Figure]:
         held = {
             k: v for k, v in analysis.workings.winner.items() if k not in analysis.surface.factors
         }
-        where = f" with {spell_settings(held)}" if 0 < len(held) <= 3 else ""
+        where = f", drawn at {spell_settings(held)}" if 0 < len(held) <= 3 else ""
+        poor = any(note.code == "poor_fit" for note in analysis.warnings)
         caption = (
-            f"A quadratic fitted to {analysis.surface.trials:,} trials{where} "
-            f"(R² {analysis.surface.r2:.2f}). "
+            f"A quadratic fitted to {analysis.surface.trials:,} trials "
+            f"(R² {analysis.surface.r2:.2f}){where}. "
+            + "It fits poorly, so go by the trials. " * poor
             + "Lighter is better. " * (len(found[0].columns) == 2)
             + "Other factors are at their best settings, from which the trials shown may differ."
-            * (len(analysis.workings.winner) > len(found[0].columns))
+            * (len(analysis.surface.factors) > 2 or len(held) > 3)
         )
         names = [listing([results.space.factors[c].name for c in one.columns]) for one in found]
         panels = [
@@ -77,19 +81,24 @@ def _surface(analysis: Analysis, one: Slice, axes: Axes) -> None:
         shared.response_axis(axes, analysis.response)
         trials = np.column_stack([one.trials, one.responses])
 
-    marks = [("trials", trials[shared.thinned(*trials.T)], "o", 3.5, "white")]
-    for name, point, *look in (
-        ("optimum", one.optimum, "X", 8, "white"),
-        ("best", one.winner, "*", 13, RED),
-    ):
-        if point is not None and analysis.best.settings:
-            height = [] if y else [np.interp(point[0], one.grid[0], one.heights)]
-            marks.append((name, np.append(point, height)[None], *look))
     entries: list[tuple[Artist, str]] = []
-    for name, points, marker, size, colour in marks:
+
+    def mark(name: str, points: Floats, marker: str, size: float, colour: str) -> None:
         places = [shared.natural(f, coded) for f, coded in zip(factors, points.T, strict=False)]
-        style = {"ms": size, "mfc": colour, "mec": INK, "mew": 0.6, "clip_on": False, "zorder": 3}
-        entries.append((axes.plot(*places, *points.T[len(places) :], marker, **style)[0], name))
+        (dots,) = axes.plot(*places, *points.T[len(places) :], marker, clip_on=False, zorder=3)
+        dots.set(markersize=size, color=colour, markeredgecolor=INK, markeredgewidth=0.6)
+        entries.append((dots, name))
+
+    def lifted(point: Floats) -> Floats:
+        return np.append(point, [] if y else np.interp(point, one.grid[0], one.heights))[None]
+
+    mark(
+        "trials", trials[shared.thinned(trials[:, 0], trials[:, 1], MOST_TRIALS)], "o", 3.5, "white"
+    )
+    if one.optimum is not None:
+        mark("fitted optimum", lifted(one.optimum), "X", 8, "white")
+    if analysis.best.settings:
+        mark("best", lifted(one.winner), "*", 13, RED)
     shared.legend(axes, entries)
 
 

@@ -107,6 +107,10 @@ function update() {
   // One scale for all, so that a flat trace means a factor that does little here.
   const ends = traces.flat().flatMap(({ mean, half }) => [mean - half, mean + half]).filter(Number.isFinite);
   const [low, high] = [Math.min(...ends), Math.max(...ends)];
+  const [bottom, top] = [low, high].map((end) => Number(end.toPrecision(4)));
+  document.getElementById("scale").textContent = ends.length
+    ? `Each trace moves its own factor alone. All share one scale, from ${bottom} to ${top}.`
+    : "";
   const height = (y) => HEIGHT - PAD - ((HEIGHT - 2 * PAD) * (y - low)) / (high - low || 1);
   controls.forEach((control, column) => {
     const { label, input, labels } = control;
