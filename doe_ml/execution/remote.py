@@ -5,6 +5,7 @@ for a neighbour's crash: when a worker goes, the run loop decides what becomes o
 """
 
 import asyncio
+import logging
 import math
 import os
 import pickle
@@ -178,7 +179,7 @@ class DaskExecutor:
     def _client(self) -> Client:
         self._stack.callback(self._cluster.close)
         client = self._cluster.connect()
-        self._stack.callback(client.close)
+        self._stack.enter_context(_quietly_closing(client))
         client.subscribe_topic(seat.OUTPUT, lambda event: self._news.put(tuple(event[1])))
         return client
 
@@ -235,6 +236,21 @@ class DaskExecutor:
             f"the Dask worker at {errand.worker} cannot run trials: {describe(error)}\n"
             "Workers need this machine's versions of Python and doe-ml, and the runner's packages."
         )
+
+
+@contextmanager
+def _quietly_closing(client: Client) -> Iterator[None]:
+    """A client that loses its scheduler logs tracebacks, even after it has closed."""
+    logger = logging.getLogger("distributed.client")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        sound = client.status == "running"
+        client.close()
+        if sound:
+            logger.setLevel(level)
 
 
 async def _result(future: "Future[bytes]") -> bytes:
