@@ -2,7 +2,7 @@
 
     python benchmarks/karsein_quality.py --insteval insteval.csv.gz --movielens ml-100k.zip
 
-The built-in click log is always run. On it, each model also gets a second learning rate.
+The built-in click log is always run. On it, each model also gets a higher learning rate.
 """
 
 import argparse

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 STUDIES = Path(__file__).parents[1] / "studies"
 SMALLER = {
     "digits": {"replicates": 1, "budget": 50, "confirm": 2, "fixed": {"n_estimators": 5}},
+    **dict.fromkeys(["karsein", "movielens"]),  # see test_karsein_studies.py
     "models_by_dataset": {"replicates": 3},
     **dict.fromkeys(["monotone_penalty", "monotone_prior"]),  # see test_monotone_studies.py
     "pca_knn_factorial": {"replicates": 3},

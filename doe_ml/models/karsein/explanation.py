@@ -53,7 +53,7 @@ class LayerReport:
 @dataclass(frozen=True)
 class Explanation:
     layers: Sequence[LayerReport]  # a DNN has none
-    pruned_fields: tuple[str, ...]  # the columns that the pruned model does without
+    pruned_fields: tuple[str, ...]  # shown to be idle; or, unjudged, left with no input
     mean_vectors: NDArray[Any]  # (categorical fields, embedding_dim), to stand in for those
 
     @property

@@ -40,17 +40,19 @@ def with_idle_fields(
     fields: Iterable[str],
     losses: Callable[[Explanation], NDArray[np.float64]],
 ) -> Explanation:
-    """Prunes each field whose worth is shown to be within MARGIN, and not shown to be above 0.
+    """Prunes the fields whose worth is shown to be within MARGIN, and not shown to be above 0.
 
     The strength of inputs cannot tell this. Layers have no bias and pass on only products, so a
     network gives an idle field one large vector for all its values, and uses it as a constant.
     Fields go one at a time, so that of two that say the same, one stays.
     """
-    before = losses(explanation)
-    for name in [name for name in fields if name not in explanation.pruned_fields]:
-        without = replace(explanation, pruned_fields=(*explanation.pruned_fields, name))
+    # With every input in place: weak inputs may add up to a field that matters.
+    judged = replace(explanation, layers=(), pruned_fields=())
+    before = losses(judged)
+    for name in fields:
+        without = replace(judged, pruned_fields=(*judged.pruned_fields, name))
         after = losses(without)
         worth, error = (after - before).mean(), 2 * (after - before).std() / np.sqrt(len(after))
         if worth - error <= 0 and worth + error < MARGIN * before.mean():
-            explanation, before = without, after
-    return explanation
+            judged, before = without, after
+    return replace(explanation, pruned_fields=judged.pruned_fields)
