@@ -13,6 +13,7 @@ from doe_ml.analysis.noise import (
     Error,
     Noise,
     lenth_noise,
+    own_error,
     textbook_noise,
     unequal_variance_guard,
 )
@@ -22,6 +23,9 @@ from doe_ml.study.space import distinct_rows
 
 # The part of a factor's false-alarm allowance for each test that needs no choice of terms.
 SIDE_WEIGHT = 0.25
+# Nadeau and Bengio allow for shared test rows. A lucky sample also trains a better model, and
+# with their factor alone real re-splits gave a false alarm in up to 9% of studies.
+OVERLAP_ALLOWANCE = 1.5
 MAIN_WEIGHT, SQUARE_WEIGHT = 0.3, 0.15
 
 
@@ -73,13 +77,19 @@ def _weighted_bonferroni(p: float, others: list[tuple[float, float]]) -> float:
 def _guards(modelled: Modelled) -> tuple[Error, ...]:
     """Against noise that differs from one setting to another."""
     noise = modelled.noise
-    if noise.kind in ("resplit", "paired"):
+    if noise.kind == "paired":
         return (replace(noise.errors[0], uneven=True),)
+    if noise.kind == "resplit":
+        return (replace(own_error(modelled.fit, _overlap(modelled.fit.cells)), uneven=True),)
     if noise.kind != "residual" or modelled.given:
         return ()
     # A term's own noise over the seeds counts where it is larger, though with the pooled df.
     own = modelled.own_error and replace(modelled.own_error, df=modelled.fit.df, own=False)
     return tuple(filter(None, (unequal_variance_guard(modelled.fit), own)))
+
+
+def _overlap(cells: Cells) -> float:
+    return OVERLAP_ALLOWANCE * (cells.overlap or 0)
 
 
 def _test(modelled: Modelled, columns: set[int], guards: tuple[Error, ...]) -> Test:
@@ -114,8 +124,10 @@ def _foldover_test(modelled: Modelled) -> Callable[[set[int]], float]:
         noise = modelled.noise
     elif everything.df < ENOUGH_DF or noise.kind not in ("residual", "resplit"):
         return lambda columns: np.nan
-    elif missed := Misfit(everything).error(np.ones(len(model.cells.points), dtype=bool)):
-        noise = Noise(noise.kind, (*noise.errors, missed))
+    else:
+        own = own_error(everything, _overlap(model.cells)) if noise.kind == "resplit" else None
+        missed = Misfit(everything).error(np.ones(len(model.cells.points), dtype=bool))
+        noise = Noise(noise.kind, tuple(filter(None, (*noise.errors, own, missed))))
 
     def test(columns: set[int]) -> float:
         directions = mains.explained_by([term for term in mains.terms if term[0] in columns])
@@ -148,5 +160,5 @@ def _matched_p(cells: Cells, columns: set[int]) -> float:
     ss, spread = splits * float(np.sum(gaps.mean(axis=1) ** 2)), gaps - gaps.mean(axis=1)[:, None]
     if np.sum(spread**2) <= cells.rounding:
         return float(ss <= cells.rounding or not cells.repeats_are_identical)
-    error = Error(1 + splits * (cells.overlap or 0), splits - 1, own=True, uneven=True)
+    error = Error(1 + splits * _overlap(cells), splits - 1, own=True, uneven=True)
     return error.test_against(ss, df, error.variance * spread.T @ spread / (splits - 1))[1]
