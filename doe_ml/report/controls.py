@@ -50,6 +50,8 @@ def controls(analysis: Analysis) -> Controls | None:
         f"Move a control to see the expected {analysis.response}, with its 95% interval. These "
         f"are predictions of a model of {cells.rows:,} trials "
         f"(R² {1 - model.fit.rss / cells.total_ss:.2f}), not measurements."
+        + " The interval holds on the one seed that was run."
+        * ("seed" in results.blocks and cells.replicates == 1)
         + " Its weakest interactions are left out." * model.trimmed
         + " It spans the whole of the ranges, so near the best it is rougher than the scores above."
         * ("refine" in results.stage)

@@ -2,7 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import permutations
 
+import numpy as np
+
+from doe_ml.analysis.best import required_metrics
 from doe_ml.analysis.confirmation import rows_at
 from doe_ml.analysis.curves import clear_interactions
 from doe_ml.analysis.value import Analysis
@@ -12,6 +16,7 @@ from doe_ml.study.levels import identity, spell
 
 # Warnings that are themselves advice. The others stay among the caveats.
 _ADVICE = ("requirement_unmet", "requirement_unconfirmed", "unconfirmed", "tie", "edge", "stopped")
+_NO_RECOMMENDATION = ("requirement_unconfirmed", "unconfirmed", "constant_response")
 
 
 @dataclass(frozen=True)
@@ -81,12 +86,9 @@ def _unconfirmed_gain(analysis: Analysis, observed: float) -> Iterator[Score]:
 def _next_steps(analysis: Analysis) -> Iterator[str]:
     best, results = analysis.best, analysis.workings.results
     codes = {note.code for note in analysis.warnings}
-    if best.settings and not codes & {
-        "requirement_unconfirmed",
-        "unconfirmed",
-        "constant_response",
-    }:
+    if best.settings and codes.isdisjoint(_NO_RECOMMENDATION):
         yield _about_the_winner(analysis)
+    yield from _about_the_rivals(analysis)
     yield from (sentences.brief(n) for code in _ADVICE for n in analysis.warnings if n.code == code)
     roles = (
         {results.space.factors[c].role == "context" for c in pair}
@@ -106,10 +108,9 @@ def _next_steps(analysis: Analysis) -> Iterator[str]:
 
 
 def _about_the_winner(analysis: Analysis) -> str:
-    best, study = analysis.best, analysis.workings.study
-    if best.confirmed is None and identity(best.settings) == identity(
-        analysis.workings.results.baseline
-    ):
+    best, study, results = analysis.best, analysis.workings.study, analysis.workings.results
+    baseline = results.space.choices.complete(results.baseline)
+    if best.confirmed is None and identity(best.settings) == identity(baseline):
         return "Keep the baseline: nothing that was tried beat it."
     if best.confirmed is None:
         how = ": add `confirm: 5` to the study, and `doe run` it again"
@@ -119,11 +120,32 @@ def _about_the_winner(analysis: Analysis) -> str:
             f"Confirm the best settings on fresh seeds{how}. They were picked by "
             "their own score, so expect a little worse."
         )
-    if best.gain is None:
+    if best.gain is None or baseline is None:
         return "Use the best settings, and quote their confirmed score."
-    if (best.gain.mean > 0) == (analysis.goal == "maximize") and sentences.is_clear(best.gain):
+    means = required_metrics(results, baseline)
+    for rule in results.require:
+        if not rule.slack(np.array(means.get(rule.metric), dtype=float)) >= 0:
+            return f"Use the best settings: the baseline does not meet {rule.text}."
+    if best.gain.mean * (1 if analysis.goal == "maximize" else -1) <= 0:
+        return "Keep the baseline: on fresh seeds, nothing beat it."
+    if sentences.is_clear(best.gain):
         return "Replace the baseline with the best settings, and quote their confirmed score."
-    return "Keep the baseline: on fresh seeds, nothing was shown to beat it."
+    return "Claim no gain yet: the lead is within noise. A larger `confirm` may tell."
+
+
+def _about_the_rivals(analysis: Analysis) -> Iterator[str]:
+    settings, factors = analysis.best.settings, analysis.workings.results.space.factors
+    compared = (f.name for f in factors if f.role == "compare" and f.name in settings)
+    own = ", ".join(spell(settings[name]) for name in compared)
+    tied = [
+        rival
+        for one in analysis.comparisons
+        if one.tuned and not sentences.differ(one)
+        for winner, rival in permutations(map(spell, (one.a, one.b)))
+        if winner == own
+    ]
+    if tied:
+        yield f"Do not claim that {own} beats {listing(tied)}. A larger `confirm` may tell."
 
 
 def _contexts(analysis: Analysis) -> list[str]:

@@ -105,7 +105,13 @@ def _choice(analysis: Analysis, origin: Origin | None) -> Iterator[str]:
         yield f"A further {counted(refined, 'trial')}, guided by {guide}, were not in the tests."
     if rules := list(dict.fromkeys(rule.text for rule in results.require)):
         yield f"Candidates had to meet {listing(rules)}."
-    if best.confirmed:
+    if best.confirmed and (tuned := [one for one in analysis.comparisons if one.tuned]):
+        yield (
+            f"Each level of {tuned[0].factor} was tuned on its own, and their best settings were "
+            f"compared on the same {counted(best.confirmed.seeds, 'fresh seed')} by paired t-tests "
+            "with Holm's correction. The winner's interval allows for its being chosen among them."
+        )
+    elif best.confirmed:
         beside = f" and the baseline ({spell_settings(results.baseline)})" * bool(best.baseline)
         yield (
             f"The best settings{beside} were then run on "

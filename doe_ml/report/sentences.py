@@ -15,7 +15,8 @@ from doe_ml.study.terms import column_label
 
 CLEAR_P = 0.05
 MOST_INTERACTIONS = 3
-_MANY_SETTINGS = re.compile(r"((?:[^\s=]+=[^,;]+, ){3})(?:[^,;=]+=[^,;]+, ){6,}")
+_SETTING = r"[^\s=]+=[^\s,]+, "
+_MANY_SETTINGS = re.compile(rf"(?<!\S)((?:{_SETTING}){{3}})(?:{_SETTING}){{6,}}")
 _PART_OF_THE_FINDINGS = ("stopped", "requirement_unmet", "requirement_unconfirmed")
 
 
@@ -27,9 +28,10 @@ def headline(analysis: Analysis) -> str:
 
 def verdicts(analysis: Analysis) -> list[str]:
     return [
+        # Where levels are compared, that is the study's question.
+        *(_comparison(one, analysis) for one in analysis.comparisons if one.tuned),
         *_verdicts(analysis),
         *_interactions(analysis),
-        *(_comparison(one, analysis) for one in analysis.comparisons if one.tuned),
     ]
 
 
@@ -56,6 +58,10 @@ def fresh_seeds(score: Confirmed) -> str:
 
 def is_clear(gain: Confirmed) -> bool:
     return gain.low is not None and gain.high is not None and gain.low * gain.high > 0
+
+
+def differ(comparison: Comparison) -> bool:
+    return comparison.p_adjusted is not None and comparison.p_adjusted < CLEAR_P
 
 
 def _verdicts(analysis: Analysis) -> Iterator[str]:
@@ -102,7 +108,7 @@ def _comparison(comparison: Comparison, analysis: Analysis) -> str:
     a, b, gap = spell(comparison.a), spell(comparison.b), comparison.estimate or 0.0
     ahead, behind = (a, b) if sign * gap >= 0 else (b, a)
     size = plus_minus(abs(gap), comparison.low, comparison.high, sign="")
-    if comparison.p_adjusted is not None and comparison.p_adjusted < CLEAR_P:
+    if differ(comparison):
         return f"Each tuned, {ahead} beats {behind} by {size}."
     return f"Each tuned, {ahead} and {behind} cannot be told apart: {ahead} leads by {size}."
 

@@ -17,6 +17,7 @@ from doe_ml.report.document import Report
 from doe_ml.report.figures.figure import render
 from doe_ml.report.methods import methods
 from doe_ml.report.tables import tables
+from doe_ml.study.results import Note
 
 STUDY = """# Does size matter? The old key was hunter2.
 runner:
@@ -129,6 +130,32 @@ def test_the_first_step_follows_the_evidence(slope, baseline, confirm, advice):
         lambda x, seed: x + np.random.default_rng([x, seed]).random() / 99,
     )
     assert decision(analysis).next_steps[0].startswith(advice)
+
+
+def test_a_baseline_that_misses_a_requirement_is_not_kept():
+    study = {"factors": {"x": [0, 1]}, "maximize": "y", "baseline": {"x": 1}, "confirm": 2}
+    analysis = doe_ml.run(study | {"require": ["cost < 1"]}, lambda x: {"y": x, "cost": x})
+    assert decision(analysis).next_steps[0].endswith("the baseline does not meet cost < 1.")
+
+
+def test_a_lead_within_noise_is_no_claim():
+    def train(model, x, seed):
+        return np.random.default_rng([ord(model), seed]).normal() - 50 * (model == "c") - x
+
+    factors = {"model": {"levels": list("abc"), "role": "compare"}, "x": [0, 1]}
+    study = {"factors": factors, "maximize": "y", "budget": 40, "confirm": 4}
+    analysis = doe_ml.run(study, train)
+    winner = analysis.best.settings["model"]
+    (rival,) = {"a", "b"} - {winner}
+    assert f"Do not claim that {winner} beats {rival}." in " ".join(decision(analysis).next_steps)
+    assert "no part in the choice" not in methods(analysis, None)
+
+
+def test_a_note_keeps_its_words_but_not_forty_settings():
+    point = ", ".join(f"f{n}=0.5" for n in range(40))
+    assert sentences.brief(Note("tie", f"Such as {point}. Choose by cost, or not.")) == (
+        "Such as f0=0.5, f1=0.5, f2=0.5, ..., f39=0.5. Choose by cost, or not."
+    )
 
 
 def test_the_methods_tell_every_stage(example):

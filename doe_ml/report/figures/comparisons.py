@@ -73,7 +73,7 @@ def _pairs(analysis: Analysis, title: str, pairs: list[Comparison], axes: Axes) 
             axes.hlines(rows, low[rows], high[rows], color=colour, linewidth=2)
             entries.append((axes.plot(lead[rows], rows, marker, color=colour)[0], name))
     axes.axvline(0, color=INK, linewidth=0.8)
-    shared.rows_axis(axes, names, f"lead in {shared.label(analysis.response, 14)}", most=32)
+    shared.rows_axis(axes, names, f"lead in {shared.label(analysis.response, 14)}", most=60)
     axes.locator_params(axis="x", nbins=3)
     shared.legend(axes, entries, title, right=True)
 

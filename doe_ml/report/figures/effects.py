@@ -18,6 +18,7 @@ from doe_ml.analysis.value import Analysis
 from doe_ml.analysis.views import half_normal_scores
 from doe_ml.report.figures import axes as shared
 from doe_ml.report.figures.figure import BLUE, COLOURS, GREY, INK, MARKERS, ORANGE, Figure, Panel
+from doe_ml.report.numbers import figure
 from doe_ml.study.levels import spell
 from doe_ml.study.space import Factor, Space
 from doe_ml.study.terms import column_label
@@ -36,7 +37,11 @@ def effect_figures(analysis: Analysis) -> Iterator[Figure]:
     if len(analysis.factors) > 1:
         yield _shares(analysis)
     noises = interval_noises(modelled)
-    yield _main_effects(analysis, modelled.fit, noises)
+    # Like the shares, main effects gain from refinement's trials. Interactions follow their tests.
+    whole = analysis.workings.everything or modelled
+    yield _main_effects(
+        analysis, whole.fit, noises if whole is modelled else interval_noises(whole)
+    )
     yield _interactions(analysis, modelled.fit, noises)
     if analysis.lenth:
         caption = (
@@ -94,8 +99,8 @@ def _main_effects(analysis: Analysis, fit: Fit, noises: list[Noise]) -> Figure:
 
     caption = (
         f"The fitted {analysis.response} along each factor, averaged over the others, with 95% "
-        f"intervals, from {_tested(analysis)}."
-        + " A shift that all trials of a replicate share is not in them." * bool(fit.cells.blocks)
+        f"intervals, from {fit.cells.rows:,} trials."
+        + " The intervals take the replicates as given." * bool(fit.cells.blocks)
         + _leading(len(curves), len(columns), "factors")
     )
     panels = [Panel(partial(draw, c), f"Main effect of {column_label(space, c)}") for c in curves]
@@ -116,7 +121,8 @@ def _interactions(analysis: Analysis, fit: Fit, noises: list[Noise]) -> Figure:
         shared.factor_axis(axes.xaxis, factor, _with_branch(space, along), coded)
         for line, (level, curve) in enumerate(curves.items()):
             drawn = _draw_curve(axes, factor, curve, line, 0.07 * (line - (len(curves) - 1) / 2))
-            entries.append((drawn, spell(space.factors[by].domain.level(level, 3))))
+            value = space.factors[by].domain.level(level, 3)
+            entries.append((drawn, figure(value) if isinstance(value, float) else spell(value)))
         shared.response_axis(axes, analysis.response)
         shared.legend(axes, entries, column_label(space, by))
 
@@ -184,11 +190,6 @@ def _with_branch(space: Space, column: int) -> str:
     factor = space.factors[column]
     where = (f"{one.parent}={'|'.join(map(spell, one.levels))}" for one in factor.when)
     return f"{factor.name} ({', '.join(where)})" if factor.when else factor.name
-
-
-def _tested(analysis: Analysis) -> str:
-    trials = analysis.trials
-    return f"the {trials.tested:,} {'designed ' * (trials.tested < trials.used)}trials"
 
 
 def _leading(shown: int, count: int, things: str) -> str:

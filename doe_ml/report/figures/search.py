@@ -16,7 +16,6 @@ from doe_ml.report.figures import axes as shared
 from doe_ml.report.figures.figure import BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, Panel
 from doe_ml.report.numbers import listing
 from doe_ml.study.domains import Floats
-from doe_ml.study.levels import spell_settings
 from doe_ml.study.space import distinct_rows
 
 MOST_TRIALS = 120  # more would hide the surface
@@ -27,18 +26,14 @@ _STAGES = {"design": (GREY, "o"), "refine": (BLUE, "s"), "confirm": (GREEN, "^")
 def search_figures(analysis: Analysis) -> Iterator[Figure]:
     results = analysis.workings.results
     if analysis.surface and (found := slices(analysis)):
-        held = {
-            k: v for k, v in analysis.workings.winner.items() if k not in analysis.surface.factors
-        }
-        where = f", drawn at {spell_settings(held)}" if 0 < len(held) <= 3 else ""
         poor = any(note.code == "poor_fit" for note in analysis.warnings)
         caption = (
             f"A quadratic fitted to {analysis.surface.trials:,} trials "
-            f"(R² {analysis.surface.r2:.2f}){where}. "
+            f"(R² {analysis.surface.r2:.2f}). "
             + "It fits poorly, so go by the trials. " * poor
             + "Lighter is better. " * (len(found[0].columns) == 2)
-            + "Other factors are at their best settings, from which the trials shown may differ."
-            * (len(analysis.surface.factors) > 2 or len(held) > 3)
+            + "Other factors are held at their best; the trials shown may differ in them."
+            * (len(analysis.workings.winner) > len(found[0].columns))
         )
         names = [listing([results.space.factors[c].name for c in one.columns]) for one in found]
         panels = [
