@@ -62,7 +62,8 @@ class Placement:
                 "start one Dask worker for each GPU, with its own CUDA_VISIBLE_DEVICES."
             )
         try:
-            from doe_ml.execution.remote import Cluster, DaskExecutor, RunningCluster
+            from doe_ml.execution.cluster import Cluster, RunningCluster
+            from doe_ml.execution.remote import DaskExecutor
 
             cluster: Cluster = RunningCluster(self.scheduler)
             if study.cluster and self.scheduler is None:

@@ -12,7 +12,7 @@ import pickle
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future as Pending
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -20,7 +20,6 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, Protocol
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -28,6 +27,7 @@ from distributed import Client, Future, KilledWorker
 
 from doe_ml.errors import DoeError, RunnerError
 from doe_ml.execution import seat
+from doe_ml.execution.cluster import Cluster
 from doe_ml.execution.logs import Log
 from doe_ml.execution.protocol import Attempt, Task, Work
 from doe_ml.execution.trial import describe
@@ -35,48 +35,7 @@ from doe_ml.study.trials import Outcome
 
 ROLL_CALL = 0.5  # seconds between looks at which workers there are
 QUARANTINE = 3  # seconds without new trials for a worker that saw a kill, as it may be next
-CONNECTING, PARTING = 20, 20  # seconds allowed for each
-
-
-class Cluster(Protocol):
-    """Where the Dask workers come from."""
-
-    def connect(self) -> Client: ...
-
-    def tend(self, client: Client, trials: int, busy: Collection[str]) -> None:
-        """Called often, with the trials that want a worker and the workers that have one."""
-
-    def close(self) -> None: ...
-
-
-class RunningCluster:
-    """One that someone else has started, and will stop."""
-
-    def __init__(self, scheduler: Any) -> None:
-        self._scheduler = scheduler
-        self._knock: Future[int] | None = None
-
-    def connect(self) -> Client:
-        is_file = str(self._scheduler).endswith(".json")
-        if is_file and not Path(self._scheduler).is_file():
-            raise DoeError(f"there is no scheduler file {self._scheduler}. Start the scheduler.")
-        where = (
-            {"scheduler_file": str(self._scheduler)} if is_file else {"address": self._scheduler}
-        )
-        try:
-            return Client(**where, timeout=CONNECTING, set_as_default=False, name="doe")
-        except (OSError, ValueError, TypeError, RuntimeError, KeyError) as error:
-            raise DoeError(
-                f"cannot reach a Dask scheduler at {self._scheduler}: {describe(error)}\n"
-                "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
-            ) from None
-
-    def tend(self, client: Client, trials: int, busy: Collection[str]) -> None:
-        if not busy and self._knock is None:  # an adaptive cluster starts no worker without a task
-            self._knock = client.submit(int, pure=False)
-
-    def close(self) -> None:
-        pass
+PARTING = 20  # seconds for the workers to end a run's processes
 
 
 @dataclass

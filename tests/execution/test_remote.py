@@ -6,9 +6,10 @@ import pytest
 
 import doe_ml
 from doe_ml.errors import DoeError, RunnerError
-from doe_ml.execution import remote
+from doe_ml.execution import cluster
+from doe_ml.execution.cluster import RunningCluster
 from doe_ml.execution.protocol import Task, Work
-from doe_ml.execution.remote import DaskExecutor, RunningCluster
+from doe_ml.execution.remote import DaskExecutor
 from doe_ml.runners.protocol import Job
 
 HANGS = "import time\ndef train(a): open('began', 'w'); time.sleep(300)"
@@ -65,7 +66,7 @@ def test_a_function_from_python_runs_on_the_cluster(dask):
 
 
 def test_a_scheduler_that_is_not_there_is_named(monkeypatch, tmp_path):
-    monkeypatch.setattr(remote, "CONNECTING", 0.2)
+    monkeypatch.setattr(cluster, "CONNECTING", 0.2)
     with socket.socket() as silent:  # bound, so that the port is ours, but not listening
         silent.bind(("127.0.0.1", 0))
         for address in (f"tcp://127.0.0.1:{silent.getsockname()[1]}", "udp://127.0.0.1:x"):

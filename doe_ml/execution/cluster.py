@@ -1,0 +1,53 @@
+"""Where Dask workers come from, and the simplest case: a cluster that is already running."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, Protocol
+
+from distributed import Client, Future
+
+from doe_ml.errors import DoeError
+from doe_ml.execution.trial import describe
+
+CONNECTING = 20  # seconds
+
+
+class Cluster(Protocol):
+    """Where the Dask workers come from."""
+
+    def connect(self) -> Client: ...
+
+    def tend(self, client: Client, trials: int, busy: Collection[str]) -> None:
+        """Called often, with the trials that want a worker and the workers that have one."""
+
+    def close(self) -> None: ...
+
+
+class RunningCluster:
+    """One that someone else has started, and will stop."""
+
+    def __init__(self, scheduler: Any) -> None:
+        self._scheduler = scheduler
+        self._knock: Future[int] | None = None
+
+    def connect(self) -> Client:
+        is_file = str(self._scheduler).endswith(".json")
+        if is_file and not Path(self._scheduler).is_file():
+            raise DoeError(f"there is no scheduler file {self._scheduler}. Start the scheduler.")
+        where = (
+            {"scheduler_file": str(self._scheduler)} if is_file else {"address": self._scheduler}
+        )
+        try:
+            return Client(**where, timeout=CONNECTING, set_as_default=False, name="doe")
+        except (OSError, ValueError, TypeError, RuntimeError, KeyError) as error:
+            raise DoeError(
+                f"cannot reach a Dask scheduler at {self._scheduler}: {describe(error)}\n"
+                "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
+            ) from None
+
+    def tend(self, client: Client, trials: int, busy: Collection[str]) -> None:
+        if not busy and self._knock is None:  # an adaptive cluster starts no worker without a task
+            self._knock = client.submit(int, pure=False)
+
+    def close(self) -> None:
+        pass
