@@ -37,8 +37,9 @@ def effect_figures(analysis: Analysis) -> Iterator[Figure]:
     if len(analysis.factors) > 1:
         yield _shares(analysis)
     noises = interval_noises(modelled)
-    # Like the shares, main effects gain from refinement's trials. Interactions follow their tests.
-    whole = analysis.workings.everything or modelled
+    # Refinement's trials tilt an average toward the optimum, so they are used only where the
+    # design alone is too small to show every curve.
+    whole = (modelled.selected and analysis.workings.everything) or modelled
     yield _main_effects(
         analysis, whole.fit, noises if whole is modelled else interval_noises(whole)
     )

@@ -24,8 +24,13 @@ function withAbsences(stops) {
 
 function modelRow(point) {
   const bases = model.bases.map(({ column, table }) => table.at(point[column]));
-  const products = (left, right) => left.flatMap((a) => right.map((b) => a * b));
-  return [1, ...model.terms.flatMap((term) => term.map((index) => bases[index]).reduce(products))];
+  const row = [1];
+  const addProducts = (term, depth, product) => {
+    if (depth === term.length) row.push(product);
+    else for (const value of bases[term[depth]]) addProducts(term, depth + 1, product * value);
+  };
+  for (const term of model.terms) addProducts(term, 0, 1);
+  return row;
 }
 
 function dot(numbers, row, start = 0) {
