@@ -7,8 +7,9 @@ import numpy as np
 
 from doe_ml.designs.region import Region
 from doe_ml.refine.evidence import Evidence
+from doe_ml.refine.feasibility import Feasibility
 from doe_ml.refine.kriging import Surrogate, fit_surrogate
-from doe_ml.study.domains import Floats
+from doe_ml.study.domains import Floats, Mask
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.trials import Round
 
@@ -39,28 +40,42 @@ class Arm:
         return fit_surrogate(self.whole, tried.coded, tried.score, start)
 
     @cached_property
+    def feasibility(self) -> Feasibility:
+        return Feasibility.fitted(self.whole, self.tried)
+
+    @cached_property
+    def eligible(self) -> Mask:
+        """The tried candidates that worked and met the requirements."""
+        return self.tried.worked & (self.tried.shortfall == 0)
+
+    @cached_property
     def heights(self) -> tuple[Floats, Floats]:
         """The surrogate's mean and standard error at each tried candidate that could win."""
         tried, error = self.tried, np.zeros(len(self.tried.score))
         if self.surrogate is None:
             return tried.score, error
         mean = np.full(len(tried.score), -np.inf)
-        rows = np.argsort(-tried.score, kind="stable")[:CONTENDERS]
+        rows = np.lexsort((-tried.score, tried.shortfall))[:CONTENDERS]
         mean[rows], error[rows] = self.surrogate.predict(tried.coded[rows])
         return mean, error
 
     @cached_property
     def fitted(self) -> Floats:
-        """The score that the fit gives each tried candidate; -inf where every trial failed."""
+        """The score that the fit gives each tried candidate; -inf where it cannot win."""
         mean, _ = self.heights
         scores = self.surrogate.scores(mean) if self.surrogate else mean
-        return np.where(self.tried.worked, scores, -np.inf)
+        return np.where(self.eligible, scores, -np.inf)
 
     @cached_property
     def best(self) -> int:
-        """The winner among the tried candidates: by the fit, not by the luckiest trial."""
+        """The winner among the tried candidates: by the fit, not by the luckiest trial.
+
+        Where none meets the requirements, it is the nearest miss.
+        """
         mean, error = self.heights
-        return int(np.lexsort((CAUTION * error - mean, ~self.tried.worked))[0])
+        return int(
+            np.lexsort((CAUTION * error - mean, self.tried.shortfall, ~self.tried.worked))[0]
+        )
 
     @property
     def winner(self) -> Floats:

@@ -39,7 +39,10 @@ def propose_classically(
         return np.asarray(tried.worked[region.distances(coded, tried.coded).argmin(axis=1)])
 
     def height(coded: Floats) -> Floats:
-        return np.where(on_good_ground(coded), coding.matrix(terms, coded) @ coefficients, -np.inf)
+        # Ground that is more likely than not to miss a requirement lies below all that is not.
+        chance, fitted = arm.feasibility.chance(coded), coding.matrix(terms, coded) @ coefficients
+        lowered = (np.log(chance) - 1) * (np.abs(coefficients).sum() + 1)
+        return np.where(on_good_ground(coded), np.where(chance < 0.5, lowered, fitted), -np.inf)
 
     def optimum(taken: Floats) -> Floats:
         anchors = worked.coded[np.argsort(-worked.score)[:ANCHORS]]

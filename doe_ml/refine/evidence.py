@@ -20,9 +20,20 @@ class Evidence:
     coded: Floats  # (candidates, factors) in the space of choices
     score: Floats  # higher is better; a failed trial counts as the worst of its context
     failed: Floats  # the share of the candidate's trials that failed
+    slack: Floats  # (candidates, requirements), in its worst context; NaN where it is not known
 
     def take(self, rows: Mask | Ints) -> "Evidence":
-        return Evidence(self.coded[rows], self.score[rows], self.failed[rows])
+        return Evidence(self.coded[rows], self.score[rows], self.failed[rows], self.slack[rows])
+
+    @property
+    def shortfall(self) -> Floats:
+        """0 where every requirement is met; else the worst miss, over that metric's range."""
+        known = np.nan_to_num(self.slack)
+        spread = known.max(axis=0, initial=0) - known.min(axis=0, initial=0)
+        missed = np.where(
+            self.slack >= 0, 0, np.maximum(-known / np.maximum(spread, 1e-300), 1e-300)
+        )
+        return np.asarray(np.where(np.isnan(self.slack), 2, missed).max(axis=1, initial=0))
 
     @property
     def worked(self) -> Mask:
@@ -48,21 +59,25 @@ def gather(results: Results, proposed: Sequence[Settings] = ()) -> Evidence:
         score[here & ~worked] = score[worked].min() if worked.any() else 0.0
     order = np.argsort(first)
     ones, failures = np.ones(len(score)), np.where(results.succeeded, 0.0, 1.0)
-    count, total, failed = (table(values)[order] for values in (ones, score, failures))
+    required = [rule.slack(results.metrics[rule.metric]) for rule in results.require]
+    slacks = [np.where(results.succeeded, slack, 0.0) for slack in required]
+    sums = np.array([table(values)[order] for values in (ones, score, failures, *slacks)])
     coded = choices[first[order]]
 
     by_context = [c for c in range(len(is_context)) if is_context[list(space.ancestors[c])].any()]
     if not is_context[by_context].all():
-        coded, parts = _assemble(coded, count > 0, space.choices.encode(proposed))
-        count, total, failed = (t[parts, np.arange(len(contexts))] for t in (count, total, failed))
+        coded, parts = _assemble(coded, sums[0] > 0, space.choices.encode(proposed))
+        sums = sums[:, parts, np.arange(len(contexts))]
 
     # A context in which nothing has worked says nothing about any candidate.
-    telling = (failed < count).any(axis=0) | (failed == count).all()
-    count, total, failed = count[:, telling], total[:, telling], failed[:, telling]
-    complete = (count > 0).all(axis=1)
-    means = total[complete] / count[complete]
+    count, _, failed = sums[:3]
+    sums = sums[:, :, (failed < count).any(axis=0) | (failed == count).all()]
+    complete = (sums[0] > 0).all(axis=1)
+    (count, total, failed), slack = sums[:3, complete], sums[3:, complete]
+    means = total / count
     scores = _by_rank(means) if results.aggregate == "rank" and len(means) else means.mean(axis=1)
-    return Evidence(coded[complete], scores, (failed[complete] / count[complete]).mean(axis=1))
+    worst = (slack / np.where(failed < count, count - failed, np.nan)).min(axis=2, initial=np.inf)
+    return Evidence(coded[complete], scores, (failed / count).mean(axis=1), worst.T)
 
 
 def _by_rank(means: Floats) -> Floats:

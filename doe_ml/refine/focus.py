@@ -32,7 +32,8 @@ def focus_after(study: Study, design: Results, tolerance: float | None) -> Focus
     """From the finished design. `tolerance` is the one that the study states."""
     screening, tried = screen(design), gather(design)
     margin = strict = screening.margin
-    negligible = screening.negligible
+    # A factor that leaves the objective alone may still decide a required metric.
+    negligible = frozenset() if study.require else screening.negligible
     if study.margin is None and len(tried.score):
         strict = min(margin, GOOD_HALF * float(tried.score.max() - np.median(tried.score)))
         if negligible and strict < margin:

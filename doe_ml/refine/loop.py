@@ -18,7 +18,7 @@ from doe_ml.refine.focus import Focus, focus_after
 from doe_ml.refine.propose import Offer, propose, spread_out
 from doe_ml.refine.stopping import is_done, patience
 from doe_ml.study.domains import Floats
-from doe_ml.study.levels import Settings
+from doe_ml.study.levels import Settings, spell_settings
 from doe_ml.study.results import Note, Results
 from doe_ml.study.schema import RefineSection
 from doe_ml.study.study import Study
@@ -54,7 +54,7 @@ class Refinement:
             edges = [note for arm in arms for note in edge_notes(arm, focus.strict)]
             notes = (Note("stopped", f"Refinement stopped, as {why}."), *focus.notes, *edges)
             choice = self._choose(arms)
-            return choice and replace(choice, stopped=stopped, notes=notes)
+            return choice and replace(choice, stopped=stopped, notes=notes + choice.notes)
 
         tunable = [arm for arm in arms if arm.region.free]
         offers = self._offers(tunable, room)
@@ -111,6 +111,12 @@ class Refinement:
         arms = [arm for arm in arms if arm.tried.worked.any()]
         if not arms:
             return None
+        if not any(arm.eligible.any() for arm in arms):
+            nearest = min(arms, key=lambda arm: arm.tried.shortfall[arm.best])
+            return Choice(self._settings(nearest.winner)[0], meets=False)
+        out = [spell_settings(arm.level) for arm in arms if not arm.eligible.any()]
+        text = f"No setting with {' or '.join(out)} met the requirements, so none is compared."
+        arms = [arm for arm in arms if arm.eligible.any()]
         winners = self._settings(np.vstack([arm.winner for arm in arms]))
         scores = [float(arm.fitted[arm.best]) for arm in arms]
         predicted = max(scores) if self.study.maximize else -max(scores)
@@ -118,6 +124,7 @@ class Refinement:
             settings=winners[int(np.argmax(scores))],
             predicted=None if self.study.aggregate == "rank" else predicted,
             rivals=tuple(winners) if len(self._regions) > 1 else (),
+            notes=(Note("level_misses_requirement", text),) if out else (),
         )
 
     def _arms(self, results: Results, rounds: list[Round]) -> list[Arm]:

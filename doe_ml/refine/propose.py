@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from doe_ml.refine.arm import Arm
+from doe_ml.refine.feasibility import Feasibility
 from doe_ml.refine.kriging import Surrogate
 from doe_ml.refine.search import best_point
 from doe_ml.study.domains import Floats
@@ -15,6 +16,7 @@ ANCHORS = 5  # the best tried candidates, around which the search looks closely
 # The surrogate takes its parameters for known, so it is too sure, and its errors are widened.
 # They narrow over the last candidates, when there is no time left to follow up a discovery.
 BOLDNESS, CANDIDATES_LEFT = (0.7, 1.3), (1, 5)
+NO_HEIGHT = -10.0  # below any that the surrogate predicts
 
 
 @dataclass(frozen=True)
@@ -33,20 +35,24 @@ def propose(
 
     Each is taken to give its predicted result, so that the next of the round goes elsewhere.
     """
-    tried, heights = arm.tried.coded, arm.heights[0]
-    anchors, best, hope = tried[np.argsort(-heights)[:ANCHORS]], float(heights.max()), 0.0
+    tried, heights, chance = arm.tried.coded, arm.heights[0], arm.feasibility.chance
+    anchors = tried[np.lexsort((-heights, arm.tried.shortfall))[:ANCHORS]]
+    # Until some candidate meets the requirements, any that does is a gain.
+    met = arm.tried.shortfall == 0
+    best, hope = float(heights[met].max() if met.any() else NO_HEIGHT), 0.0
     for index in range(count):
         boldness = float(np.interp(left - index, CANDIDATES_LEFT, BOLDNESS))
-        worth = partial(_worth, surrogate, best, boldness)
+        worth = partial(_worth, surrogate, arm.feasibility, best, boldness)
         point = best_point(arm.region, worth, anchors, tried, rng)
         if not len(point):
             break
         mean, error = surrogate.predict(point)
         if index == 0:
-            gained = best + np.append(0, expected_gain(mean - best, error))
+            gained = best + np.append(0, chance(point) * expected_gain(mean - best, error))
             hope = float(np.ptp(surrogate.scores(gained)))
         if index + 1 < count:
-            surrogate, best = surrogate.expecting(point), max(best, float(mean[0]))
+            surrogate = surrogate.expecting(point)
+            best = max(best, float(mean[0])) if chance(point)[0] > 0.5 else best
         tried = np.vstack([tried, point])
     return Offer(tried[len(heights) :], hope)
 
@@ -71,9 +77,12 @@ def expected_gain(lead: Floats, error: Floats) -> Floats:
     return np.asarray(lead * ndtr(z) + error * np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
 
 
-def _worth(surrogate: Surrogate, best: float, boldness: float, coded: Floats) -> Floats:
+def _worth(
+    surrogate: Surrogate, feasibility: Feasibility, best: float, boldness: float, coded: Floats
+) -> Floats:
     mean, error = surrogate.predict(coded)
     # A trial teaches little where its noise exceeds the doubt (Huang et al., 2006).
     teaches = 1 - np.sqrt(surrogate.noise / (surrogate.noise + error**2))
     # Where no gain at all is expected, the mean breaks the tie.
-    return np.asarray(teaches * expected_gain(mean - best, boldness * error) + 1e-12 * mean)
+    gain = teaches * expected_gain(mean - best, boldness * error)
+    return np.asarray(feasibility.chance(coded) * (gain + 1e-12 * (mean - NO_HEIGHT)))

@@ -14,6 +14,7 @@ WAIT, WAIT_PER_FACTOR = 10, 4
 LEAST_PATIENCE = 3
 PROMISING = 0.1  # of the tolerance: one candidate's expected gain is a small part of what is left
 FINEST = 0.05  # of a default tolerance: a smaller gain is none, even without noise
+NEARER = 0.95  # a miss of the requirements must shrink to this part to count as progress
 LONGEST_WAIT = 3  # times the patience, after which a hope that never came true no longer counts
 
 
@@ -54,5 +55,8 @@ def recent_gain(arm: Arm, rounds: int) -> float:
         return 0.0
     recent = [point for one in arm.rounds[counted[-rounds] :] for point in one.points]
     own = np.count_nonzero(arm.whole.includes(arm.whole.space.encode(recent)))
-    earlier = arm.fitted[: max(len(arm.fitted) - own, 0)]
-    return float(arm.fitted.max() - earlier.max(initial=-math.inf))
+    earlier = slice(max(len(arm.fitted) - own, 0))
+    if not arm.eligible.any():  # then a gain is to come nearer to the requirements
+        misses = arm.tried.shortfall
+        return math.inf if misses.min() < NEARER * misses[earlier].min(initial=math.inf) else 0.0
+    return float(arm.fitted.max() - arm.fitted[earlier].max(initial=-math.inf))
