@@ -20,7 +20,10 @@ def prune(
     weights: Weights, encoding: Encoding, explanation: Explanation
 ) -> tuple[Weights, Encoding]:
     """A pruned input loses its edges. A pruned field is held at its mean."""
-    towers: dict[str, Any] = {"explicit": list(weights.explicit), "implicit": list(weights.implicit)}
+    towers: dict[str, Any] = {
+        "explicit": list(weights.explicit),
+        "implicit": list(weights.implicit),
+    }
     for report in explanation.layers:
         base, scale, coefficients = jax.device_get(towers[report.tower][report.number])
         cut = Layer(base * report.kept, scale * report.kept, coefficients)
