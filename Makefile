@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable
 
 .PHONY: demo test lint
 
-demo: .venv/installed
-	$(BIN)/doe run studies/digits.yaml
+demo: .venv/product
+	$(BIN)/doe run studies/digits.yaml --workers 2
 
 test: .venv/installed
 	$(BIN)/pytest -n auto --dist worksteal
@@ -15,9 +16,15 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+.venv/product: pyproject.toml $(BIN)/uv
+	$(INSTALL) .
+	touch $@
+
+.venv/installed: pyproject.toml $(BIN)/uv
+	$(INSTALL) ".[dev]"
+	touch $@
+
 # uv installs several times faster than pip, and a fresh machine can get it from pip.
-.venv/installed: pyproject.toml
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[dev]"
-	touch $@

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from doe_ml.analysis import caveats, tradeoffs
+from doe_ml.analysis import advice, caveats, tradeoffs
 from doe_ml.analysis.anova import anova
 from doe_ml.analysis.best import Best, as_confirmed, describe_best
 from doe_ml.analysis.cells import collapse
@@ -18,7 +18,8 @@ from doe_ml.analysis.diagnostics import diagnose
 from doe_ml.analysis.effects import comparisons, effects, interval_noises
 from doe_ml.analysis.failures import failure_notes
 from doe_ml.analysis.lenth import lenth
-from doe_ml.analysis.modelling import Modelled, choose_model, given_model
+from doe_ml.analysis.modelled import Modelled
+from doe_ml.analysis.modelling import choose_model, given_model
 from doe_ml.analysis.ranks import rankings
 from doe_ml.analysis.screening import Screening, Verdict, screen
 from doe_ml.analysis.surface import given_surface, surface_near
@@ -120,19 +121,21 @@ def _with_winner(
         choice = choice or as_confirmed(results, leader(results, table))
         if screening.modelled and not refined and choice.meets and not choice.rivals:
             analysis = _warned(
-                analysis, *caveats.winner_notes(results, screening, table, screening.modelled)
+                analysis, *advice.winner_notes(results, screening, table, screening.modelled)
             )
     best = describe_best(results, cells, choice, fit)
-    analysis = _warned(analysis, *caveats.requirement_notes(results, choice, best))
+    analysis = _warned(analysis, *advice.requirement_notes(results, choice, best))
     if terms:
         surface = given_surface(fit, results.maximize)
+    elif modelled.one_at_a_time:
+        surface = None  # without interactions, its optimum would be a guess
     else:
         winner = results.space.encode(results.space.cross([best.settings])[:1])[0]
         winner[[factor.role == "context" for factor in results.space.factors]] = np.nan
         verdicts = {one.name: one.verdict for one in screening.verdicts}
         surface = surface_near(searched, cells, winner, verdicts)
     if surface:
-        analysis = _warned(analysis, *caveats.surface_notes(surface, results.maximize))
+        analysis = _warned(analysis, *advice.surface_notes(surface, results.maximize))
     return replace(
         analysis,
         factors=_ranked(screening.verdicts, modelled, even_points(modelled, refined)),

@@ -10,7 +10,7 @@ from doe_ml.analysis.anova import without_redundant
 from doe_ml.analysis.cells import Cells
 from doe_ml.analysis.distributions import t_critical
 from doe_ml.analysis.linear import BLIND, Fit
-from doe_ml.analysis.modelling import Modelled
+from doe_ml.analysis.modelled import Modelled
 from doe_ml.analysis.noise import Noise
 from doe_ml.analysis.share_intervals import Shares
 from doe_ml.study.domains import Floats
@@ -95,7 +95,7 @@ def even_points(modelled: Modelled, refined: bool) -> Floats:
     they are spread over the ranges instead.
     """
     cells, levels = modelled.fit.cells, modelled.fit.model.coding.levels
-    if modelled.crossed and len(cells.points) <= 4 * MOST_POINTS:
+    if modelled.crossed and not refined and len(cells.points) <= 4 * MOST_POINTS:
         return cells.points
     unit = np.random.default_rng(0).random((2 * MOST_POINTS, len(levels)))
     points = np.full(unit.shape, np.nan)

@@ -12,7 +12,7 @@ from doe_ml.analysis.changes import MOST_STOPS, descendants
 from doe_ml.analysis.diagnostics import has_unequal_variances
 from doe_ml.analysis.distributions import finite, holm, range_critical, range_tail, t_tail
 from doe_ml.analysis.linear import Fit
-from doe_ml.analysis.modelling import Modelled
+from doe_ml.analysis.modelled import Modelled
 from doe_ml.analysis.noise import Estimates, Noise, unequal_variance_guard
 from doe_ml.study.domains import Floats
 from doe_ml.study.levels import Level, Settings

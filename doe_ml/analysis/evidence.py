@@ -7,7 +7,7 @@ import numpy as np
 
 from doe_ml.analysis.cells import Cells
 from doe_ml.analysis.misfit import MOST_POINTS, Misfit
-from doe_ml.analysis.modelling import Modelled
+from doe_ml.analysis.modelled import Modelled
 from doe_ml.analysis.noise import (
     ENOUGH_DF,
     Error,

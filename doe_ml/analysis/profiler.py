@@ -15,7 +15,7 @@ from doe_ml.analysis.curves import grid
 from doe_ml.analysis.distributions import t_critical
 from doe_ml.analysis.effects import interval_noises
 from doe_ml.analysis.linear import BLIND, Fit
-from doe_ml.analysis.modelling import Modelled
+from doe_ml.analysis.modelled import Modelled
 from doe_ml.analysis.noise import Error, Noise
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import Space

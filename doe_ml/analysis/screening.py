@@ -17,7 +17,8 @@ from doe_ml.analysis.changes import (
 from doe_ml.analysis.distributions import ALPHA, finite, holm
 from doe_ml.analysis.evidence import factor_p
 from doe_ml.analysis.failures import failures_by_factor
-from doe_ml.analysis.modelling import Modelled, choose_model, given_model
+from doe_ml.analysis.modelled import Modelled
+from doe_ml.analysis.modelling import choose_model, given_model
 from doe_ml.analysis.noise import ENOUGH_DF, lack_of_fit
 from doe_ml.analysis.selection import established_columns
 from doe_ml.analysis.transforms import Transform, choose_transform, transformed

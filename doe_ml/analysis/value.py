@@ -8,7 +8,7 @@ from doe_ml.analysis.best import Best
 from doe_ml.analysis.diagnostics import Diagnostics
 from doe_ml.analysis.effects import Comparison, Effect
 from doe_ml.analysis.lenth import Lenth
-from doe_ml.analysis.modelling import Modelled
+from doe_ml.analysis.modelled import Modelled
 from doe_ml.analysis.ranks import Ranking
 from doe_ml.analysis.screening import Verdict
 from doe_ml.analysis.surface import Surface

@@ -46,7 +46,7 @@ class Arm:
     @cached_property
     def eligible(self) -> Mask:
         """The tried candidates that worked and met the requirements."""
-        return self.tried.worked & (self.tried.shortfall == 0)
+        return np.asarray(self.tried.worked & (self.tried.shortfall == 0))
 
     @cached_property
     def heights(self) -> tuple[Floats, Floats]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from importlib.metadata import version
 
-from doe_ml.analysis.modelling import Modelled
+from doe_ml.analysis.modelled import Modelled
 from doe_ml.analysis.value import Analysis
 from doe_ml.designs.design import counted
 from doe_ml.report.numbers import figure, listing

@@ -1,5 +1,6 @@
 """The findings in plain sentences."""
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -15,9 +16,10 @@ from doe_ml.study.terms import column_label
 
 CLEAR_P = 0.05
 MOST_INTERACTIONS = 3
+HINTING_SHARE = 0.05
 _SETTING = r"[^\s=]+=[^\s,]+, "
 _MANY_SETTINGS = re.compile(rf"(?<!\S)((?:{_SETTING}){{3}})(?:{_SETTING}){{6,}}")
-_PART_OF_THE_FINDINGS = ("stopped", "requirement_unmet", "requirement_unconfirmed")
+_PART_OF_THE_FINDINGS = ("stopped", "requirement_unmet", "requirement_unconfirmed", "passed_over")
 
 
 def headline(analysis: Analysis) -> str:
@@ -76,17 +78,28 @@ def _verdicts(analysis: Analysis) -> Iterator[str]:
         yield f"{analysis.response} {verb} {listing(names)}, by share of its variance."
     else:
         yield f"No factor was shown to change {analysis.response}."
+    hinted = [
+        f"{f.name} ({percent(f.share)})" for f in undecided if (f.share or 0) >= HINTING_SHARE
+    ]
+    if hinted and any(analysis.workings.results.stage == "refine"):
+        yield (
+            f"The fit to all trials points to {listing(hinted)}, but trials that refinement chose "
+            "cannot prove that. A larger budget, or `refine: false`, gives more to the design."
+        )
     if negligible:
         names = [factor.name for factor in negligible]
-        subject = "does not matter: it" if len(names) == 1 else "do not matter: each"
+        subject, each = ("does", "it") if len(names) == 1 else ("do", "each")
+        where = f" {negligible[0].reason}" if negligible[0].reason else ""
+        bound = max(factor.change_bound or 0 for factor in negligible)
         yield (
-            f"{listing(names)} {subject} changes {analysis.response} by less than the margin, "
-            f"{figure(analysis.margin, 3)}."
+            f"{listing(names)} {subject} not matter{where}: {each} changes {analysis.response} by "
+            f"at most {figure(bound, 2)}, and the margin is {figure(analysis.margin, 3)}."
         )
     for reason in dict.fromkeys(factor.reason for factor in undecided):
         group = [factor for factor in undecided if factor.reason == reason]
         trials = max(factor.trials_to_settle or 0 for factor in group)
-        remedy = f"about {trials:,} more trials, as replicates, would settle that"
+        about = "about" if len(group) == 1 else "up to about"
+        remedy = f"{about} {trials:,} more trials, as replicates, would settle that"
         each = "for each, " if len(group) > 1 and reason and " it" in f" {reason}" else ""
         names = [factor.name for factor in group]
         yield f"Undecided on {listing(names)}: {each}{reason or remedy}."
@@ -100,7 +113,10 @@ def _interactions(analysis: Analysis) -> Iterator[str]:
     ]
     if pairs:
         others = f" So do {'; and '.join(pairs[1:])}." * (len(pairs) > 1)
-        yield f"{pairs[0]} interact: the effect of one depends on the other.{others}"
+        # After selection, the table's p-values do not pay for the search.
+        designed = analysis.workings.designed
+        verb = "appear to interact" if designed and designed.selected else "interact"
+        yield f"{pairs[0]} {verb}: the effect of one depends on the other.{others}"
 
 
 def _comparison(comparison: Comparison, analysis: Analysis) -> str:
@@ -119,8 +135,9 @@ def _best(analysis: Analysis) -> Iterator[str]:
         return
     required = ", ".join(f"{name} {figure(value)}" for name, value in best.metrics.items())
     yield f"Best settings: {spell_settings(best.settings)}{f', with {required}' * bool(required)}."
-    others = f"Observed {figure(best.observed, 5)}; predicted {figure(best.predicted, 5)}."
-    others = others.replace("; predicted -.", ".").replace("Observed -; p", "P")
+    scores = {"observed": best.observed, "predicted": best.predicted}
+    said = [f"{label} {_score(x, analysis)}" for label, x in scores.items() if x is not None]
+    others = "; ".join(said).capitalize() + "."
     if (score := best.confirmed) is None:
         yield f"{others} Not confirmed on fresh seeds, so expect a little worse."
     else:
@@ -134,3 +151,9 @@ def _best(analysis: Analysis) -> Iterator[str]:
             f"{plus_minus(gain.mean, gain.low, gain.high)}"
             + ("." if is_clear(gain) else ": no clear difference.")
         )
+
+
+def _score(value: float, analysis: Analysis) -> str:
+    """With more digits than usual where the differences that matter lie that far down."""
+    span = abs(value) / analysis.margin if analysis.margin else 0
+    return figure(value, min(max(5, math.ceil(math.log10(span + 1)) + 1), 15))

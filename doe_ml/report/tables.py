@@ -3,14 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from doe_ml.analysis.curves import MOST_LINES, clear_interactions, interaction
+from doe_ml.analysis.distributions import finite
 from doe_ml.analysis.effects import Effect
 from doe_ml.analysis.surface import Surface
 from doe_ml.analysis.tradeoffs import Pareto
 from doe_ml.analysis.value import Analysis
 from doe_ml.report.numbers import figure, p_value, percent, plus_minus
 from doe_ml.study.levels import spell, spell_settings
+from doe_ml.study.terms import column_label
 
 MOST_ROWS = 40
+MOST_MEAN_TABLES, MOST_LEVELS = 2, 12
 _TESTS = {"tukey": "Tukey's test", "corrected_t": "corrected t-test", "paired_t": "paired t-test"}
 
 
@@ -24,7 +28,13 @@ class Table:
 
 
 def tables(analysis: Analysis) -> list[Table]:
-    found = [_factors(analysis), _anova(analysis), _effects(analysis), *_comparisons(analysis)]
+    found = [
+        _factors(analysis),
+        _anova(analysis),
+        _effects(analysis),
+        *_cell_means(analysis),
+        *_comparisons(analysis),
+    ]
     found += [*_ranks(analysis), _contexts(analysis)]
     if analysis.pareto:
         found.insert(0, _pareto(analysis.pareto))
@@ -90,7 +100,32 @@ def _effects(analysis: Analysis) -> Table:
 
     rows = [[change(e), plus_minus(e.estimate, e.low, e.high)] for e in analysis.effects]
     notes = ["Each is an average over the other factors, and over the ranges of any nested in it."]
+    if (designed := analysis.workings.designed) and designed.one_at_a_time:
+        notes = ["Each holds with the other factors at the baseline."]
     return Table("Effects", ["change", analysis.response], rows, notes=notes)
+
+
+def _cell_means(analysis: Analysis) -> Iterator[Table]:
+    """Where two factors interact, their average effects do not tell the story."""
+    designed = analysis.workings.designed
+    if designed is None:
+        return
+    for pair in clear_interactions(analysis)[:MOST_MEAN_TABLES]:
+        fit, space = designed.fit, designed.fit.cells.space
+        across, down = sorted(pair, key=lambda column: len(fit.model.coding.levels[column]))
+        curves = interaction(fit, designed.noise, down, across)
+        if not 0 < len(curves) <= MOST_LINES:
+            continue
+        coded = next(iter(curves.values())).coded
+        shown = range(len(coded)) if len(coded) <= MOST_LEVELS else (0, len(coded) // 2, -1)
+        rows = [
+            [spell(space.factors[down].domain.level(coded[row], 4))]
+            + [figure(finite(curve.mean[row])) for curve in curves.values()]
+            for row in shown
+        ]
+        name, label = (column_label(space, column) for column in (down, across))
+        levels = [spell(space.factors[across].domain.level(level, 4)) for level in curves]
+        yield Table(f"Fitted {analysis.response} by {name} and {label}", [name, *levels], rows)
 
 
 def _comparisons(analysis: Analysis) -> Iterator[Table]:

@@ -46,7 +46,7 @@ def test_the_findings_come_first_in_sentences_that_fit_80_columns(study, doe):
     output = doe("analyze", study()).stdout
     opening = " ".join(output.split("\n\n")[0].split())
     assert "accuracy depends on size (" in opening
-    assert "note does not matter: it changes accuracy by less than the margin, 0.01." in opening
+    assert re.search(r"note does not matter: .* at most 0\.00\d+, and the margin is 0\.01", opening)
     assert "Best settings: size=3, augment=true" in opening
     assert "on 4 fresh seeds, the score to quote" in opening
     assert "Against the baseline's 0.7" in opening
