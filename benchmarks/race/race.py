@@ -71,7 +71,7 @@ def draw(summary: pd.DataFrame, path: Path) -> None:
             low, high = curve.regret - curve.error, curve.regret + curve.error
             axes.fill_between(curve.index, low, high, color=line.get_color(), alpha=0.15, lw=0)
     axes.set(xscale="log", xlabel="Trials", ylabel="Mean regret ± 1 standard error", ylim=(0, None))
-    ticks = summary.index.unique("trials")
+    ticks = sorted({int(trials) for line in axes.lines for trials in line.get_xdata()})
     axes.set_xticks(ticks, map(str, ticks))
     axes.minorticks_off()
     axes.legend(frameon=False, ncols=2)
