@@ -26,7 +26,7 @@ factors:
 fixed: {n_estimators: 40}
 baseline: {model: knn, n_neighbors: 15, weights: uniform}
 design: factorial    # 18 + 6 + 9 points, with three levels from each range
-replicates: 4
-budget: 240
+replicates: 8
+budget: 440
 confirm: 10
 margin: 0.005    # half a point of accuracy is the least that is worth having

@@ -81,6 +81,7 @@ def largest_change(fit: Fit, noise: Noise, column: int) -> Change:
     for error in noise.errors:
         products = rows @ error.covariance(fit.readers(positions)) @ rows.transpose(0, 2, 1)
         errors = _distances(products)[wanted]
+        errors[errors**2 < 1e-12 * error.variance] = 0
         se = np.fmax(se, errors.max())
         bound = np.fmax(bound, np.max(sizes + t_critical(error.df) * errors))
     return Change(

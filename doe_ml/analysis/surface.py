@@ -18,6 +18,7 @@ from doe_ml.study.terms import Coding, Term, term_label
 RADII = (0.25, 0.5, 0.75, 1.0)
 IN_PLAY_P = 0.01  # a factor that screening left open joins the surface if it is this clear in it
 MOST_COLUMNS = 600
+MOST_LEVERAGE = 9  # a prediction with more is too far from the trials to be shown
 
 
 @dataclass(frozen=True)
@@ -109,11 +110,16 @@ def surface_near(
         return None  # a stationary point would be made of noise
     held = np.full(fit.cells.coded.shape[1], np.nan)
     held[: len(winner)] = winner
-    return describe(fit, axes, held, results.maximize)
+    return describe(fit, axes, held, results.maximize, most_leverage=MOST_LEVERAGE)
 
 
 def describe(
-    fit: Fit, axes: Sequence[int], held: Floats, maximize: bool, radii: Sequence[float] = RADII
+    fit: Fit,
+    axes: Sequence[int],
+    held: Floats,
+    maximize: bool,
+    radii: Sequence[float] = RADII,
+    most_leverage: float = np.inf,
 ) -> Surface | None:
     """A fit as a surface over `axes`, with other factors at `held`, or averaged where it is NaN."""
     factors = [fit.cells.space.factors[column] for column in axes]
@@ -136,7 +142,8 @@ def describe(
     centred = Quadratic.through(lambda x: fit.matrix(points(x)) @ fit.coefficients, len(axes))
     shape = replace(centred, height=centred.height + fit.cells.centre)
     stationary, lack = shape.stationary(1e-9), lack_of_fit(fit)
-    path = [(shape if maximize else -shape).highest_at(radius) for radius in radii]
+    path = np.array([(shape if maximize else -shape).highest_at(radius) for radius in radii])
+    leverage = np.sum((fit.matrix(points(path)) @ fit.readers().T) ** 2, axis=1)
     return Surface(
         nature=shape.nature,
         stationary=natural(stationary) if shape.nature else {},
@@ -153,7 +160,11 @@ def describe(
         slope=tuple(shape.slope.tolist()),
         eigenvalues=tuple(shape.canonical[0].tolist()),
         eigenvectors=tuple(map(tuple, shape.canonical[1].tolist())),
-        path=tuple(PathPoint(r, natural(x), shape(x)) for r, x in zip(radii, path, strict=True)),
+        path=tuple(
+            PathPoint(r, natural(x), shape(x))
+            for r, x, reach in zip(radii, path, leverage, strict=True)
+            if reach <= most_leverage
+        ),
         coefficients=_coefficients(fit, axes),
         trials=fit.cells.rows,
         r2=1 - fit.rss / fit.cells.total_ss,

@@ -81,7 +81,8 @@ def _verdicts(analysis: Analysis) -> Iterator[str]:
     hinted = [
         f"{f.name} ({percent(f.share)})" for f in undecided if (f.share or 0) >= HINTING_SHARE
     ]
-    if hinted and any(analysis.workings.results.stage == "refine"):
+    designed = analysis.workings.designed
+    if hinted and designed and designed.selected and "refine" in analysis.workings.results.stage:
         yield (
             f"The fit to all trials points to {listing(hinted)}, but trials that refinement chose "
             "cannot prove that. A larger budget, or `refine: false`, gives more to the design."

@@ -292,3 +292,9 @@ def test_failures_of_the_best_setting_are_weighed_and_said(planted, lost, winner
 
 def test_a_straight_response_gets_no_stationary_point(planted):
     assert analyze(planted(lambda a, b, c: a + b, factors=ABC)).surface is None
+
+
+def test_a_surface_fitted_in_one_corner_predicts_nothing_far_from_it(planted):
+    results = planted(lambda a, b: -(a**2) - b**2, 0.01, factors={"a": RANGE, "b": RANGE})
+    assert len(analyze(results).surface.path) == 4
+    assert not analyze(replace(results, coded=0.95 + 0.05 * results.coded)).surface.path
