@@ -83,6 +83,7 @@ class Noise:
         for error in self.errors:
             covariance = error.covariance(fit.readers())
             its_se = np.sqrt(np.maximum(np.einsum("ij,ij->i", rows @ covariance, rows), 0))
+            its_se[its_se**2 < 1e-12 * error.variance / fit.cells.rows] = 0
             wider = ~(its_se * t_critical(error.df) <= widest)
             se[wider], df[wider] = its_se[wider], error.df
             widest[wider] = its_se[wider] * t_critical(error.df)

@@ -53,12 +53,13 @@ def choose_transform(fit: Fit) -> Transform:
 
     best: Transform = "none"
     best_fit, best_gain = fit, CLEAR_GAIN
-    candidates: tuple[Transform, ...] = ("log", "logit")
+    # Re-splits give each term an error of its own, so uneven noise is no reason to change scale.
+    candidates: tuple[Transform, ...] = () if cells.overlap and cells.blocks else ("log", "logit")
     for transform in candidates:
-        if _applies(response, transform):
+        # On the logit scale a perfect score would be an outlier of our own making.
+        if response.min() > 0 and (transform == "log" or response.max() < 1):
             other = refit(transform)
-            inside = _off_the_ends(response) if transform == "logit" else response
-            shrink = np.log(inside * (1 - inside) if transform == "logit" else inside).mean()
+            shrink = np.log(response * (1 - response) if transform == "logit" else response).mean()
             gain = fit.df * (np.log(fit.rss) - np.log(other.rss + 1e-300) - 2 * shrink)
             if gain > best_gain:
                 best, best_fit, best_gain = transform, other, gain + CLEAR_GAIN / 2

@@ -92,9 +92,10 @@ def _verdicts(analysis: Analysis) -> Iterator[str]:
         subject, each = ("does", "it") if len(names) == 1 else ("do", "each")
         where = f" {negligible[0].reason}" if negligible[0].reason else ""
         bound = max(factor.change_bound or 0 for factor in negligible)
+        size = f"by at most {figure(bound, 2)}, and the margin is {figure(analysis.margin, 3)}"
         yield (
-            f"{listing(names)} {subject} not matter{where}: {each} changes {analysis.response} by "
-            f"at most {figure(bound, 2)}, and the margin is {figure(analysis.margin, 3)}."
+            f"{listing(names)} {subject} not matter{where}: {each} changes {analysis.response} "
+            f"{size if bound else 'not at all'}."
         )
     for reason in dict.fromkeys(factor.reason for factor in undecided):
         group = [factor for factor in undecided if factor.reason == reason]
