@@ -68,7 +68,7 @@ def speed(frame, rounds):
     from doe_ml.models.karsein.encoding import encode
     from doe_ml.models.karsein.fields import infer_schema, read_fields
     from doe_ml.models.karsein.model import fit_split
-    from doe_ml.models.karsein.settings import Settings
+    from doe_ml.models.settings.karsein import Settings
 
     positive = frame.pop("rating").to_numpy() >= 3
     fields = read_fields(frame, infer_schema(frame, numeric=["age"]))

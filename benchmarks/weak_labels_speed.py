@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 
+from doe_ml.models.settings.weak_labels import Learner, Scenario
 from doe_ml.models.weak_labels.neighbours import typical_spacing
-from doe_ml.models.weak_labels.settings import Learner, Scenario
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.weak_labels import WeakLabelsRunner
 from doe_ml.runners.weak_labels_data import bundled_source

@@ -13,6 +13,10 @@ from doe_ml.designs.aliases import Aliases, aliases
 from doe_ml.designs.balance import Balance, balance
 from doe_ml.designs.models import Examined, examine
 from doe_ml.designs.power import ALPHA, POWER, Sensitivity
+from doe_ml.runners.model_runner import JAX_RUNNERS
+from doe_ml.runners.registry import open_runner, runner_setup
+from doe_ml.runners.sklearn_options import read_sklearn_options
+from doe_ml.runners.splits import overlap
 from doe_ml.stages.schedule import Schedule
 from doe_ml.store.stored import read_stored
 from doe_ml.study.load import load_study
@@ -109,7 +113,8 @@ def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
     """Plan a study, given as a value, a file or a mapping. Stored results sharpen the figures."""
     study = given if isinstance(given, Study) else load_study(given)
     stored = read_stored(study)
-    study = replace(study, overlap=stored.overlap or _stated_overlap(study))
+    stated = _stated_overlap(study)
+    study = replace(study, overlap=study.overlap or stated or stored.overlap)
     schedule = Schedule(study)
     design, trials = schedule.design_round(stored.rounds), schedule.trials(stored.rounds)
     examined = examine(study.space, study.space.encode(design.points))
@@ -135,15 +140,12 @@ def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
 
 
 def _stated_overlap(study: Study) -> float | None:
-    """Before the first run. Other runners are not asked, as starting one runs the user's code."""
-    if study.runner is None or study.runner["type"] != "sklearn":
-        return None
-    from doe_ml.runners.registry import runner_setup
-    from doe_ml.runners.sklearn_options import read_sklearn_options
-    from doe_ml.runners.splits import overlap
-
-    options = read_sklearn_options(runner_setup(study))
-    return overlap(options.test_fraction, options.folds)
+    """Only the built-in models' runners are asked, as starting another runs the user's code."""
+    kind = study.runner and study.runner["type"]
+    if kind == "sklearn":  # which does not open without its data
+        options = read_sklearn_options(runner_setup(study))
+        return overlap(options.test_fraction, options.folds)
+    return getattr(open_runner(study)[1], "overlap", None) if kind in JAX_RUNNERS else None
 
 
 def _split(study: Study, design: int) -> Split:

@@ -1,7 +1,8 @@
-"""Every study in studies/ runs at a small size, and shows what its comments say."""
+"""The shipped scikit-learn studies, at a small size, show what their comments say."""
 
 import csv
 import json
+import re
 from pathlib import Path
 from statistics import fmean
 
@@ -11,12 +12,9 @@ from ruamel.yaml import YAML
 STUDIES = Path(__file__).parents[1] / "studies"
 SMALLER = {
     "digits": {"replicates": 1, "budget": 50, "confirm": 2, "fixed": {"n_estimators": 5}},
-    **dict.fromkeys(["karsein", "movielens"]),  # see test_karsein_studies.py
     "models_by_dataset": {"replicates": 3},
-    **dict.fromkeys(["monotone_penalty", "monotone_prior"]),  # see test_monotone_studies.py
     "pca_knn_factorial": {"replicates": 3},
     "pca_knn_ofat": {"replicates": 3},
-    **dict.fromkeys(["shifted_pool", "unlabeled_data", "wrong_labels"]),  # see test_weak_studies.py
 }
 
 
@@ -49,8 +47,11 @@ def gain_from_neighbours(trials, dimensions):
     return accuracy(64) - accuracy(1)
 
 
-def test_no_study_is_left_out():
-    assert {path.stem for path in STUDIES.glob("*.yaml")} == set(SMALLER)
+@pytest.mark.parametrize("name", sorted(path.stem for path in STUDIES.glob("*.yaml")))
+def test_no_study_is_left_out(name):
+    """Each runner's studies are run by name in a file test_*_studies.py."""
+    files = Path(__file__).parent.rglob("test_*_studies.py")
+    assert any(re.search(rf'\w\(\s*"{name}"', file.read_text()) for file in files)
 
 
 def test_digits_goes_through_every_stage(run):

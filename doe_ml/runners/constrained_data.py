@@ -9,12 +9,13 @@ import numpy as np
 from doe_ml.errors import TableError, suggestion
 from doe_ml.models.constrained import coupon
 from doe_ml.models.constrained.encoding import check_directions, encode, learn_inputs, learn_output
-from doe_ml.models.constrained.settings import Direction, Task
 from doe_ml.models.constrained.table import Sample, coded_table
-from doe_ml.runners.constrained_options import ConstrainedOptions, TrialSettings, error_at
+from doe_ml.models.settings.constrained import Direction, Task
+from doe_ml.runners.constrained_options import ConstrainedOptions, TrialSettings
 from doe_ml.runners.datasets import Columns, Dataset, table_dataset
+from doe_ml.runners.preprocessing import hold_out
 from doe_ml.runners.protocol import Setup
-from doe_ml.runners.splits import split_rows
+from doe_ml.runners.settings import error_at, levels_of
 from doe_ml.study.domains import Floats, Ints
 from doe_ml.study.levels import spell
 from doe_ml.tables.names import find_column, listing, matches
@@ -68,7 +69,7 @@ class TableData:
                     raise TableError(f"its classes are not {self._spelt_labels()}, as in data.")
                 self._test, self.notes = self._sample(test), self.notes + test.notes
                 encode(inputs, self._test.features)  # refuses missing and unfit columns
-        for rows in options.levels("train_rows", setup):
+        for rows in levels_of("train_rows", options, setup):
             self.split(TrialSettings(train_rows=rows), seed=0)
         self._check_links()
 
@@ -88,14 +89,11 @@ class TableData:
         return Split(self._all.take(fitting), self._all.take(validation), test)
 
     def _hold_out(self, rows: Ints, option: str, seed: int) -> tuple[Ints, Ints]:
-        classify, target = self.task == "classification", self._all.target[rows]
-        groups = None if self._groups is None else self._groups[rows]
-        part = Dataset(target[:, None], target.astype(int) if classify else target, groups=groups)
+        classes = self._all.target if self.task == "classification" else None
         try:
-            [(kept, held)] = split_rows(part, seed, classify, getattr(self._options, option), None)
+            return hold_out(rows, classes, self._groups, getattr(self._options, option), seed)
         except ValueError as error:
             raise self._setup.error(f"the rows are too few to split. {error}", option) from None
-        return rows[kept], rows[held]
 
     def _sample(self, data: Dataset) -> Sample:
         text = [data.names[column] for column in data.text_columns]
@@ -149,7 +147,7 @@ class TableData:
         return listing(map(spell, self._labels))
 
     def _check_links(self) -> None:
-        for link in self._options.levels("output", self._setup):
+        for link in levels_of("output", self._options, self._setup):
             try:
                 learn_output(self._all.target, self.task == "classification", link)
             except TableError as error:

@@ -1,19 +1,17 @@
 """The constrained runner's options, and what can be checked before any data is read."""
 
 from pathlib import Path
-from typing import Any
 
 from pydantic import Field
 
-from doe_ml.errors import RunnerError, suggestion
-from doe_ml.models.constrained.settings import VALIDATION, Direction, Settings, Task
+from doe_ml.errors import suggestion
+from doe_ml.models.settings.constrained import VALIDATION, Direction, Settings, Task
 from doe_ml.runners.options import read_options
 from doe_ml.runners.protocol import Setup
+from doe_ml.runners.settings import check_settings, error_at, levels_of
 from doe_ml.runners.sources import missing_file
 from doe_ml.study.levels import Level
 from doe_ml.study.schema import Name
-from doe_ml.study.source import Location
-from doe_ml.study.validation import validate
 
 COUPON = "coupon"
 
@@ -58,10 +56,6 @@ class ConstrainedOptions(TrialSettings):
         named = {} if self.data == COUPON else {"data": self.data, "test_data": self.test_data}
         return {key: folder / Path(name).expanduser() for key, name in named.items() if name}
 
-    def levels(self, name: str, setup: Setup) -> tuple[Any, ...]:
-        """What a setting may be in some trial; of a range, the two ends."""
-        return setup.levels.get(name) or (setup.fixed.get(name, getattr(self, name)),)
-
 
 def read_constrained_options(setup: Setup) -> ConstrainedOptions:
     if "data" not in setup.options:
@@ -69,8 +63,7 @@ def read_constrained_options(setup: Setup) -> ConstrainedOptions:
     if isinstance(setup.options.get("groups"), str):
         raise setup.error("groups is a size of smm. To keep rows together, use split_by.", "groups")
     options = read_options(ConstrainedOptions, setup)
-    for name in (*setup.levels, *setup.fixed):
-        _check_setting(name, options, setup)
+    check_settings(TrialSettings, options, setup)
     if options.data == COUPON:
         _refuse_any(_FOR_TABLES, "is for a table, not for `data: coupon`. Remove it.", setup)
     else:
@@ -81,7 +74,7 @@ def read_constrained_options(setup: Setup) -> ConstrainedOptions:
 def check_metric(task: Task, options: ConstrainedOptions, setup: Setup) -> None:
     known = [*SCORES[task], *(f"test_{score}" for score in SCORES[task]), *PROBES]
     if setup.metric in EMBEDDING_PROBES:
-        if set(options.levels("model", setup)) != {"mlp"}:
+        if set(levels_of("model", options, setup)) != {"mlp"}:
             raise setup.error(f"only the model mlp reports {setup.metric}. Fix `model: mlp`.")
     elif setup.metric not in known:
         advice = suggestion(setup.metric, known)
@@ -90,36 +83,18 @@ def check_metric(task: Task, options: ConstrainedOptions, setup: Setup) -> None:
         raise setup.error(f"this is a {task}, which has no metric {setup.metric}. {advice}")
 
 
-def error_at(name: str, message: str, setup: Setup) -> RunnerError:
-    """At the line of an option, a factor or a fixed setting."""
-    return (setup.error if name in setup.options else setup.setting_error)(message, name)
-
-
-def _check_setting(name: str, options: ConstrainedOptions, setup: Setup) -> None:
-    def refuse(problem: str) -> RunnerError:
-        return setup.setting_error(problem, name)
-
-    def refuse_level(faults: list[tuple[Location, str]]) -> RunnerError:
-        needs_integer = "valid integer" in faults[0][1] and name in setup.levels
-        return refuse(faults[0][1] + " A range needs `integer: true`." * needs_integer)
-
-    if name not in ConstrainedOptions.model_fields:
-        raise refuse(f"no model takes {name}. {suggestion(name, TrialSettings.model_fields)}")
-    if name not in TrialSettings.model_fields:
-        raise refuse(f"{name} is the same for every trial. Move it to the runner's section.")
-    if name in setup.options:
-        raise refuse(f"{name} is set in the runner's section as well. Keep one.")
-    for level in options.levels(name, setup):
-        validate(TrialSettings, {name: level}, refuse_level)
-
-
-def _check_tables(options: ConstrainedOptions, setup: Setup) -> None:
-    for key, path in options.tables(setup.folder).items():
+def data_files(options: ConstrainedOptions, setup: Setup) -> tuple[Path, ...]:
+    tables = options.tables(setup.folder)
+    for key, path in tables.items():
         if not path.is_file():
             advice = f" The built-in task is {COUPON}." if path.name.isidentifier() else ""
             raise setup.error(missing_file(path) + advice, key)
-    if not options.target:
+    if tables and not options.target:
         raise setup.error("a table needs `target: COLUMN`, the column to predict.", "data")
+    return tuple(tables.values())
+
+
+def _check_tables(options: ConstrainedOptions, setup: Setup) -> None:
     if options.test_data:
         _refuse_any(("test_fraction",), "has no use beside test_data. Keep one.", setup)
     _refuse_any(_FOR_COUPONS, "is for `data: coupon`, not for a table. Remove it.", setup)

@@ -59,12 +59,13 @@ def table_dataset(path: Path, columns: Columns) -> Dataset:
 
     frame = read_table(path, must_have=[columns.target])
     try:
-        return _from_frame(frame, columns)
+        return frame_dataset(frame, columns)
     except TableError as error:
         raise TableError(f"{path}: {error}") from None
 
 
-def _from_frame(frame: "pd.DataFrame", columns: Columns) -> Dataset:
+def frame_dataset(frame: "pd.DataFrame", columns: Columns) -> Dataset:
+    """Raises `TableError`."""
     from doe_ml.tables.names import find_column, spell_rows
 
     names, notes = list(frame.columns), list(frame.attrs.get("notes", ()))
@@ -73,12 +74,14 @@ def _from_frame(frame: "pd.DataFrame", columns: Columns) -> Dataset:
     dropped = [find_column(name, names, "drop") for name in columns.drop]
     categorical = [find_column(name, names, "categorical") for name in columns.categorical]
 
-    labels = _cleaned(frame[target], target in categorical)
+    labels = clean_column(frame[target], target in categorical)
     if labels.nunique() < 2:
         raise TableError(f"the target {target} has fewer than two values: nothing can be learned.")
     if (blank := labels.isna()).any():
         notes.append(f"Left out, as {target} is missing: {spell_rows(frame.index[blank])}.")
         frame, labels = frame[~blank], labels[~blank]
+    if labels.dtype != float and target not in categorical:
+        _refuse_letters_in_both_cases(labels)
     if groups and (blank := frame[groups].isna()).any():
         raise TableError(
             f"{groups} is blank in {spell_rows(frame.index[blank])}. Give every row a group."
@@ -88,10 +91,10 @@ def _from_frame(frame: "pd.DataFrame", columns: Columns) -> Dataset:
     text_columns, kept, categories = [], [], []
     for name in (name for name in names if name not in (target, groups, *dropped)):
         # In a table that is sorted by its target, the row's number would give the answer away.
-        if _labels_rows(frame[name]) and name not in categorical:
+        if only_labels_rows(frame[name]) and name not in categorical:
             notes.append(f'Left out the column "{name}", which only labels the rows.')
             continue
-        column = _cleaned(frame[name], name in categorical)
+        column = clean_column(frame[name], name in categorical)
         if column.dtype != float:
             text_columns.append(len(features))
             categories.append(tuple(column.factorize(sort=True)[1]))
@@ -110,12 +113,13 @@ def _from_frame(frame: "pd.DataFrame", columns: Columns) -> Dataset:
     )
 
 
-def _labels_rows(column: "pd.Series[Any]") -> bool:
+def only_labels_rows(column: "pd.Series[Any]") -> bool:
+    """Whether the column is named like an id, and differs in every row."""
     measured = column.dtype.kind == "f" and (column % 1 > 0).any()  # such as a price index
     return bool(_ROW_LABEL.fullmatch(str(column.name)) and column.is_unique and not measured)
 
 
-def _cleaned(column: "pd.Series[Any]", categorical: bool) -> "pd.Series[Any]":
+def clean_column(column: "pd.Series[Any]", categorical: bool) -> "pd.Series[Any]":
     """Floats or text, with every way of writing a gap made a missing value."""
     import pandas as pd
 
@@ -128,14 +132,32 @@ def _cleaned(column: "pd.Series[Any]", categorical: bool) -> "pd.Series[Any]":
     words = text[numbers.isna() & text.notna()]
     words = words[~words.str.fullmatch(_GAP_AMONG_NUMBERS)]
     if not categorical and numbers.notna().any() and words.empty:
-        return _cleaned(numbers, categorical)
+        return clean_column(numbers, categorical)
     # Taken for categories, a measurement with one slip of the pen would be lost without a word.
     if not categorical and numbers.nunique() > 20 and len(words) < numbers.count() / 10:
         raise TableError(
             f'{column.name} holds numbers, but also text such as "{words.iloc[0]}" in '
             f"{spell_rows(words.index)}. Correct that, or list the column under `categorical`."
         )
-    return text.mask(text.str.fullmatch(_GAP))
+    text = text.mask(text.str.fullmatch(_GAP))
+    return text if categorical else _in_one_spelling(text)
+
+
+def _in_one_spelling(text: "pd.Series[str]") -> "pd.Series[str]":
+    """`Yes` and `yes` are one word, and get its commonest spelling. Single letters stay apart."""
+    words = text.value_counts().index
+    words = words[words.str.len() > 1]
+    usual = words.to_series().groupby(words.str.casefold()).transform("first")
+    return text if (usual == words).all() else text.map(usual).fillna(text)
+
+
+def _refuse_letters_in_both_cases(labels: "pd.Series[str]") -> None:
+    letters = set(labels.unique())
+    if twins := sorted(one for one in letters if one.isupper() and one.lower() in letters):
+        raise TableError(
+            f"{labels.name} has both {twins[0]} and {twins[0].lower()}. If they are one class, "
+            "spell them alike. If they are two, list the column under `categorical`."
+        )
 
 
 def _codes(column: "pd.Series[Any]") -> Ints:

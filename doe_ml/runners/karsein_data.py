@@ -13,7 +13,7 @@ from doe_ml.errors import TableError, suggestion
 from doe_ml.models.karsein import clicks
 from doe_ml.models.karsein.fields import Fields, Schema, infer_schema, read_fields
 from doe_ml.runners import movielens
-from doe_ml.runners.datasets import _cleaned, _labels_rows
+from doe_ml.runners.datasets import clean_column, only_labels_rows
 from doe_ml.runners.karsein_options import KarseinOptions
 from doe_ml.study.domains import Ints
 from doe_ml.study.levels import spell
@@ -64,7 +64,7 @@ def _from_frame(frame: pd.DataFrame, options: KarseinOptions) -> ClickData:
     )
     separators = {find_column(n, names, "multi_valued"): s for n, s in options.multi_valued.items()}
 
-    labels = _cleaned(frame[target], categorical=False)
+    labels = clean_column(frame[target], categorical=False)
     if (blank := labels.isna()).any():
         notes.append(f"Left out, as {target} is missing: {spell_rows(frame.index[blank])}.")
         frame, labels = frame[~blank], labels[~blank]
@@ -80,8 +80,8 @@ def _from_frame(frame: pd.DataFrame, options: KarseinOptions) -> ClickData:
         if name in categorical or name in separators:
             columns[name] = column
         elif name in numeric or _holds_fractions(column):
-            columns[name] = _cleaned(column, categorical=False)
-        elif column.dtype != object and _labels_rows(column):
+            columns[name] = clean_column(column, categorical=False)
+        elif column.dtype != object and only_labels_rows(column):
             notes.append(f'Left out the column "{name}", which only labels the rows.')
         else:
             columns[name] = column

@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import Field
 
 from doe_ml.errors import DoeError, suggestion
+from doe_ml.models.settings.karsein import read_settings
 from doe_ml.runners.movielens import is_movielens, movielens_files
 from doe_ml.runners.options import read_options
 from doe_ml.runners.protocol import Setup
@@ -13,9 +14,10 @@ from doe_ml.study.levels import Level
 from doe_ml.study.schema import Name, Section
 
 BUILT_IN = "clicks"
+TEST_METRICS = ("test_auc", "test_log_loss")
 METRICS = (
-    "auc", "log_loss", "test_auc", "test_log_loss", "parameters", "pruned_share", "pruned_auc",
-    "best_epoch", "train_rows_per_s", "compile_seconds",
+    "auc", "log_loss", *TEST_METRICS, "parameters", "pruned_share", "pruned_auc", "best_epoch",
+    "train_rows_per_s", "compile_seconds",
 )  # fmt: skip
 
 
@@ -35,8 +37,6 @@ class KarseinOptions(Section):
 
 def read_karsein_options(setup: Setup) -> KarseinOptions:
     """Checks the settings and the objective too."""
-    from doe_ml.models.karsein.settings import read_settings  # says so if JAX is missing
-
     options = read_options(KarseinOptions, setup)
     if options.positive is not None and options.positive_from is not None:
         raise setup.error("the runner has both positive and positive_from. Keep one.", "positive")

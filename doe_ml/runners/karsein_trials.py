@@ -11,13 +11,12 @@ from doe_ml.errors import TableError
 from doe_ml.models.karsein.explanation import Explanation, LayerReport
 from doe_ml.models.karsein.model import Model, fit_split
 from doe_ml.models.karsein.readout import CURVE_POINTS
-from doe_ml.models.karsein.settings import read_settings
 from doe_ml.models.metrics import auc, log_loss
-from doe_ml.runners.datasets import Dataset
+from doe_ml.models.settings.karsein import read_settings
 from doe_ml.runners.karsein_data import load_data
 from doe_ml.runners.karsein_options import KarseinOptions, data_path
+from doe_ml.runners.preprocessing import hold_out
 from doe_ml.runners.protocol import Job, Setup
-from doe_ml.runners.splits import split_rows
 from doe_ml.study.domains import Ints
 
 CACHED_SPLITS = 8
@@ -68,19 +67,10 @@ class Trainer:
     def _split(self, seed: int) -> tuple[Ints, Ints, Ints]:
         """Training, validation and test rows."""
         positive, groups = self._data.positive, self._data.groups
-
-        def divide(rows: Ints, share: float) -> tuple[Ints, Ints]:
-            part = Dataset(
-                np.empty((len(rows), 0)),
-                positive[rows].astype(int),
-                groups=None if groups is None else groups[rows],
-            )
-            ((rest, held_out),) = split_rows(part, seed, True, share, None)
-            return rows[rest], rows[held_out]
-
+        rows = np.arange(len(positive))
         try:
-            training, held_out = divide(np.arange(len(positive)), 2 * self._held_out)
-            return training, *divide(held_out, 0.5)
+            training, held_out = hold_out(rows, positive, groups, 2 * self._held_out, seed)
+            return training, *hold_out(held_out, positive, groups, 0.5, seed)
         except ValueError:
             problem = "there are too few groups to hold some out for validation and for test."
             raise self._setup.error(f"{problem} Raise held_out.", "groups") from None

@@ -1,21 +1,17 @@
 """The runner for scikit-learn estimators. Only workers import scikit-learn and read the data."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from doe_ml.runners.importing import source_files, split_import_path
-from doe_ml.runners.protocol import Job, Setup
+from doe_ml.runners.model_runner import ModelRunner
+from doe_ml.runners.protocol import Runner, Setup
 from doe_ml.runners.sklearn_options import data_sources, model_paths, read_sklearn_options
 from doe_ml.runners.sources import with_local_imports
 from doe_ml.runners.splits import overlap
 
-if TYPE_CHECKING:
-    from doe_ml.runners.sklearn_trials import Trainer
 
-
-class SklearnRunner:
+class SklearnRunner(ModelRunner):
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._options = options = read_sklearn_options(setup)
@@ -33,14 +29,7 @@ class SklearnRunner:
         tables = [path for path in self._sources.values() if path]
         return with_local_imports([*tables, *self._own_code], self._setup.folder)
 
-    def prepare(self) -> None:
-        _ = self._trainer
-
-    def run(self, job: Job) -> Mapping[str, float]:
-        return self._trainer.run(job)
-
-    @cached_property
-    def _trainer(self) -> "Trainer":
+    def _new_trainer(self) -> Runner:
         from doe_ml.runners.sklearn_trials import Trainer
 
         return Trainer(self._setup, self._options, self._models, self._sources)

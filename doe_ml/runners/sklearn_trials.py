@@ -10,12 +10,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
-from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder
 
 from doe_ml.errors import TableError, suggestion
 from doe_ml.runners.datasets import Columns, Dataset, bundled_dataset, table_dataset
+from doe_ml.runners.preprocessing import table_encoder
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.sklearn_estimators import check_settings, first_levels, load_part
 from doe_ml.runners.sklearn_metrics import (
@@ -31,7 +29,6 @@ from doe_ml.runners.splits import split_rows
 from doe_ml.study.domains import Ints
 from doe_ml.study.levels import spell
 
-MAX_CATEGORIES = 100  # of a text column; the rarest share one indicator
 MAX_CLASSES = 2000
 CACHED_SPLITS = 16
 
@@ -176,13 +173,4 @@ class Trainer:
 
 def _encoding(data: Dataset) -> list[Any]:
     """The step that fills gaps and turns text into indicators, if the data needs one."""
-    if not data.text_columns and not np.isnan(data.features).any():
-        return []
-    indicators = OneHotEncoder(
-        handle_unknown="infrequent_if_exist",
-        min_frequency=2,
-        max_categories=MAX_CATEGORIES,
-        sparse_output=False,
-    )
-    medians = SimpleImputer(strategy="median", keep_empty_features=True)
-    return [ColumnTransformer([("text", indicators, list(data.text_columns))], remainder=medians)]
+    return [table_encoder(data)] if data.text_columns or np.isnan(data.features).any() else []

@@ -1,40 +1,36 @@
-"""The runner for few, wrong and missing labels. Only workers import JAX and read the data."""
+"""The runner for few, wrong and missing labels."""
 
-from collections.abc import Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from doe_ml.runners.jax_runtime import start_jax
-from doe_ml.runners.protocol import Job, Setup
+from doe_ml.runners.model_runner import JaxRunner
+from doe_ml.runners.protocol import Runner, Setup
+from doe_ml.runners.settings import levels_of
 from doe_ml.runners.splits import overlap
+from doe_ml.runners.weak_labels_options import (
+    TEST_METRICS,
+    VALIDATION_METRICS,
+    data_sources,
+    read_weak_labels_options,
+)
 
-if TYPE_CHECKING:
-    from doe_ml.runners.weak_labels_trials import Trainer
 
+class WeakLabelsRunner(JaxRunner):
+    test_metrics = TEST_METRICS
 
-class WeakLabelsRunner:
     def __init__(self, setup: Setup) -> None:
-        # Imported here, where the lack of JAX reaches the user as the one line that it is.
-        from doe_ml.runners import weak_labels_options as checks
-
         self._setup = setup
-        self._options = checks.read_weak_labels_options(setup)
-        self._sources = checks.data_sources(self._options, setup)
-        self.test_metrics = checks.TEST_METRICS
-        self.files = tuple(path for path in self._sources.values() if path)
+        self._options = options = read_weak_labels_options(setup)
+        held_out = options.test_fraction
+        if setup.metric in VALIDATION_METRICS:
+            held_out = max(levels_of("validation", options, setup))
         # The moons are drawn afresh for each seed, so their splits share no row.
-        resplits = set(self._sources) != {"moons"}
-        self.overlap = overlap(self._options.test_fraction, None) if resplits else None
+        names = levels_of("data" if options.data else "dataset", options, setup)
+        self.overlap = None if set(names) == {"moons"} else overlap(held_out, None)
 
-    def prepare(self) -> None:
-        _ = self._trainer
+    def _data_files(self) -> tuple[Path, ...]:
+        return tuple(path for path in data_sources(self._options, self._setup).values() if path)
 
-    def run(self, job: Job) -> Mapping[str, float]:
-        return self._trainer.run(job)
-
-    @cached_property
-    def _trainer(self) -> "Trainer":
-        start_jax()
+    def _new_trainer(self) -> Runner:
         from doe_ml.runners.weak_labels_trials import Trainer
 
-        return Trainer(self._setup, self._options, self._sources)
+        return Trainer(self._setup, self._options, data_sources(self._options, self._setup))

@@ -4,19 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from sklearn.compose import ColumnTransformer
 from sklearn.datasets import make_moons
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from doe_ml.errors import TableError
 from doe_ml.models.weak_labels.examples import UNLABELED, Rows
-from doe_ml.runners.datasets import Columns, Dataset, _cleaned, _from_frame, bundled_dataset
-from doe_ml.runners.splits import split_rows
+from doe_ml.runners.datasets import Columns, Dataset, bundled_dataset, clean_column, frame_dataset
+from doe_ml.runners.preprocessing import MAX_CATEGORIES, table_encoder
 from doe_ml.runners.weak_labels_options import WeakLabelsOptions
 from doe_ml.study.domains import Ints
 from doe_ml.study.levels import spell
@@ -26,14 +22,19 @@ if TYPE_CHECKING:
 
 BUNDLED_LABELS = 50
 MOONS = 1500
-MAX_CATEGORIES = 100  # of a text column; the rarest share one indicator
 MAX_CLASSES = 2000
+
+
+class Sides(NamedTuple):
+    training: Ints  # labelled or not
+    test: Ints
+    validation: Ints
 
 
 @dataclass(frozen=True)
 class Source:
     draw: Callable[[int, float], Dataset]  # from the seed and the moons' overlap
-    encode: Callable[[Dataset, Ints, Ints, int], Rows]  # (data, training rows, test rows, seed)
+    encode: Callable[[Dataset, Sides, int], Rows]  # from the data, its split and the seed
     default_labels: float
 
 
@@ -54,7 +55,7 @@ def table_source(path: Path, options: WeakLabelsOptions) -> Source:
     try:
         target = find_column(options.target or "", list(frame.columns), "target")
         frame[target] = _class_codes(frame[target], options)
-        data = _from_frame(
+        data = frame_dataset(
             frame, Columns(target, options.groups, options.drop, options.categorical)
         )
     except TableError as error:
@@ -63,22 +64,13 @@ def table_source(path: Path, options: WeakLabelsOptions) -> Source:
     return Source(lambda *_: data, _standardised, default_labels=1)
 
 
-def hold_out(data: Dataset, rows: Ints, share: float, seed: int) -> tuple[Ints, Ints]:
-    """Those of `rows` that stay, and those that are held out: stratified, or by whole groups."""
-    groups = None if data.groups is None else data.groups[rows]
-    classes = np.unique(data.target[rows], return_inverse=True)[1]
-    part = Dataset(rows[:, None].astype(float), classes, groups=groups)
-    [(kept, held)] = split_rows(part, seed, True, share, None)
-    return rows[kept], rows[held]
-
-
 def apart_from(data: Dataset, rows: Ints, held: Ints) -> Ints:
     """Without the rows that share a group with a held-out row."""
     return rows if data.groups is None else rows[~np.isin(data.groups[rows], data.groups[held])]
 
 
 def _class_codes(column: "pd.Series[Any]", options: WeakLabelsOptions) -> Ints:
-    labels = _cleaned(column, categorical=column.name in options.categorical)
+    labels = clean_column(column, categorical=column.name in options.categorical)
     if options.unlabeled is not None:
         labels = labels.mask(_written_as(labels, spell(options.unlabeled)))
     elif "unlabeled" not in options.model_fields_set and labels.nunique() > 2:
@@ -107,31 +99,21 @@ def _moons(seed: int, overlap: float) -> Dataset:
     return Dataset(*make_moons(MOONS, noise=overlap, random_state=seed))
 
 
-def _pixels(data: Dataset, train: Ints, test: Ints, seed: int, paired: bool) -> Rows:
+def _pixels(data: Dataset, sides: Sides, seed: int, paired: bool) -> Rows:
     pixels = data.features / 16
     if not paired:
         return pixels
-    # A partner comes from its own side of the split, or test digits would be trained on.
+    # A partner comes from its own side of the split, or held-out digits would be trained on.
     partner, random = np.arange(len(pixels)), np.random.default_rng([seed, 2])
-    for side in train, test:
+    for side in sides:
         partner[side] = random.permutation(side)
     return np.hstack([pixels, pixels[partner]])
 
 
-def _standardised(data: Dataset, train: Ints, test: Ints, seed: int) -> Rows:
+def _standardised(data: Dataset, sides: Sides, seed: int) -> Rows:
     """Gaps filled, numbers standardised and text as indicators, all as the training rows say."""
-    numbers = make_pipeline(
-        SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
-    )
-    indicators = OneHotEncoder(
-        handle_unknown="infrequent_if_exist",
-        min_frequency=2,
-        max_categories=MAX_CATEGORIES,
-        sparse_output=False,
-    )
-    text = list(data.text_columns)
-    encoder = ColumnTransformer([("text", indicators, text)], remainder=numbers)
-    encoded = encoder.fit(data.features[train]).transform(data.features)
+    text, encoder = data.text_columns, table_encoder(data, standardise=True)
+    encoded = encoder.fit(data.features[sides.training]).transform(data.features)
     # Columns of zeros stand in for the categories that this split lacks, or seeds would differ in
     # width, and each would compile the net again.
     repeated = (np.unique(data.features[:, c], return_counts=True)[1] > 1 for c in text)

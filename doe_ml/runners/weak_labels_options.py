@@ -5,15 +5,14 @@ from typing import Any
 
 from pydantic import Field
 
-from doe_ml.errors import RunnerError, suggestion
-from doe_ml.models.weak_labels.settings import SETTINGS_OF, Learner, Scenario
+from doe_ml.errors import suggestion
+from doe_ml.models.settings.weak_labels import SETTINGS_OF, Learner, Scenario
 from doe_ml.runners.options import read_options
 from doe_ml.runners.protocol import Setup
+from doe_ml.runners.settings import check_settings, error_at, levels_of
 from doe_ml.runners.sources import missing_file
 from doe_ml.study.levels import Level, spell
 from doe_ml.study.schema import Name
-from doe_ml.study.source import Location
-from doe_ml.study.validation import validate
 
 BUNDLED = ("digits", "digits_pair", "moons")
 
@@ -54,8 +53,7 @@ class WeakLabelsOptions(TrialSettings):
 
 def read_weak_labels_options(setup: Setup) -> WeakLabelsOptions:
     options = read_options(WeakLabelsOptions, setup)
-    for name in (*setup.levels, *setup.fixed):
-        _check_setting(name, options, setup)
+    check_settings(TrialSettings, options, setup)
     for name in setup.levels:
         _refuse_idle_factor(name, options, setup)
     shift = max(levels_of("shift", options, setup))
@@ -90,38 +88,6 @@ def data_sources(options: WeakLabelsOptions, setup: Setup) -> dict[str, Path | N
         if name in setup.options and not tables:
             raise setup.error(f"{name} is for a table. Add `data: table.csv`, or remove it.", name)
     return {name: tables.get(name) for name in names}
-
-
-def levels_of(name: str, options: WeakLabelsOptions, setup: Setup) -> tuple[Any, ...]:
-    """The values that a setting takes, wherever it is given; of a range, the two ends."""
-    if name in setup.fixed:
-        return (setup.fixed[name],)
-    return setup.levels.get(name, (getattr(options, name),))
-
-
-def error_at(name: str, message: str, setup: Setup) -> RunnerError:
-    """At the line of a setting, wherever it is given."""
-    if name in setup.fixed or name in setup.levels:
-        return setup.setting_error(message, name)
-    return setup.error(message, name)
-
-
-def _check_setting(name: str, options: WeakLabelsOptions, setup: Setup) -> None:
-    if name not in TrialSettings.model_fields:
-        advice = suggestion(name, TrialSettings.model_fields)
-        if name in WeakLabelsOptions.model_fields:
-            advice = "It belongs in the runner's section."
-        raise setup.setting_error(f"the runner takes no setting {name}. {advice}", name)
-    if name in setup.options:
-        raise setup.setting_error(f"{name} is in the runner's section too. Keep one.", name)
-
-    def refuse(faults: list[tuple[Location, str]]) -> RunnerError:
-        problem = faults[0][1]
-        advice = " A range needs `integer: true`." if "valid integer" in problem else ""
-        return setup.setting_error(problem + advice, name)
-
-    for level in levels_of(name, options, setup):
-        validate(TrialSettings, {name: level}, refuse)
 
 
 def _refuse_idle_factor(name: str, options: WeakLabelsOptions, setup: Setup) -> None:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from doe_ml.models.settings.weak_labels import Scenario
 from doe_ml.models.weak_labels.corruption import classes_in_turn, corrupt, shift_pool
 from doe_ml.models.weak_labels.examples import UNLABELED, Examples, Labels, Rows
-from doe_ml.models.weak_labels.settings import Scenario
-from doe_ml.runners.weak_labels_data import Source, apart_from, hold_out
+from doe_ml.runners.preprocessing import hold_out
+from doe_ml.runners.weak_labels_data import Sides, Source, apart_from
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,18 @@ def draw_split(source: Source, scenario: Scenario, test_fraction: float, seed: i
     data = source.draw(seed, scenario.overlap)
     truth, classes = data.target, int(data.target.max()) + 1
 
-    known, test = hold_out(data, np.flatnonzero(truth != UNLABELED), test_fraction, seed)
+    with_labels = np.flatnonzero(truth != UNLABELED)
+    known, test = hold_out(with_labels, truth, data.groups, test_fraction, seed)
     blank = apart_from(data, np.flatnonzero(truth == UNLABELED), test)
-    features = source.encode(data, np.concatenate([known, blank]), test, seed)
 
     count = _count(scenario.labels or source.default_labels, len(known), classes)
     labelled, unused = np.split(known[classes_in_turn(truth[known], choosing)], [count])
     validation = labelled[:0]
     if scenario.validation:
-        labelled, validation = hold_out(data, labelled, scenario.validation, seed)
+        labelled, validation = hold_out(labelled, truth, data.groups, scenario.validation, seed)
+    training = np.concatenate([known, blank])
+    training = apart_from(data, training[~np.isin(training, validation)], validation)
+    features = source.encode(data, Sides(training, test, validation), seed)
     given = corrupt(truth, classes, scenario.noise_rate, scenario.noise_kind, corrupting)
 
     pool = thinning.permutation(apart_from(data, np.concatenate([unused, blank]), validation))

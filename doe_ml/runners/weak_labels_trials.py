@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from doe_ml.errors import TableError
+from doe_ml.models.settings.weak_labels import Learner, Scenario
 from doe_ml.models.weak_labels.examples import UNLABELED, Fitted, Labels, Rows
 from doe_ml.models.weak_labels.methods import fit
 from doe_ml.models.weak_labels.neighbours import median_distance
-from doe_ml.models.weak_labels.settings import Learner, Scenario
 from doe_ml.runners.protocol import Job, Setup
+from doe_ml.runners.settings import error_at, levels_of
 from doe_ml.runners.weak_labels_data import Source, bundled_source, table_source
-from doe_ml.runners.weak_labels_options import SCORES, WeakLabelsOptions, error_at, levels_of
+from doe_ml.runners.weak_labels_options import SCORES, WeakLabelsOptions
 from doe_ml.runners.weak_labels_split import Split, draw_split
 
 

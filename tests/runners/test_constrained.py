@@ -132,8 +132,8 @@ def test_overlap_is_that_of_the_objectives_rows(study, save, metric, overlap):
         (COUPON | {"data": "coupons"}, LR, "no file .* The built-in task is coupon"),
         (COUPON | {"monotne": {}}, LR, "Did you mean monotone"),
         (COUPON | {"target": "y"}, LR, "target is for a table"),
-        (COUPON | {"lr": 0.1}, LR, "lr is set in the runner's section as well"),
-        (COUPON, {"knot": [2, 4]}, "no model takes knot. Did you mean knots"),
+        (COUPON | {"lr": 0.1}, LR, "lr is in the runner's section too"),
+        (COUPON, {"knot": [2, 4]}, "takes no setting knot. Did you mean knots"),
         (COUPON, {"knots": {"low": 2, "high": 9}}, "A range needs `integer: true`"),
         (COUPON, {"model": ["mlp", "latice"]}, "Did you mean lattice"),
         (COUPON, {"enforce": ["yes", "no"]}, "enforce must be true or false"),
@@ -174,7 +174,8 @@ def test_opening_is_light_and_says_what_to_install(study, tmp_path):
     study(COUPON, LR, minimize="mse")
     code = (
         "import sys; from doe_ml.study.load import load_study; "
-        "from doe_ml.runners.registry import open_runner; open_runner(load_study('study.yaml')); "
+        "from doe_ml.runners.registry import open_runner; "
+        "open_runner(load_study('study.yaml'))[1].files; "
         "print({'jax', 'sklearn', 'pandas', 'scipy'} & set(sys.modules))"
     )
     light, without = (

@@ -8,11 +8,11 @@ import pytest
 from sklearn import metrics
 
 from doe_ml.errors import RunnerError
+from doe_ml.models.settings.weak_labels import SETTINGS_OF, Learner, Scenario
 from doe_ml.models.weak_labels.methods import fit
-from doe_ml.models.weak_labels.settings import SETTINGS_OF, Learner, Scenario
 from doe_ml.runners import weak_labels_trials
 from doe_ml.runners.registry import open_runner
-from doe_ml.runners.weak_labels_data import bundled_source, table_source
+from doe_ml.runners.weak_labels_data import Sides, bundled_source, table_source
 from doe_ml.runners.weak_labels_options import METRICS, TEST_METRICS, WeakLabelsOptions
 from doe_ml.runners.weak_labels_split import draw_split
 
@@ -172,9 +172,22 @@ def test_test_rows_have_no_say_in_the_encoding_and_seeds_none_in_its_width(table
     data, (train, test) = source.draw(0, 0), np.split(np.arange(200), [30])
     wild = replace(data, features=data.features.copy())
     wild.features[test, 0] = 1e9
-    encoded = source.encode(data, train, test, 0)
-    assert (encoded[train] == source.encode(wild, train, test, 0)[train]).all()
-    assert encoded.shape == source.encode(data, test, train, 0).shape
+    encoded = source.encode(data, Sides(train, test, test[:0]), 0)
+    assert (encoded[train] == source.encode(wild, Sides(train, test, test[:0]), 0)[train]).all()
+    assert encoded.shape == source.encode(data, Sides(test, train, test[:0]), 0).shape
+
+
+def test_validation_rows_have_no_say_in_the_encoding(table):
+    found = split(table_source(table(), WeakLabelsOptions(**TABLE)), validation=0.4)
+    numbers = found.examples.rows[:, -2:]
+    assert np.allclose(numbers.mean(axis=0), 0) and np.allclose(numbers.std(axis=0), 1)
+
+
+def test_no_validation_digit_is_trained_on_as_a_distractor():
+    found = split(bundled_source("digits_pair"), validation=0.4)
+    digits, partners = (set(map(bytes, half)) for half in np.hsplit(found.validation[0], 2))
+    assert digits == partners
+    assert not digits & set(map(bytes, found.examples.rows[:, 64:]))
 
 
 def test_a_held_out_group_is_not_in_the_pool_either(table):

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from doe_ml.models.constrained.settings import Direction
 from doe_ml.models.constrained.table import Sample, coded_table
+from doe_ml.models.settings.constrained import Direction
 
 COLUMNS = ("coupon", "distance", "season", "idle")
 DIRECTIONS: dict[str, Direction] = {"coupon": "increasing", "distance": "decreasing"}

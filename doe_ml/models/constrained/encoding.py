@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from doe_ml.errors import TableError, suggestion
 from doe_ml.models.constrained.objective import Link
-from doe_ml.models.constrained.settings import Direction
 from doe_ml.models.constrained.table import Table
 from doe_ml.models.metrics import log_loss
+from doe_ml.models.settings.constrained import Direction
 
 Floats = NDArray[np.float64]
 

@@ -13,8 +13,8 @@ from doe_ml.models.constrained.encoding import Floats, encode, learn_inputs, lea
 from doe_ml.models.constrained.model import Model
 from doe_ml.models.constrained.networks import Arrays, network_for
 from doe_ml.models.constrained.objective import Extras, Objective, Projection
-from doe_ml.models.constrained.settings import VALIDATION, Direction, Settings, Task
 from doe_ml.models.constrained.table import Sample, as_table
+from doe_ml.models.settings.constrained import VALIDATION, Direction, Settings, Task
 from doe_ml.models.training import Adam, train
 
 FEWEST_ROWS = 5

@@ -12,8 +12,8 @@ from jax import Array
 
 from doe_ml.models.constrained.encoding import Floats, Input, Output, encode
 from doe_ml.models.constrained.networks import Arrays, Mask, Network, Perceptron, Rows, network_for
-from doe_ml.models.constrained.settings import Settings
 from doe_ml.models.constrained.table import as_table
+from doe_ml.models.settings.constrained import Settings
 from doe_ml.models.training import pad_rows
 
 ROWS_PER_CALL = 512  # always the same, so that scoring is compiled once

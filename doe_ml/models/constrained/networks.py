@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from doe_ml.models.constrained.calibrators import calibrate, evenly, knots_for, project_heights
 from doe_ml.models.constrained.lattices import INTERPOLATIONS, coordinates, project_corners
-from doe_ml.models.constrained.settings import Embedding, Interpolation, Settings
 from doe_ml.models.dense import dense_layers, mlp
+from doe_ml.models.settings.constrained import Embedding, Interpolation, Settings
 
 Arrays = dict[str, Any]
 Rows = NDArray[np.float32]

@@ -20,8 +20,8 @@ from doe_ml.models.karsein.explanation import THRESHOLD, Explanation, explain
 from doe_ml.models.karsein.fields import Fields, Schema, infer_schema, read_fields
 from doe_ml.models.karsein.network import Network, Weights, network_for, new_weights
 from doe_ml.models.karsein.pruning import prune, with_idle_fields
-from doe_ml.models.karsein.settings import Settings, read_settings
 from doe_ml.models.metrics import log_loss, log_losses
+from doe_ml.models.settings.karsein import Settings, read_settings
 from doe_ml.models.training import Adam, Trained, pad_rows, train
 
 LR_DECAY = 0.9  # after each epoch

@@ -20,7 +20,7 @@ from doe_ml.models.dense import Dense, dense_layers, mlp
 from doe_ml.models.karsein.encoding import Encoding, Inputs
 from doe_ml.models.karsein.fields import NO_VALUE
 from doe_ml.models.karsein.layers import Layer, apply_layer, mix, new_layer, sparsity, with_products
-from doe_ml.models.karsein.settings import Settings
+from doe_ml.models.settings.karsein import Settings
 from doe_ml.models.training import Step
 
 SPARE_ROWS = 100  # the authors' tables have these, which narrows their starting values

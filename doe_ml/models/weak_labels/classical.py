@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.manifold import Isomap
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
+from doe_ml.models.settings.weak_labels import Learner
 from doe_ml.models.weak_labels.examples import UNLABELED, Examples, Fitted, Rows
-from doe_ml.models.weak_labels.settings import Learner
 
 SELF_TRAINING_THRESHOLD = 0.9
 MAX_ISOMAP_ROWS = 10_000  # it holds the distances of all pairs

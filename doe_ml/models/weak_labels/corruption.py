@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
+from doe_ml.models.settings.weak_labels import NoiseKind, ShiftKind
 from doe_ml.models.weak_labels.examples import UNLABELED, Labels, Rows
-from doe_ml.models.weak_labels.settings import NoiseKind, ShiftKind
 
 
 def classes_in_turn(labels: Labels, random: Generator) -> Labels:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from doe_ml.models.weak_labels.settings import Learner
+from doe_ml.models.settings.weak_labels import Learner
 
 _RCE_IN_MAE = 2.0  # with log 0 taken as -4, reverse cross-entropy is 4 (1 - p)
 

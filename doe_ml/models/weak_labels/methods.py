@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from doe_ml.models.settings.weak_labels import Learner, Method
 from doe_ml.models.weak_labels import classical
 from doe_ml.models.weak_labels.examples import Examples, Fitted
 from doe_ml.models.weak_labels.metric import fit_metric
 from doe_ml.models.weak_labels.mixture import fit_mixture
 from doe_ml.models.weak_labels.net import fit_net
-from doe_ml.models.weak_labels.settings import Learner, Method
 
 MAX_COVARIANCE_FEATURES = 10_000
 

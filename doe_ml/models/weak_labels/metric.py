@@ -15,10 +15,10 @@ from jax import Array
 from scipy.special import expit, softmax
 
 from doe_ml.models.batches import Steps
+from doe_ml.models.settings.weak_labels import Learner
 from doe_ml.models.training import Adam, Step, train
 from doe_ml.models.weak_labels.examples import Examples, Fitted, Rows
 from doe_ml.models.weak_labels.neighbours import neighbour_differences
-from doe_ml.models.weak_labels.settings import Learner
 
 ADAPTING_STEPS = 100
 LEARNING_RATES = {"select": 0.03, "full": 0.01}

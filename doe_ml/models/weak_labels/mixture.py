@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import softmax
 
+from doe_ml.models.settings.weak_labels import Learner
 from doe_ml.models.weak_labels.examples import Examples, Fitted, Rows
-from doe_ml.models.weak_labels.settings import Learner
 
 
 def fit_mixture(learner: Learner, examples: Examples, seed: int) -> Fitted:

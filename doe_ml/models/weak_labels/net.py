@@ -12,11 +12,11 @@ from scipy.special import softmax
 
 from doe_ml.models.batches import Round, Steps, capacity
 from doe_ml.models.dense import Dense, count_parameters, dense_layers, mlp
+from doe_ml.models.settings.weak_labels import Learner
 from doe_ml.models.training import Adam, Step, pad_rows, train
 from doe_ml.models.weak_labels.examples import UNLABELED, Examples, Fitted, Rows
 from doe_ml.models.weak_labels.losses import LabelLoss, label_loss
 from doe_ml.models.weak_labels.neighbours import typical_spacing
-from doe_ml.models.weak_labels.settings import Learner
 
 DEFAULT_WEIGHTS = {"pseudo_label": 1.0, "entropy": 0.3, "consistency": 1.0}
 DEFAULT_THRESHOLD = 0.95

@@ -17,8 +17,8 @@ from doe_ml.models.constrained.fitting import fit
 from doe_ml.models.constrained.model import Model
 from doe_ml.models.constrained.networks import network_for
 from doe_ml.models.constrained.probes import curves, probe, task_metrics
-from doe_ml.models.constrained.settings import Settings
 from doe_ml.models.constrained.table import as_table
+from doe_ml.models.settings.constrained import Settings
 
 GUARANTEED = ("lattice", "dln", "smm")
 TRAIN, TEST = coupon_task(0, bias=0.6)

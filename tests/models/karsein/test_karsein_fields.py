@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from doe_ml.errors import DoeError, TableError
 from doe_ml.models.karsein.encoding import encode, learn_encoding
 from doe_ml.models.karsein.fields import infer_schema, read_fields
-from doe_ml.models.karsein.settings import read_settings
+from doe_ml.models.settings.karsein import read_settings
 
 
 def encoded(training, other, most_labels=100, **kinds):

@@ -11,8 +11,8 @@ from doe_ml.models.karsein.fields import infer_schema, read_fields
 from doe_ml.models.karsein.model import Model, fit
 from doe_ml.models.karsein.network import new_weights
 from doe_ml.models.karsein.readout import CURVE_POINTS
-from doe_ml.models.karsein.settings import Settings
 from doe_ml.models.metrics import auc
+from doe_ml.models.settings.karsein import Settings
 
 LOG = click_log(24_000)
 CLICKED = LOG.pop(TARGET).to_numpy()

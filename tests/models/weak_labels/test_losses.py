@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
+from doe_ml.models.settings.weak_labels import Learner
 from doe_ml.models.weak_labels.losses import label_loss
-from doe_ml.models.weak_labels.settings import Learner
 
 K, ROWS = 5, 8
 LOSSES = ["ce", "mae", "nce", "rce", "nce_rce", "gce"]

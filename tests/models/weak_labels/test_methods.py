@@ -15,13 +15,13 @@ from sklearn.metrics import log_loss
 from sklearn.neighbors import NearestCentroid
 
 from doe_ml.models.dense import Dense
+from doe_ml.models.settings.weak_labels import SETTINGS_OF, Learner
 from doe_ml.models.training import Step
 from doe_ml.models.weak_labels import metric, net
 from doe_ml.models.weak_labels.examples import Examples
 from doe_ml.models.weak_labels.losses import LabelLoss
 from doe_ml.models.weak_labels.methods import fit
 from doe_ml.models.weak_labels.neighbours import typical_spacing
-from doe_ml.models.weak_labels.settings import SETTINGS_OF, Learner
 
 
 def blobs(seed, pool=150):

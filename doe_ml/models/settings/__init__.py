@@ -1,0 +1,1 @@
+"""What can be chosen about each model. None needs JAX, so a study is planned without it."""
