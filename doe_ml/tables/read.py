@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from doe_ml.errors import TableError
-from doe_ml.tables import formats
+from doe_ml.tables import formats, optuna_storage
 from doe_ml.tables.layout import find_header, table_cells
 from doe_ml.tables.names import EXPORT_COLUMNS
 from doe_ml.tables.numbers import with_numbers
@@ -20,7 +20,7 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(path: str | Path, must_have: Sequence[str] = ()) -> pd.DataFrame:
-    """CSV, TSV, Markdown, Excel, JSON Lines or Parquet, gzipped or not, told by its content.
+    """CSV, TSV, Markdown, Excel, JSON Lines, Parquet or Optuna's storage, told by its content.
 
     Columns of numbers are numeric and blanks are missing; `None` stays text. The columns named in
     `must_have` locate the header row and the sheet; the caller checks that they are there.
@@ -61,6 +61,8 @@ def _too_large() -> TableError:
 def _parse(data: bytes, must_have: Sequence[str]) -> pd.DataFrame:
     if data.startswith(b"PAR1"):
         return formats.parquet_frame(data)
+    if data.startswith(optuna_storage.SIGNATURE):
+        return optuna_storage.optuna_frame(data)
     if data.startswith(_WORKBOOK_SIGNATURES):
         return _from_grids(formats.sheet_grids(data), must_have)
     text = formats.decode(data)

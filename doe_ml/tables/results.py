@@ -36,8 +36,15 @@ def load_table(table: str | Path | pd.DataFrame, **options: Any) -> Results:
     """`table_results` of a frame or a file."""
     if isinstance(table, pd.DataFrame):
         return table_results(table, **options)
+    if not isinstance(table, str | Path):
+        raise TableError(
+            f"a {type(table).__name__} cannot be analysed. Give a file's path or a DataFrame, "
+            "such as `pd.DataFrame(search.cv_results_)` or `study.trials_dataframe()`."
+        )
     response = options.get("maximize") or options.get("minimize")
     frame = read_table(table, [str(response)] if response else [])
+    if response is None:
+        options |= frame.attrs.get("objective", {})
     try:
         return table_results(frame, **options)
     except TableError as error:

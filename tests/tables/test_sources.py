@@ -17,6 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
+from doe_ml.errors import TableError
 from doe_ml.study.domains import Categories, Ordered
 from doe_ml.study.levels import identity
 from doe_ml.study.load import load_study
@@ -77,6 +78,37 @@ def test_optuna(tuned, saved):
     assert list(results.response[results.succeeded]) == values
     warned = {note.code: note.text for note in results.notes}
     assert "pruned" in warned["unfinished_rows"] and "blank_cells" in warned
+
+
+def stored(study, path):
+    storage = optuna.storages.RDBStorage(f"sqlite:///{path}")
+    copy = optuna.create_study(storage=storage, directions=study.directions)
+    copy.add_trials(study.trials)
+    storage.remove_session()
+    storage.engine.dispose()
+    return path
+
+
+def test_optunas_storage_reads_as_its_export_and_knows_the_direction(tuned, tmp_path):
+    ours = load_table(stored(tuned, tmp_path / "old.db"))
+    theirs = load_table(tuned.trials_dataframe(), maximize="value")
+    assert ours.maximize and ours.observational
+    assert factors(ours) == factors(theirs)
+    np.testing.assert_array_equal(ours.response, theirs.response)
+    order = [ours.space.names.index(name) for name in theirs.space.names]
+    np.testing.assert_array_equal(ours.coded[:, order], theirs.coded)
+    assert not load_table(tmp_path / "old.db", minimize="value").maximize
+
+    with pytest.raises(TableError, match=r"several studies: .*trials_dataframe"):
+        load_table(stored(tuned, tmp_path / "old.db"))
+    (tmp_path / "cut.db").write_bytes((tmp_path / "old.db").read_bytes()[:5000])
+    with pytest.raises(TableError, match=r"cut\.db: it is a database, but no study"):
+        load_table(tmp_path / "cut.db")
+
+
+def test_a_tuner_given_in_place_of_its_table(tuned):
+    with pytest.raises(TableError, match=r"a Study cannot be analysed.*trials_dataframe"):
+        load_table(tuned, maximize="value")
 
 
 def test_optunas_columns_answer_with_or_without_their_prefix(tuned):
