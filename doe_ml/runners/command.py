@@ -29,6 +29,7 @@ POLL_SECONDS = 0.1
 # A shell script or a container that loses its program to one of these exits with 128 more.
 FATAL_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS)
 _PYTHON = re.compile(r"python[\d.]*")
+_NOT_AN_INT = re.compile(r"invalid (?:int value|literal for int\(\) with base 10): '(.+)'")
 
 
 class CommandFailed(Exception):
@@ -84,6 +85,7 @@ class CommandRunner:
         status = -(code - 128) if (code := process.returncode) - 128 in FATAL_SIGNALS else code
         if problem := _exit_problem(status) or self._objective_problem(reader):
             if last_lines := "\n".join(reader.last_lines)[-QUOTED_OUTPUT:]:
+                problem += _whole_number_advice(last_lines, job.settings)
                 problem += f" Its last lines:\n{last_lines}"
             raise CommandFailed(problem, status)
         return {name: value for name, value in reader.values.items() if isinstance(value, float)}
@@ -194,6 +196,12 @@ def _placeholder_problem(argument: Argument, levels: Mapping[str, tuple[Level, .
         if placeholder.flag and not all(isinstance(v, bool) for v in levels.get(name, [0])):
             return f"{{{name}:{form}}} needs {name} to be true or false. Write --{name} {{{name}}}."
     return None
+
+
+def _whole_number_advice(output: str, settings: Mapping[str, Level]) -> str:
+    refused = _NOT_AN_INT.findall(output)
+    names = [name for name, v in settings.items() if isinstance(v, float) and as_word(v) in refused]
+    return f" If {names[0]} is a whole number, give its range `integer: true`." if names else ""
 
 
 def _rule(name: str, given: "MetricOptions", setup: Setup) -> Rule:

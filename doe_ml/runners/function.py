@@ -15,6 +15,8 @@ from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.sources import listed_files, with_local_imports
 from doe_ml.study.levels import spell_settings
 
+FALSE_WORDS = ("off", "no", "n", "false")
+
 
 class CallableRunner:
     """Calls a function that is already in this process. Its signature is checked at once."""
@@ -31,6 +33,9 @@ class CallableRunner:
         self._required = [p.name for p in named if p.default is p.empty]
         self._takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
         self._check_signature()
+        for parameter in named:
+            if parameter.annotation in (bool, "bool") or isinstance(parameter.default, bool):
+                self._check_switch(parameter.name)
 
     def run(self, job: Job) -> float | Mapping[str, float]:
         arguments = deepcopy(dict(job.settings))  # a list level is shared between trials
@@ -67,6 +72,15 @@ class CallableRunner:
                 )
             if name in setup.when:
                 raise self._needs_default(name, "outside its `when`")
+
+    def _check_switch(self, name: str) -> None:
+        for level in self._setup.levels.get(name, [self._setup.fixed.get(name)]):
+            if isinstance(level, str) and level.lower() in FALSE_WORDS:
+                raise self._setup.setting_error(
+                    f"{self._name} takes {name} as true or false, but {level} is text here, "
+                    "which Python counts as true. Write true and false, without quotes.",
+                    name,
+                )
 
     def _needs_default(self, name: str, where: str) -> Exception:
         return self._setup.setting_error(

@@ -132,3 +132,12 @@ def test_files_are_the_scripts_and_never_the_output(runner, write, tmp_path, lin
         write(name, "")
     built = runner({"type": "command", "run": line}, X)
     assert built.files == tuple(tmp_path / name for name in files)
+
+
+def test_a_range_that_should_be_whole_is_named(script, job):
+    code = "import argparse; p = argparse.ArgumentParser(); p.add_argument('x', type=int)\n"
+    runner = script(code + "p.parse_args()", factors={"x": {"low": 0, "high": 1000}})
+    with pytest.raises(
+        CommandFailed, match="If x is a whole number, give its range `integer: true"
+    ):
+        runner.run(job(x=1000.0))

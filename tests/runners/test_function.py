@@ -119,3 +119,12 @@ def test_a_target_that_cannot_be_loaded(runner, write, name, script, message):
     write("train.py", script)
     with pytest.raises(RunnerError, match=r"study.yaml:3: .*" + message):
         runner(target(name), X)
+
+
+def test_the_word_off_does_not_switch_something_on(calling, job):
+    def annotated(x: bool): ...
+
+    for function in (annotated, lambda x=False: 0):
+        with pytest.raises(RunnerError, match=r"study.yaml:\d: .* off is text here"):
+            calling(function, {"x": ["on", "off"]})
+    assert calling(lambda x="on": len(x), {"x": ["on", "off"]}).run(job(x="off")) == 3
