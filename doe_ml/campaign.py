@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from doe_ml.analysis.value import Analysis
 
 TRIES = 3  # for a trial whose worker is killed from outside
+EXPLORED, MOST_FAILURES = 12, 36  # candidates, and trials, that may fail before any has worked
 TICK = 0.05  # seconds between looks at the clock while trials run
 
 
@@ -133,7 +134,10 @@ class _Campaign:
                 self.outcomes.add(trial, outcome)
 
     def run(self, watcher: Watcher) -> None:
-        progress = Progress(self.schedule.study)
+        study = self.schedule.study
+        progress = Progress(study)
+        # A small opening may lie wholly on bad ground, which refinement goes on to leave.
+        borne = min(EXPLORED * study.candidate_cost, MOST_FAILURES) if study.refine else 0
         while True:
             step = self.schedule.next(self.rounds, self.outcomes)
             if step.issue:
@@ -146,9 +150,10 @@ class _Campaign:
             self._execute(
                 sorted(step.pending, key=lambda t: t.id in self.retried), progress, watcher
             )
-            if progress.best is None:
+            finished = not (step.issue or step.pending)
+            if progress.best is None and (finished or progress.failed >= borne):
                 raise self._nothing_works(trials, progress)
-            if not (step.issue or step.pending):
+            if finished:
                 break
         if self.store:
             self.store.end("finished", step.stopped)
