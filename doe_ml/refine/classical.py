@@ -1,4 +1,4 @@
-"""The classical loop of Box and Wilson (1951): fit a second-order surface, and run its optimum.
+"""The classical response-surface loop: fit a second-order surface, and run its optimum.
 
 The points that the fit still needs are added around a centre. Each goes where the surface is
 least certain, which is the step toward a D-optimal design.

@@ -40,17 +40,28 @@ def edge_notes(arm: Arm, tolerance: float) -> Iterator[Note]:
 
 
 def beyond(domain: Range | Ordered, upward: bool) -> str | None:
-    """What to try: a range as wide as before, centred on the edge. None if nothing lies beyond."""
+    """What to try: a range as wide as before and centred on the edge, or a list's next level.
+
+    None if nothing lies beyond.
+    """
     edge = 1.0 if upward else -1.0
     inner, outer = domain.natural([0, 2 * edge]).tolist()
     end = domain.level(edge)
+    if isinstance(domain, Ordered):
+        third, second, last = domain.natural(domain.grid()[:: int(edge)][-3:]).tolist()
+        by_ratio = min(third, last) > 0 and (domain.log or math.isclose(second**2, third * last))
+        inner, outer = second, last**2 / second if by_ratio else 2 * last - second
+        outer = float(f"{outer:.12g}")
     if outer <= 0 < end:
         outer = end / 10  # a setting that is positive usually has to be
+    elif 0 < end < 1 <= outer and not domain.log:
+        outer = 1 - (1 - end) / 10  # and one below 1, such as a momentum, has to stay there
     if isinstance(end, int):
         inner, outer = round(inner), math.ceil(outer) if upward else math.floor(outer)
-        outer = max(outer, 1) if end > 0 else outer
+        outer = max(outer, min(end, 1)) if end >= 0 and not upward else outer
     else:
-        digits = 2 + max(math.ceil(math.log10(abs(end / (end - inner)) or 1)), 0)
+        step = min(abs(end - inner), abs(end - outer)) if outer < 1 else abs(end - inner)
+        digits = 2 + max(math.ceil(math.log10(abs(end / step) or 1)), 0)
         inner, outer = (float(f"{value:.{digits}g}") for value in (inner, outer))
     if outer == end:
         return None

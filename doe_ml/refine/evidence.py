@@ -1,7 +1,7 @@
 """Finished trials as one score for each candidate, over its seeds and contexts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from doe_ml.study.levels import Settings
 from doe_ml.study.results import Results
 from doe_ml.study.space import distinct_rows
 
-LARGEST = 1e100  # a diverged score is cut to this, so that sums and squares stay finite
+LARGEST = 1e100  # a score is cut to this, so that sums and squares stay finite
+DIVERGED = 1e6  # a diverged score is this many times the size of every better one, and of 1
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Evidence:
 
     coded: Floats  # (candidates, factors) in the space of choices
     score: Floats  # higher is better; a failed trial counts as the worst of its context
-    failed: Floats  # the share of the candidate's trials that failed
+    failed: Floats  # the share of its trials that failed; 1 if all of one context's did
     slack: Floats  # (candidates, requirements), in its worst context; NaN where it is not known
 
     def take(self, rows: Mask | Ints) -> "Evidence":
@@ -38,6 +39,19 @@ class Evidence:
     @property
     def worked(self) -> Mask:
         return self.failed < 1
+
+
+def without_diverged(results: Results, jump: float = DIVERGED) -> Results:
+    """Trials that diverged, as failed ones. Beside a loss of 1e30, all others would look alike."""
+    is_context = np.array([factor.role == "context" for factor in results.space.factors])
+    contexts, context = distinct_rows(results.coded[:, is_context])
+    response = results.response.copy()
+    for level in range(len(contexts)):
+        rows = np.flatnonzero((context == level) & results.succeeded)
+        rows = rows[np.argsort(-results.score[rows])]
+        sizes = np.maximum.accumulate(np.maximum(np.abs(response[rows]), 1))
+        response[rows[1:][np.logical_or.accumulate(sizes[1:] > jump * sizes[:-1])]] = np.nan
+    return replace(results, response=response)
 
 
 def gather(results: Results, proposed: Sequence[Settings] = ()) -> Evidence:
@@ -77,7 +91,11 @@ def gather(results: Results, proposed: Sequence[Settings] = ()) -> Evidence:
     means = total / count
     scores = _by_rank(means) if results.aggregate == "rank" and len(means) else means.mean(axis=1)
     worst = (slack / np.where(failed < count, count - failed, np.nan)).min(axis=2, initial=np.inf)
-    return Evidence(coded[complete], scores, (failed / count).mean(axis=1), worst.T)
+    # What fails wholly in one context cannot win by the others, unless everything does.
+    share, broken = (failed / count).mean(axis=1), (failed == count).any(axis=1)
+    if len(contexts) > 1 and not broken.all():
+        scores[broken], share[broken] = scores[~broken].min(), 1
+    return Evidence(coded[complete], scores, share, worst.T)
 
 
 def _by_rank(means: Floats) -> Floats:

@@ -4,16 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from doe_ml.analysis.changes import GOOD_HALF_SHARE
 from doe_ml.analysis.screening import screen
 from doe_ml.designs.region import Region
-from doe_ml.refine.evidence import Evidence, gather
+from doe_ml.refine.evidence import Evidence, gather, without_diverged
 from doe_ml.study.levels import spell_settings
 from doe_ml.study.results import Note, Results
 from doe_ml.study.study import Study
 
-# Cliffs make the default margin, a part of the whole range, dwarf the differences among good
-# settings. So it is capped at this part of the way from the design's median to its best.
-GOOD_HALF = 0.2
+CLIFF = 100  # scores beyond a jump of this factor say nothing of the gains that matter
 
 
 @dataclass(frozen=True)
@@ -30,12 +29,15 @@ class Focus:
 
 def focus_after(study: Study, design: Results, tolerance: float | None) -> Focus:
     """From the finished design. `tolerance` is the one that the study states."""
+    design = without_diverged(design, CLIFF)
     screening, tried = screen(design), gather(design)
     margin = strict = screening.margin
     # A factor that leaves the objective alone may still decide a required metric.
     negligible = frozenset() if study.require else screening.negligible
     if study.margin is None and len(tried.score):
-        strict = min(margin, GOOD_HALF * float(tried.score.max() - np.median(tried.score)))
+        # Cliffs make the default margin dwarf the differences among good settings. Its cap comes
+        # from the observed scores, as a small opening supports no fit.
+        strict = min(margin, GOOD_HALF_SHARE * float(tried.score.max() - np.median(tried.score)))
         if negligible and strict < margin:
             negligible &= screen(replace(design, margin=strict)).negligible if strict else set()
     if tolerance is not None:

@@ -1,7 +1,4 @@
-"""The surrogate: a Gaussian process on warped scores, with its parameters at their posterior mode.
-
-The formulas are those of Rasmussen and Williams, Gaussian Processes for Machine Learning (2006).
-"""
+"""The surrogate: a Gaussian process on warped scores, fitted by its posterior mode."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

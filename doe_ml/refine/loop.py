@@ -8,15 +8,14 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from doe_ml.analysis.choice import Choice
-from doe_ml.designs.design import counted
 from doe_ml.designs.region import Region
 from doe_ml.refine.arm import Arm
 from doe_ml.refine.classical import propose_classically
 from doe_ml.refine.edges import edge_notes
-from doe_ml.refine.evidence import gather
+from doe_ml.refine.evidence import gather, without_diverged
 from doe_ml.refine.focus import Focus, focus_after
 from doe_ml.refine.propose import Offer, propose, spread_out
-from doe_ml.refine.stopping import is_done, patience
+from doe_ml.refine.stopping import Stall, stall_of
 from doe_ml.study.domains import Floats
 from doe_ml.study.levels import Settings, spell_settings
 from doe_ml.study.results import Note, Results
@@ -41,13 +40,14 @@ class Refinement:
     def advance(self, results: Results, rounds: list[Round], room: int) -> Round | Choice | None:
         """Up to `room` new candidates, or the winner; None if it ends and nothing has worked."""
         with self._threads.limit(limits=1, user_api="blas"):
+            results = without_diverged(results)
             focus = self._focused(results)
             arms = [replace(a, region=focus.narrow(a.whole)) for a in self._arms(results, rounds)]
             return self._advance(arms, focus, room)
 
     def best_so_far(self, results: Results, rounds: list[Round]) -> Choice | None:
         with self._threads.limit(limits=1, user_api="blas"):
-            return self._choose(self._arms(results, rounds))
+            return self._choose(self._arms(without_diverged(results), rounds))
 
     def _advance(self, arms: list[Arm], focus: Focus, room: int) -> Round | Choice | None:
         def finish(stopped: Literal["no improvement", "budget"], why: str) -> Choice | None:
@@ -60,12 +60,14 @@ class Refinement:
         offers = self._offers(tunable, room)
         due = [(arm, offers.get(arm.name) or self._offer(arm, 1, room)) for arm in tunable]
         if not any(len(offer.coded) for _, offer in due):
-            return finish("no improvement", "no setting that could matter is left to try")
-        # Compared levels stop together, or they would not be tuned on equal budgets.
-        if all(is_done(arm, self.options, focus, offer.hope) for arm, offer in due):
-            waited = counted(min(patience(arm, self.options) for arm in tunable), "round")
-            why = f"the last {waited} gained no more than the tolerance of {focus.tolerance:.3g}"
+            why = "no setting that could matter is left to try"
+            if self.study.space.constraints:  # a search cannot show that a thin region is used up
+                why = "it found no untried setting that meets the constraints"
             return finish("no improvement", why)
+        # Compared levels stop together, or they would not be tuned on equal budgets.
+        stalls = [s for arm, offer in due if (s := stall_of(arm, self.options, focus, offer.hope))]
+        if len(stalls) == len(due):
+            return finish("no improvement", _in_words(stalls, arms))
         if not any(len(offer.coded) for offer in offers.values()):
             limit = "the budget is spent" if self.study.budget else "it reached its limit"
             return finish("budget", f"{limit}. A larger `budget` would continue it")
@@ -108,6 +110,7 @@ class Refinement:
         return propose_classically(arm, centre, count, left, rng)
 
     def _choose(self, arms: list[Arm]) -> Choice | None:
+        lost = [spell_settings(arm.level) for arm in arms if not arm.tried.worked.any()]
         arms = [arm for arm in arms if arm.tried.worked.any()]
         if not arms:
             return None
@@ -115,7 +118,14 @@ class Refinement:
             nearest = min(arms, key=lambda arm: arm.tried.shortfall[arm.best])
             return Choice(self._settings(nearest.winner)[0], meets=False)
         out = [spell_settings(arm.level) for arm in arms if not arm.eligible.any()]
-        text = f"No setting with {' or '.join(out)} met the requirements, so none is compared."
+        notes = tuple(
+            Note(code, f"No setting with {' or '.join(levels)} {test}, so none is compared.")
+            for code, levels, test in [
+                ("level_not_compared", lost, "worked throughout"),
+                ("level_misses_requirement", out, "met the requirements"),
+            ]
+            if levels
+        )
         arms = [arm for arm in arms if arm.eligible.any()]
         winners = self._settings(np.vstack([arm.winner for arm in arms]))
         scores = [float(arm.fitted[arm.best]) for arm in arms]
@@ -124,7 +134,7 @@ class Refinement:
             settings=winners[int(np.argmax(scores))],
             predicted=None if self.study.aggregate == "rank" else predicted,
             rivals=tuple(winners) if len(self._regions) > 1 else (),
-            notes=(Note("level_misses_requirement", text),) if out else (),
+            notes=notes,
         )
 
     def _arms(self, results: Results, rounds: list[Round]) -> list[Arm]:
@@ -155,3 +165,14 @@ class Refinement:
         """The complete baseline as a coded matrix of one row, or of none."""
         baseline = self.study.complete_baseline
         return self.study.space.choices.encode([baseline] if baseline else [])
+
+
+def _in_words(stalls: list[Stall], arms: list[Arm]) -> str:
+    """What holds for every arm."""
+    rounds = min(stall.rounds for stall in stalls)
+    last = "the last round" if rounds == 1 else f"the last {rounds} rounds"
+    if not any(arm.eligible.any() for arm in arms):
+        return f"{last} came little or no nearer to the requirements"
+    if tolerance := max(stall.tolerance for stall in stalls):
+        return f"{last} gained no more than the tolerance of {tolerance:.3g}"
+    return f"{last} gained nothing"

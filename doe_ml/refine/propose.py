@@ -1,4 +1,4 @@
-"""The next points: where the surrogate expects the most improvement (Jones et al., 1998)."""
+"""The next points: where the surrogate expects the most improvement."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +16,7 @@ ANCHORS = 5  # the best tried candidates, around which the search looks closely
 # The surrogate takes its parameters for known, so it is too sure, and its errors are widened.
 # They narrow over the last candidates, when there is no time left to follow up a discovery.
 BOLDNESS, CANDIDATES_LEFT = (0.7, 1.3), (1, 5)
+BAD_GROUND = 0.01  # the worth of a point whose nearest trial failed, against one as remote
 NO_HEIGHT = -10.0  # below any that the surrogate predicts
 
 
@@ -58,11 +59,18 @@ def propose(
 
 
 def spread_out(arm: Arm, count: int, rng: np.random.Generator) -> Offer:
-    """While no result differs from another, go as far as possible from all that was tried."""
-    region, tried = arm.region, arm.tried.coded
+    """While no result differs from another, go as far as possible from all that was tried.
+
+    Ground nearest to a failure comes last, and so does ground that will miss a requirement.
+    """
+    region, tried, worked = arm.region, arm.tried.coded, arm.tried.worked
 
     def remoteness(coded: Floats) -> Floats:
-        return np.asarray(region.distances(coded, tried).min(axis=1, initial=np.inf))
+        apart = region.distances(coded, tried)
+        worth = apart.min(axis=1, initial=np.inf) * arm.feasibility.chance(coded)
+        if worked.any():
+            worth *= np.where(worked[apart[:, : len(worked)].argmin(axis=1)], 1, BAD_GROUND)
+        return np.asarray(worth)
 
     for _ in range(count):
         if not len(point := best_point(region, remoteness, tried[-ANCHORS:], tried, rng)):
@@ -81,7 +89,7 @@ def _worth(
     surrogate: Surrogate, feasibility: Feasibility, best: float, boldness: float, coded: Floats
 ) -> Floats:
     mean, error = surrogate.predict(coded)
-    # A trial teaches little where its noise exceeds the doubt (Huang et al., 2006).
+    # A trial teaches little where its noise exceeds the doubt.
     teaches = 1 - np.sqrt(surrogate.noise / (surrogate.noise + error**2))
     # Where no gain at all is expected, the mean breaks the tie.
     gain = teaches * expected_gain(mean - best, boldness * error)

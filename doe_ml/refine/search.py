@@ -27,19 +27,22 @@ def best_point(
     def untried(coded: Floats) -> Floats:
         return np.compress([key not in known for key in _keys(coded)], coded, axis=0)
 
+    def climb(pool: Floats) -> Floats:
+        values = rule(pool)
+        for step in steps[1:]:
+            leaders = pool[np.argsort(-values, kind="stable")[:LEADERS]]
+            moved = untried(_moves(region, leaders, MOVES, step, rng))
+            pool, values = np.vstack([pool, moved]), np.concatenate([values, rule(moved)])
+        ranked = pool[np.argsort(-values, kind="stable")]
+        # Rounding may make the best point illegal, or the same as one that has been tried.
+        best = untried(region.runnable(ranked[:1]))
+        return best if len(best) else untried(region.runnable(ranked))[:1]
+
     nearby = _moves(region, anchors, NEARBY, steps[0], rng)
     pool = untried(np.vstack([region.draw(ANYWHERE, rng), nearby]))
-    if not len(pool):
-        pool = untried(region.draw(THOROUGH, rng))[:ANYWHERE]
-    values = rule(pool)
-    for step in steps[1:]:
-        leaders = pool[np.argsort(-values, kind="stable")[:LEADERS]]
-        moved = untried(_moves(region, leaders, MOVES, step, rng))
-        pool, values = np.vstack([pool, moved]), np.concatenate([values, rule(moved)])
-    ranked = pool[np.argsort(-values, kind="stable")]
-    # Rounding may make the best point illegal, or the same as one that has been tried.
-    best = untried(region.runnable(ranked[:1]))
-    return best if len(best) else untried(region.runnable(ranked))[:1]
+    if len(pool) and len(best := climb(pool)):
+        return best
+    return climb(untried(region.draw(THOROUGH, rng))[:ANYWHERE])
 
 
 def _moves(

@@ -1,6 +1,7 @@
 """When more trials are no longer worth their cost."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,13 @@ NEARER = 0.95  # a miss of the requirements must shrink to this part to count as
 LONGEST_WAIT = 3  # times the patience, after which a hope that never came true no longer counts
 
 
+class Stall(NamedTuple):
+    """So many rounds have gained no more than this."""
+
+    rounds: int
+    tolerance: float
+
+
 def patience(arm: Arm, options: RefineSection) -> int:
     """The rounds without gain after which refinement may stop."""
     if options.patience:
@@ -28,18 +36,22 @@ def patience(arm: Arm, options: RefineSection) -> int:
     return max(math.ceil(candidates / options.batch), LEAST_PATIENCE)
 
 
-def is_done(arm: Arm, options: RefineSection, focus: Focus, hope: float) -> bool:
-    """`hope` is the gain expected of the next candidate. A stated patience overrules it."""
+def stall_of(arm: Arm, options: RefineSection, focus: Focus, hope: float) -> Stall | None:
+    """None while the arm should go on.
+
+    `hope` is the gain expected of the next candidate. A stated patience overrules it.
+    """
     rounds = patience(arm, options)
     if options.patience:
-        return recent_gain(arm, rounds) <= focus.tolerance
-    small = focus.strict
-    if not focus.stated and arm.surrogate:
-        # Nobody has said that small gains are worthless, so those that can be measured count.
-        small = min(max(arm.surrogate.noise_near_top, FINEST * small), small)
-    if hope <= PROMISING * small and recent_gain(arm, rounds) <= small:
-        return True
-    return recent_gain(arm, LONGEST_WAIT * rounds) <= focus.tolerance
+        tests = [Stall(rounds, focus.tolerance)]
+    else:
+        small = focus.strict
+        if not focus.stated and arm.surrogate:
+            # Nobody has said that small gains are worthless, so those that can be measured count.
+            small = min(max(arm.surrogate.noise_near_top, FINEST * small), small)
+        tests = [Stall(rounds, small)] if hope <= PROMISING * small else []
+        tests.append(Stall(LONGEST_WAIT * rounds, focus.tolerance))
+    return next((test for test in tests if recent_gain(arm, test.rounds) <= test.tolerance), None)
 
 
 def recent_gain(arm: Arm, rounds: int) -> float:

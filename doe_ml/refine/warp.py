@@ -14,7 +14,7 @@ class Warp:
     """Scores as standardised heights: linear near the best, and logarithmic far below it.
 
     A height is -log(1 + gap / knee), where the gap is to the best score. The knee is fitted with
-    the surrogate, as in Snelson, Rasmussen and Ghahramani's warped Gaussian processes.
+    the surrogate, which makes that a warped Gaussian process.
     """
 
     heights: Floats

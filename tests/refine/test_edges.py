@@ -15,6 +15,13 @@ from doe_ml.study.domains import Ordered, Range
         (Range(1, 64, log=True, integer=True), True, "try low: 8, high: 512"),
         (Range(1, 64, log=True, integer=True), False, None),
         (Ordered((16, 32, 64), log=True), True, "add the level 128"),
+        (Ordered((16, 32, 64)), True, "add the level 128"),
+        (Ordered((16, 32, 64)), False, "add the level 8"),
+        (Ordered((0.1, 0.2, 0.3)), True, "add the level 0.4"),
+        (Ordered((1e-15, 1e-14, 1e-13), log=True), False, "add the level 1e-16"),
+        (Ordered((0.5, 0.9, 0.99)), True, "add the level 0.999"),
+        (Range(0.5, 0.99), True, "try low: 0.745, high: 0.999"),
+        (Range(0, 8, integer=True), False, None),
     ],
 )
 def test_the_range_to_try(domain, upward, advice):

@@ -1,12 +1,14 @@
 """Refinement as users meet it: whole studies, run on responses whose optimum is known."""
 
 import math
+import re
 from collections import Counter
 
 import numpy as np
 import pytest
 
 import doe_ml
+from doe_ml.campaign import TrialsFailedError
 from doe_ml.study.load import load_study
 
 UNIT = {"low": 0, "high": 1}
@@ -200,3 +202,75 @@ def test_a_cliff_does_not_make_small_gains_look_worthless():
         tune(factors, accuracy, budget=54, **margin) for margin in ({}, {"margin": 0.04})
     )
     assert len(fewer) < len(calls) and accuracy(**default.best.settings) > 0.977
+
+
+def corner(x, y):
+    return 1 + (x - 0.15) ** 2 + (y - 0.8) ** 2 if x < 0.4 and y > 0.55 else math.nan
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_it_goes_on_after_an_opening_that_failed(method):
+    keys = {"minimize": "score", "budget": 30, "refine": {"method": method}}
+    analysis, calls = tune({"x": UNIT, "y": UNIT}, corner, **keys)
+    assert all(math.isnan(corner(**call)) for call in calls[:4])
+    assert corner(**analysis.best.settings) < 1.01
+
+
+@pytest.mark.parametrize(("budget", "replicates", "most"), [(8, 1, 8), (50, 1, 12), (400, 5, 48)])
+def test_a_broken_script_still_stops_early(budget, replicates, most):
+    calls = []
+    study = {"factors": {"x": UNIT}, "maximize": "y", "budget": budget, "replicates": replicates}
+    with pytest.raises(TrialsFailedError, match="ZeroDivisionError"):
+        doe_ml.run(study, lambda x: calls.append(x) or 1 / 0)
+    assert len(calls) <= most
+
+
+@pytest.mark.parametrize("beyond", [1e4, 1e30])
+def test_diverged_trials_neither_fix_a_factor_nor_set_the_tolerance(beyond):
+    def loss(x, y):
+        return beyond if x > 0.6 else 1 + (x - 0.3) ** 2 + (y - 0.8) ** 2
+
+    analysis, _ = tune({"x": UNIT, "y": UNIT}, loss, 0.001, minimize="score", budget=80)
+    assert loss(**analysis.best.settings) < 1.002 and not said(analysis, "fixed")
+    assert quoted_tolerance(analysis) < 0.05
+
+
+def quoted_tolerance(analysis):
+    return float(re.search(r"tolerance of (\S+)\.$", said(analysis, "stopped"))[1])
+
+
+def test_the_tolerance_that_is_quoted_is_the_one_that_decided():
+    def run(**keys):
+        return tune({"x": UNIT}, lambda x: -((x - 0.3) ** 2), budget=50, **keys)[0]
+
+    assert quoted_tolerance(run()) < 0.002  # the default margin is about 0.02
+    assert quoted_tolerance(run(margin=0.03)) == 0.03
+
+
+def test_a_setting_that_fails_in_one_context_does_not_win():
+    def response(dataset, x):
+        return math.nan if dataset == "a" and x > 0.5 else x
+
+    analysis, _ = tune({"dataset": list("abcde"), "x": UNIT}, response, budget=100)
+    assert 0.35 < analysis.best.settings["x"] <= 0.5
+
+
+def test_a_level_that_fails_in_one_context_is_said_to_be_left_out():
+    def response(dataset, model, x):
+        return math.nan if (dataset, model) == ("a", "big") else x + (model == "big")
+
+    model = {"levels": ["big", "lean"], "role": "compare"}
+    analysis, _ = tune({"dataset": list("abc"), "model": model, "x": UNIT}, response, budget=36)
+    assert analysis.best.settings["model"] == "lean"
+    assert "model=big" in said(analysis, "level_not_compared")
+
+
+def test_a_thin_legal_region_is_not_given_up():
+    keys = {"constraints": ["abs(x - y - 0.123) <= 0.001"], "budget": 14}
+    _, calls = tune({"x": UNIT, "y": UNIT}, lambda x, y: -((x - 0.3) ** 2) - (y - 0.7) ** 2, **keys)
+    assert len(calls) == 14 and are_distinct(calls)
+
+
+def test_a_search_within_constraints_does_not_claim_that_nothing_is_left():
+    analysis, _ = tune({"k": [1, 2, 3]}, lambda k: k, constraints=["k < 3"], budget=9)
+    assert "found no untried setting" in said(analysis, "stopped")

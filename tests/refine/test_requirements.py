@@ -39,7 +39,13 @@ def test_a_factor_that_only_the_requirement_feels_stays_free():
 def test_a_hopeless_search_ends_by_itself_and_says_so():
     analysis = doe_ml.run(STUDY | {"require": ["cost <= -1"], "budget": 300}, train)
     assert (analysis.best.settings, analysis.stopped) == ({}, "no improvement")
-    assert "requirement_unmet" in {note.code for note in analysis.warnings}
+    said = {note.code: note.text for note in analysis.warnings}
+    assert "requirement_unmet" in said and "nearer to the requirements" in said["stopped"]
+
+
+def test_a_requirement_is_sought_even_where_the_objective_is_flat():
+    study = STUDY | {"require": ["cost <= 0.1"], "budget": 20}
+    assert doe_ml.run(study, lambda a, b: {"score": 1, "cost": a + 2 * b}).best.settings
 
 
 def test_it_holds_in_every_context_and_a_level_that_cannot_meet_it_is_left_out():
