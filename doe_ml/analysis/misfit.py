@@ -28,6 +28,7 @@ class Misfit:
         self._scale = np.sqrt(np.bincount(cells.point, cells.counts))
         misses = cells.counts * (cells.means - fit.residuals.fitted)
         self.residuals: Floats = np.bincount(cells.point, misses) / self._scale
+        self._uneven: dict[tuple[bytes, Error], Error] = {}  # factors of a branch share theirs
 
     @cached_property
     def slack(self) -> Floats:
@@ -50,12 +51,15 @@ class Misfit:
 
     def uneven_error(self, branch: Mask, error: Error) -> Error:
         """The same, with each direction judged by the misfit at the points that it uses."""
+        if (key := (branch.tobytes(), error)) in self._uneven:
+            return self._uneven[key]
         known = branch & (self.slack > EXACT)
         squares = np.ones(len(known))
         squares[known] = self.residuals[known] ** 2 / self.slack[known] / error.variance
         shape = self._coordinates.T @ (self._coordinates * squares[:, None])
         df = max(error.df * evenness(squares[branch]), 1.0)
-        return Error(error.variance, df, shape, uneven=True)
+        self._uneven[key] = Error(error.variance, df, shape, uneven=True)
+        return self._uneven[key]
 
     def p_without_one(self, directions: Floats, branch: Mask, error: Error) -> float:
         """The test when its most telling point is left out, so that one spike is no finding."""
@@ -63,7 +67,7 @@ class Misfit:
             return 0.0
         # A point that the model cannot do without, such as a lone centre, has to stay.
         branch = branch & (self.slack > EXACT)
-        along = self._coordinates[branch] @ directions
+        along = (self._coordinates @ directions)[branch]
         effect = self.fit.model.response @ directions
         residuals, slack = self.residuals[branch], self.slack[branch]
         own, null_slack = residuals**2 / slack, slack + np.sum(along**2, axis=1)

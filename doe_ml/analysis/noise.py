@@ -29,6 +29,11 @@ class Error:
         shaped = directions if self.shape is None else self.shape @ directions
         return self.variance * directions.T @ shaped
 
+    def variances(self, directions: Floats) -> Floats:
+        """The diagonal of `covariance`."""
+        shaped = directions if self.shape is None else self.shape @ directions
+        return np.asarray(self.variance * np.einsum("ij,ij->j", directions, shaped))
+
     def test(self, ss: float, directions: Floats) -> tuple[float, float]:
         """F and p."""
         covariance, df = self.covariance(directions), directions.shape[1]
@@ -80,9 +85,9 @@ class Noise:
         """Combinations of a fit's coefficients. Those that are not estimable are NaN."""
         value = np.where(fit.estimable(rows), rows @ fit.coefficients, np.nan)
         se, df, widest = np.full((3, len(rows)), np.nan)
+        directions = fit.readers() @ rows.T
         for error in self.errors:
-            covariance = error.covariance(fit.readers())
-            its_se = np.sqrt(np.maximum(np.einsum("ij,ij->i", rows @ covariance, rows), 0))
+            its_se = np.sqrt(np.maximum(error.variances(directions), 0))
             its_se[its_se**2 < 1e-12 * error.variance / fit.cells.rows] = 0
             wider = ~(its_se * t_critical(error.df) <= widest)
             se[wider], df[wider] = its_se[wider], error.df
