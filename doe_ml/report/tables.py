@@ -64,6 +64,8 @@ def _factors(analysis: Analysis) -> Table:
 
 def _anova(analysis: Analysis) -> Table:
     anova, fit, terms, notes = analysis.anova, analysis.diagnostics, analysis.anova.terms, []
+    if anova.residual.df == 0 and not analysis.lenth and any(row.df == 0 for row in terms):
+        terms = ()  # with more terms than trials, idle factors get the active ones' effects
     if len(terms) > MOST_ROWS:
         largest = set(sorted(terms, key=lambda row: -(row.ss or 0))[:MOST_ROWS])
         notes.append(f"{len(terms) - MOST_ROWS} smaller terms are in the JSON output.")
@@ -98,10 +100,15 @@ def _effects(analysis: Analysis) -> Table:
             return f"{'with' if effect.level else 'without'} {name}:"
         return f"{name} {spell(effect.level)}, not {spell(effect.versus)}:"
 
-    rows = [[change(e), plus_minus(e.estimate, e.low, e.high)] for e in analysis.effects]
+    known = [effect for effect in analysis.effects if effect.estimate is not None]
+    rows = [[change(e), plus_minus(e.estimate, e.low, e.high)] for e in known]
     notes = ["Each is an average over the other factors, and over the ranges of any nested in it."]
     if (designed := analysis.workings.designed) and designed.one_at_a_time:
         notes = ["Each holds with the other factors at the baseline."]
+    if unknown := [e.branch or e.factor for e in analysis.effects if e.estimate is None]:
+        notes.append(
+            f"Changes that cannot be estimated are left out: {', '.join(dict.fromkeys(unknown))}."
+        )
     return Table("Effects", ["change", analysis.response], rows, notes=notes)
 
 
@@ -138,7 +145,7 @@ def _comparisons(analysis: Analysis) -> Iterator[Table]:
             ]
             for one in pairs
         ]  # fmt: skip
-        if pairs:
+        if any(one.estimate is not None for one in pairs):
             headers = ["factor", "A", "B", "A - B", "p", "A wins"]
             yield Table(f"{title} ({_TESTS[pairs[0].test]})", headers, rows, words=3)
 

@@ -212,3 +212,10 @@ def test_a_bad_request_is_named(example, tmp_path, output, options, message):
     (tmp_path / "file").touch()
     with pytest.raises(doe_ml.DoeError, match=message):
         doe_ml.write_report(example("empty_cell"), tmp_path / output, **options)
+
+
+def test_a_design_too_small_to_estimate_anything_prints_no_empty_tables():
+    factors = {name: {"low": 0, "high": 1} for name in "abcdefg"} | {"h": [True, False]}
+    study = {"factors": factors, "maximize": "y", "design": {"type": "sobol", "runs": 4}}
+    analysis = doe_ml.run(study, lambda a, **others: a)
+    assert [table.title for table in tables(analysis)] == ["Factors"]
