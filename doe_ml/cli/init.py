@@ -16,7 +16,10 @@ NAMES = ("sklearn", "function", "command")
 def init(
     template: Annotated[
         str,
-        typer.Argument(help="sklearn (estimators), function (your Python) or command (a script)."),
+        typer.Argument(
+            help="sklearn (estimators), function (your Python) or command (a script).",
+            autocompletion=lambda: NAMES,
+        ),
     ] = "sklearn",
     output: Annotated[Path, typer.Option("--output", "-o", help="The study to write.")] = STUDY,
 ) -> None:

@@ -13,7 +13,11 @@ class MetricOptions(Section):
 
 
 _Metric = Annotated[
-    MetricOptions, BeforeValidator(lambda v: {"pattern": v} if isinstance(v, str) else v)
+    MetricOptions,
+    BeforeValidator(
+        lambda v: {"pattern": v} if isinstance(v, str) else v,
+        json_schema_input_type=MetricOptions | str,
+    ),
 ]
 
 
