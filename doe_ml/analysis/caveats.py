@@ -43,7 +43,7 @@ def scope(results: Results, modelled: Modelled) -> str:
 def data_notes(results: Results, screening: Screening, modelled: Modelled) -> Iterator[Note]:
     fit, cells, metric = modelled.fit, modelled.fit.cells, results.metric
     if cells.rows == 1:
-        yield Note("one_row", "There is only one result, so nothing can be compared. Add trials.")
+        yield Note("one_row", "The design gave only one result, so no factor can be tested.")
         return
     if cells.total_ss == 0:
         yield Note(

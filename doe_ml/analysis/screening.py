@@ -85,7 +85,7 @@ def screen(
 
     cells = collapse(results)
     natural = tested = given_model(cells, terms) if terms else choose_model(cells)
-    transform = transform or ("none" if terms else choose_transform(natural.fit))
+    transform = transform or ("none" if terms else choose_transform(natural.fit, results.maximize))
     if transform != "none":
         moved = cells.with_response(transformed(cells.response, transform))
         tested = given_model(moved, terms) if terms else choose_model(moved)

@@ -14,6 +14,7 @@ from doe_ml.analysis.distributions import mean_ranks
 from doe_ml.analysis.linear import Fit, LinearModel
 from doe_ml.errors import DoeError
 from doe_ml.study.domains import Floats
+from doe_ml.study.results import DIVERGED, beyond_jump
 
 Transform: TypeAlias = Literal["none", "log", "logit", "rank"]
 
@@ -39,9 +40,11 @@ def transformed(response: Floats, transform: Transform) -> Floats:
     return response
 
 
-def choose_transform(fit: Fit) -> Transform:
+def choose_transform(fit: Fit, maximize: bool) -> Transform:
     """Natural units, unless another scale is clearly better for the same terms."""
     cells, response = fit.cells, fit.cells.response
+    if beyond_jump(response, maximize, DIVERGED).any():
+        return "rank"  # in natural units, all other results are lost in the rounding
     if fit.df < 4 or fit.rss == 0 or len(np.unique(response[:SMALL_DATA])) < 3:
         return "none"
     if cells.rows > SMALL_DATA and not (has_unequal_variances(fit) or _is_wild(fit)):

@@ -7,11 +7,10 @@ import numpy as np
 
 from doe_ml.study.domains import Floats, Ints, Mask
 from doe_ml.study.levels import Settings
-from doe_ml.study.results import Results
+from doe_ml.study.results import DIVERGED, Results, beyond_jump
 from doe_ml.study.space import distinct_rows
 
 LARGEST = 1e100  # a score is cut to this, so that sums and squares stay finite
-DIVERGED = 1e6  # a diverged score is this many times the size of every better one, and of 1
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,7 @@ def without_diverged(results: Results, jump: float = DIVERGED) -> Results:
     response = results.response.copy()
     for level in range(len(contexts)):
         rows = np.flatnonzero((context == level) & results.succeeded)
-        rows = rows[np.argsort(-results.score[rows])]
-        sizes = np.maximum.accumulate(np.maximum(np.abs(response[rows]), 1))
-        response[rows[1:][np.logical_or.accumulate(sizes[1:] > jump * sizes[:-1])]] = np.nan
+        response[rows[beyond_jump(response[rows], results.maximize, jump)]] = np.nan
     return replace(results, response=response)
 
 

@@ -16,6 +16,8 @@ from doe_ml.study.space import Space
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Trial
 
+DIVERGED = 1e6  # a diverged score is this many times the size of every better one, and of 1
+
 
 @dataclass(frozen=True)
 class Note:
@@ -66,6 +68,15 @@ class Results:
             blocks={name: labels[rows] for name, labels in self.blocks.items()},
             metrics={name: values[rows] for name, values in self.metrics.items()},
         )
+
+
+def beyond_jump(response: Floats, maximize: bool, jump: float) -> Mask:
+    """Going from the best result to the worst, those after the size first leaps by this factor."""
+    order = np.argsort(-response if maximize else response)
+    sizes = np.maximum.accumulate(np.maximum(np.abs(response[order]), 1))
+    beyond = np.zeros(len(response), dtype=bool)
+    beyond[order[1:]] = np.logical_or.accumulate(sizes[1:] > jump * sizes[:-1])
+    return beyond
 
 
 def study_results(
