@@ -15,6 +15,7 @@ from doe_ml.execution.logs import last_lines
 from doe_ml.execution.placement import Placement
 from doe_ml.execution.progress import Progress, Watcher
 from doe_ml.execution.protocol import Attempt, Executor, Task
+from doe_ml.execution.secrecy import without_secrets
 from doe_ml.execution.tripwire import Tripwire
 from doe_ml.execution.worker import SETTING_UP
 from doe_ml.runners.function import CallableRunner
@@ -25,9 +26,10 @@ from doe_ml.store.layout import Layout
 from doe_ml.store.lock import already_running, holder
 from doe_ml.store.provenance import Code
 from doe_ml.store.resume import to_run_again
-from doe_ml.store.stored import Scores, read_stored
+from doe_ml.store.stored import Scores, judged, read_stored
 from doe_ml.store.writer import Writer, writing
 from doe_ml.study.levels import spell_settings
+from doe_ml.study.results import study_results
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Round, Trial
 
@@ -123,6 +125,7 @@ class _Campaign:
         self, store: Writer, code: Code, overlap: float | None, retry: bool, keep_results: bool
     ) -> None:
         study = self.schedule.study
+        store.reinstate(study.metric)
         stored = read_stored(study)
         trials = self.schedule.trials(stored.rounds)
         self.retried = to_run_again(store, code, trials, stored.outcomes, retry, keep_results)
@@ -162,7 +165,8 @@ class _Campaign:
         """Run the trials, or as many as it takes to see that none will succeed."""
         study, waiting = self.schedule.study, deque(pending)
         progress.stage = pending[0].stage if pending else progress.stage
-        tripwire = Tripwire(study.space, pending) if progress.best is None else None
+        required = [rule.metric for rule in study.require]
+        tripwire = Tripwire(study.space, pending, required) if progress.best is None else None
         running: dict[str, Trial] = {}
         edited: list[str] = []
         while True:
@@ -186,7 +190,9 @@ class _Campaign:
                 break
             if self.store:
                 self.store.save(running)
-            for attempt in self.executor.collect(TICK):
+            for answer in self.executor.collect(TICK):
+                outcome = without_secrets(judged(answer.outcome, study.metric), study)
+                attempt = answer if outcome is answer.outcome else replace(answer, outcome=outcome)
                 trial = running.pop(attempt.trial)
                 if not self._record(trial, attempt):
                     waiting.appendleft(trial)
@@ -194,6 +200,8 @@ class _Campaign:
                 progress.add(trial, attempt.outcome)
                 if tripwire:
                     tripwire.see(attempt.outcome)
+        if tripwire and tripwire.unreported:  # raises, with the line and the nearest name
+            study_results(study, pending, self.outcomes)
         if edited:
             raise StoreError(
                 f"{', '.join(edited)} changed during the run, so no more trials were started. "

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from doe_ml.errors import DoeError, TableError
 from doe_ml.stages.schedule import Schedule
 from doe_ml.store.layout import Layout
-from doe_ml.store.stored import read_stored
+from doe_ml.store.stored import UNSCORED, judged, read_stored
 from doe_ml.store.writer import Writer, writing
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Trial
@@ -58,14 +58,13 @@ def tell_study(study: Study, table: "Path | DataFrame") -> Receipt:
             head = f"{table if isinstance(table, Path) else 'the table'} was refused"
             lines = [f"{head}, and nothing of it was stored.", *faults[:FAULTS_SHOWN], *more]
             raise TableError("\n  ".join(lines))
-        new = {
-            report.trial: (trials[report.trial], report.outcome, report.host)
-            for report in ended
-            if report.outcome and report.trial not in desk.outcomes
-        }
+        new: dict[str, tuple[Trial, Outcome, str | None]] = {}
+        for report in ended:
+            name = report.trial
+            if name in trials and (outcome := _news(report, desk.outcomes.get(name), study)):
+                new[name], desk.outcomes[name] = (trials[name], outcome, report.host), outcome
         desk.begin()
         desk.store.record_all(new.values())
-        desk.outcomes |= {name: outcome for name, (_, outcome, _) in new.items()}
         if not (pending := desk.advance()):
             desk.check_for_a_result()
         return Receipt(
@@ -82,6 +81,7 @@ class _Desk:
     """A study's store for one errand."""
 
     def __init__(self, study: Study, store: Writer) -> None:
+        store.reinstate(study.metric)
         stored = read_stored(study)
         self.store, self.outcomes = store, stored.outcomes
         self._study, self._rounds, self._overlap = study, stored.rounds, stored.overlap
@@ -147,13 +147,32 @@ def _faults(
         elif told:
             earlier = first.setdefault(name, report)
             other = stored.get(name) or earlier.outcome or told
-            if difference := _difference(told, other):
+            if difference := _difference(judged(told, study.metric), judged(other, study.metric)):
                 source = "the store" if name in stored else f"row {earlier.row}"
-                yield f"{where}: {name} has {difference} in {source}."
+                again = name in stored and other.status != "done"
+                advice = " To replace a failure, first use `doe ask --retry-failed`." * again
+                yield f"{where}: {name} has {difference} in {source}.{advice}"
+    done = [r.outcome for r in reports if r.outcome and r.outcome.status == "done"]
+    earlier_results = [stored[r.trial] for r in reports if r.trial in stored]
+    known = {name for outcome in done + earlier_results for name in outcome.metrics}
+    for metric in sorted({rule.metric for rule in study.require} - known if done else ()):
+        yield f"no row has a number for {metric}, which the study requires. Add that column."
+
+
+def _news(report: "Report", known: Outcome | None, study: Study) -> Outcome | None:
+    """The result to store: a first one, or a known one that has gained a metric."""
+    told = report.outcome
+    if told and known:
+        if told.metrics.keys() <= known.metrics.keys():
+            return None
+        told = replace(known, metrics={**told.metrics, **known.metrics})
+    return told and judged(told, study.metric)
 
 
 def _difference(told: Outcome, other: Outcome) -> str | None:
-    if told.status != other.status:
+    # A result from before the objective was edited may gain the new one.
+    gains = told.status == "done" and (other.error or "").startswith(UNSCORED)
+    if told.status != other.status and not gains:
         return f"the status {told.status} here, but {other.status}"
     for name, value in told.metrics.items():
         known = other.metrics.get(name, value)

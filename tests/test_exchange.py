@@ -195,3 +195,41 @@ def test_a_study_of_only_failures_is_not_called_finished(study, rows):
         doe_ml.tell(study, pd.DataFrame(rows).assign(y=math.inf))
     with pytest.raises(DoeError, match="all 8 trials failed"):
         doe_ml.ask(study)
+
+
+def test_a_table_without_a_required_metric_is_refused_whole(study, rows):
+    study.write_text(json.dumps(GRID | {"require": ["latency <= 2"]}))
+    with pytest.raises(TableError, match="no row has a number for latency"):
+        doe_ml.tell(study, rows)
+    with pytest.raises(TableError, match="latency is 12 ms, not a number"):
+        doe_ml.tell(study, [row | {"latency": "12 ms"} for row in rows])
+    assert {status for status, *_ in stored(study)} == {"pending"}
+    doe_ml.tell(study, [row | {"Latency": n} for n, row in enumerate(rows)])
+    assert doe_ml.analyze(study).best.observed == pytest.approx(rows[2]["y"])
+
+
+def test_telling_again_adds_a_metric_even_a_new_objective(study, rows):
+    doe_ml.tell(study, [{"trial": row["trial"], "y": row["y"]} for row in rows])
+    assert doe_ml.tell(study, rows).stored == 8
+    assert stored(study) == [("done", row["y"], row["loss"]) for row in rows]
+    study.write_text(json.dumps(GRID | {"maximize": "auc"}))
+    doe_ml.tell(study, [{"trial": row["trial"], "auc": 0.5} for row in rows])
+    assert stored(study) == [("done", row["y"], row["loss"]) for row in rows]
+
+
+def test_the_early_value_of_a_running_trial_is_no_result(study, rows):
+    words = ["RUNNING", "PREEMPTED", "CANCELLED", "pending"]
+    doe_ml.tell(study, [row | {"status": word} for row, word in zip(rows, words, strict=False)])
+    assert [status for status, *_ in stored(study)[:4]] == ["pending", "pending", "failed", "done"]
+    with pytest.raises(TableError, match="first use `doe ask --retry-failed`"):
+        doe_ml.tell(study, rows)
+
+
+def test_a_diverged_value_is_a_failure_however_often_it_is_told(study, rows):
+    assert doe_ml.tell(study, rows[0] | {"y": 1e200}).failed == 1
+    assert doe_ml.tell(study, rows[0] | {"y": 1e200}).known == 1
+
+
+def test_results_that_are_no_rows_are_refused(study):
+    with pytest.raises(TableError, match="must be a mapping"):
+        doe_ml.tell(study, [0.5, 0.7])

@@ -1,7 +1,7 @@
 """Noticing that a study's first trials all fail alike, before its budget goes the same way."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,21 +15,35 @@ _PARTICULARS = re.compile(r"0x[0-9a-f]+|-?\d[\d.e+-]*|'[^']*'|\"[^\"]*\"|\bt[a-z
 
 
 class Tripwire:
-    """Trips once enough trials have failed in one way, and none has ended in any other."""
+    """Trips once enough trials have failed in one way, and none has ended in any other.
 
-    def __init__(self, space: Space, pending: Sequence[Trial]) -> None:
+    It also trips once as many have succeeded, and none has reported a required metric.
+    """
+
+    def __init__(
+        self, space: Space, pending: Sequence[Trial], required: Iterable[str] = ()
+    ) -> None:
         self._needed = _fair_trial(space, pending[:SAMPLE])
         self._kinds: set[str] = set()
-        self._seen = 0
+        self._seen = self._done = 0
+        self._awaited = set(required)
 
     def see(self, outcome: Outcome) -> None:
         self._seen += 1
+        if outcome.status == "done":
+            self._done += 1
+            self._awaited.difference_update(outcome.metrics)
         if len(self._kinds) < 2:
             self._kinds.add(kind_of(outcome.status, outcome.error))
 
     @property
+    def unreported(self) -> bool:
+        return bool(self._awaited) and self._done >= self._needed
+
+    @property
     def tripped(self) -> bool:
-        return self._seen >= self._needed and len(self._kinds) == 1 and "done" not in self._kinds
+        alike = len(self._kinds) == 1 and "done" not in self._kinds
+        return (alike and self._seen >= self._needed) or self.unreported
 
 
 def kind_of(status: str, error: str | None) -> str:

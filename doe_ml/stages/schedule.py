@@ -4,12 +4,13 @@ Planning uses this module too, so the analysis and the refinement are imported o
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from doe_ml.designs.build import build_design
 from doe_ml.stages.ledger import Account, Ledger, digest
+from doe_ml.study.fingerprint import choice_terms, design_terms
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.results import Note, Results, study_results
 from doe_ml.study.study import Study
@@ -71,7 +72,7 @@ class Schedule:
             new = [trial for trial in ledger.confirming(points) if trial.id not in held]
             if not self.study.confirm or _confirms(account, points) or len(new) > account.spare:
                 return Step(stopped=stopped)
-            notes = {"evidence": self._evidence(account, results), "choice": asdict(decided)}
+            notes = {"evidence": self._evidence(account, results), "choice": _choice_notes(decided)}
             issue = Round("confirm", points, ledger.seal(account) | notes)
         return Step(issue, _unfinished(ledger.account([*rounds, issue]).trials, outcomes), stopped)
 
@@ -135,11 +136,9 @@ class Schedule:
 
     def _evidence(self, account: Account, results: Results) -> str:
         """All that a decision rests on. While it is the same, a finished study stays finished."""
-        study = self.study
-        rules = (self._key, study.refine, study.budget, study.margin, study.aggregate)
-        ids = [trial.id for trial in account.search]
-        seen = [repr(rules), len(account.rounds), ids, results.score.tobytes().hex()]
-        return digest(seen + [rule.text for rule in study.require])
+        scores = zip(account.search, results.score.tolist(), strict=True)
+        seen = {trial.id: score.hex() for trial, score in scores}
+        return digest([self._key, choice_terms(self.study), len(account.rounds), seen])
 
     def _to_confirm(self, choice: "Choice") -> tuple[Settings, ...]:
         if not choice.meets:
@@ -174,14 +173,7 @@ class Schedule:
 
     @cached_property
     def _key(self) -> str:
-        """What a design depends on, apart from the budget."""
-        study = self.study
-        factors = [asdict(factor) for factor in study.space.factors]
-        rules = [
-            [rule.text, {name: study.fixed[name] for name in rule.names & study.fixed.keys()}]
-            for rule in study.space.constraints
-        ]
-        return digest([factors, rules, study.design.model_dump(exclude_defaults=True), study.seed])
+        return digest(design_terms(self.study))
 
 
 def _analysis(
@@ -203,8 +195,25 @@ def _confirms(account: Account, points: Sequence[Settings]) -> bool:
     return set(map(identity, points)) <= set(map(identity, held))
 
 
+def _choice_notes(choice: "Choice") -> dict[str, Any]:
+    return {
+        "settings": choice.settings,
+        "predicted": choice.predicted,
+        "stopped": choice.stopped,
+        "rivals": choice.rivals,
+        "notes": [[note.code, note.text] for note in choice.notes],
+        "meets": choice.meets,
+    }
+
+
 def _stored_choice(notes: Mapping[str, Any]) -> "Choice":
     from doe_ml.analysis.choice import Choice
 
-    said = tuple(Note(**note) for note in notes["notes"])
-    return Choice(**{**notes, "rivals": tuple(notes["rivals"]), "notes": said})
+    return Choice(
+        settings=notes["settings"],
+        predicted=notes["predicted"],
+        stopped=notes["stopped"],
+        rivals=tuple(notes["rivals"]),
+        notes=tuple(Note(code, text) for code, text in notes["notes"]),
+        meets=notes["meets"],
+    )

@@ -6,11 +6,12 @@ import os
 import subprocess
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from doe_ml.machine import file_digest
+from doe_ml.study.fingerprint import plan_terms
 from doe_ml.study.levels import identity
 from doe_ml.study.study import Study
 
@@ -55,10 +56,7 @@ class Code:
 
 def study_digest(study: Study) -> str:
     """Changes with any edit to the study that could change its plan."""
-    aside = ("source", "space", "cluster", "overlap")
-    keys = [getattr(study, f.name) for f in fields(study) if f.name not in aside]
-    rules = [constraint.text for constraint in study.space.constraints]
-    return _digest(repr([keys, study.space.factors, rules]))
+    return _digest(identity(plan_terms(study)))
 
 
 def git_commit(folder: Path) -> str | None:
@@ -71,7 +69,11 @@ def git_commit(folder: Path) -> str | None:
 
 def _source(function: Callable[..., Any]) -> str:
     """A function's text; where that is lost, as for one typed at a prompt, its instructions."""
-    function = getattr(function, "func", function)  # a partial
+    if isinstance(function, partial):
+        # Other objects have no text that stays the same from one process to the next.
+        bound = [*enumerate(function.args), *sorted(function.keywords.items())]
+        plain = [(key, v) for key, v in bound if isinstance(v, int | float | str | Path | None)]
+        return _source(function.func) + "".join(f"\n{key}={value}" for key, value in plain)
     if not inspect.isroutine(function):
         function = type(function).__call__
     with suppress(OSError, TypeError):

@@ -9,6 +9,7 @@ from doe_ml.store.database import decode_metrics, explained, reading
 from doe_ml.store.layout import Layout
 from doe_ml.store.lock import holder
 from doe_ml.store.provenance import study_digest
+from doe_ml.study.factors import MAX_MAGNITUDE
 from doe_ml.study.levels import Settings
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Stage, Trial
@@ -54,7 +55,10 @@ WITH trials AS (
     LEFT JOIN attempts a ON a.trial = plan.trial AND a.counts
     LEFT JOIN spooled s ON s.trial = plan.trial AND s.counts
 ), valued AS (
-    SELECT *, (SELECT value FROM json_each(metrics) WHERE key = :metric AND type != 'text') AS y
+    SELECT *, (
+        SELECT value FROM json_each(metrics)
+        WHERE key = :metric AND type != 'text' AND abs(value) <= :most
+    ) AS y
     FROM trials LIMIT -1 OFFSET 0
 )
 SELECT stage, count(*), count(y),
@@ -98,7 +102,7 @@ def read_tallies(
             )
         sign = 1 if study.maximize else -1
         given = {"metric": study.metric, "sign": sign, "running": json.dumps(list(running))}
-        rows = database.execute(_TALLY, given).fetchall()
+        rows = database.execute(_TALLY, given | {"most": MAX_MAGNITUDE}).fetchall()
         (stored,) = database.execute("SELECT count(*) FROM results").fetchone()
     tallies = [
         StageTally._make([*counts, failed.split(), None if y is None else (y, trial)])

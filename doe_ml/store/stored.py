@@ -8,8 +8,11 @@ from dataclasses import dataclass, replace
 from doe_ml.errors import suggestion
 from doe_ml.store.database import decode_metrics, explained, reading
 from doe_ml.store.layout import Layout
+from doe_ml.study.factors import MAX_MAGNITUDE
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Round
+
+UNSCORED = "the stored result has no finite"  # of one that was done by another objective
 
 
 @dataclass(frozen=True)
@@ -73,12 +76,15 @@ class Scores(Mapping[str, Outcome]):
 
 def judged(outcome: Outcome, metric: str) -> Outcome:
     """The objective may have been edited since. A trial is done if it has a value for this one."""
-    done = math.isfinite(outcome.metrics.get(metric, math.nan))
+    value = outcome.metrics.get(metric, math.nan)
+    done = abs(value) <= MAX_MAGNITUDE
     if done == (outcome.status == "done"):
         return outcome
     if done:
         return replace(outcome, status="done", error=None)
-    error = f"the stored result has no finite {metric}."
-    if metric not in outcome.metrics:
+    error = f"{UNSCORED} {metric}."
+    if math.isfinite(value):
+        error = f"the trial's {metric} is {value:g}, so it has diverged."
+    elif metric not in outcome.metrics:
         error += f" {suggestion(metric, outcome.metrics)}"
     return replace(outcome, status="failed", error=error)

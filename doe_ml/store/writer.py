@@ -23,6 +23,7 @@ from doe_ml.machine import package_versions
 from doe_ml.store.database import (
     ADD_ATTEMPT,
     copy_spool,
+    decode_metrics,
     encode_metrics,
     explained,
     open_for_writing,
@@ -31,6 +32,7 @@ from doe_ml.store.database import (
 from doe_ml.store.layout import Layout
 from doe_ml.store.lock import locked
 from doe_ml.store.provenance import git_commit, study_digest
+from doe_ml.store.stored import judged
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Round, Trial
 
@@ -38,6 +40,7 @@ RunEnding: TypeAlias = Literal["finished", "failing", "waiting", "interrupted"]
 
 COMMIT_INTERVAL = 0.2  # seconds
 FULL_DISK = 2**20  # bytes free, below which a failure says nothing about the trial
+_RETIRE = "UPDATE attempts SET counts = 0 WHERE trial = ? AND counts"
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,23 @@ class Writer:
             query = "SELECT trial FROM attempts NOT INDEXED WHERE counts AND status = 'done'"
             return {trial for (trial,) in self._database.execute(query)}
 
+    def reinstate(self, metric: str) -> None:
+        """Results that were retried for want of another objective count again under their own."""
+
+        def scores(metrics: str) -> bool:
+            return judged(Outcome("done", decode_metrics(metrics)), metric).status == "done"
+
+        with self._commit() as database:
+            retired = database.execute(
+                "SELECT old.id, old.trial, old.metrics, ifnull(new.metrics, '{}') "
+                "FROM attempts old LEFT JOIN attempts new ON new.trial = old.trial AND new.counts "
+                "WHERE NOT old.counts AND old.status = 'done' ORDER BY old.id"
+            ).fetchall()
+            for attempt, trial, old, new in retired:
+                if scores(old) and not scores(new):
+                    database.execute(_RETIRE, (trial,))
+                    database.execute("UPDATE attempts SET counts = 1 WHERE id = ?", (attempt,))
+
     def begin(
         self,
         study: Study,
@@ -97,9 +117,7 @@ class Writer:
                     *(json.dumps(packages), json.dumps(code), overlap),
                 ),
             )
-            database.executemany(
-                "UPDATE attempts SET counts = 0 WHERE trial = ? AND counts", zip(again)
-            )
+            database.executemany(_RETIRE, zip(again))
 
     def plan(self, trials: Sequence[Trial], issue: Round | None) -> None:
         """Add a round, and note which trials now make up the study, for `doe status`."""
@@ -128,9 +146,10 @@ class Writer:
                 row = (self._run, host, json.dumps(packages))
                 database.execute("INSERT INTO hosts VALUES (?, ?, ?)", row)
 
-    def record_all(self, results: Iterable[tuple[Trial, Outcome, str | None]]) -> None:
-        """All of the results, each with its host, or else none."""
+    def record_all(self, results: Collection[tuple[Trial, Outcome, str | None]]) -> None:
+        """All of the results, each with its host, or else none. They replace earlier ones."""
         with self._commit() as database:
+            database.executemany(_RETIRE, ((trial.id,) for trial, _, _ in results))
             rows = (self._row(*result, counts=True) for result in results)
             database.executemany(f"INSERT INTO attempts {ADD_ATTEMPT}", rows)
 

@@ -22,14 +22,16 @@ from doe_ml.tables.read import read_table
 
 ROUNDING = 0.006  # a spreadsheet saves 0.000123456 as 1.23E-04
 MAX_ERROR = 1000  # characters
+_UNDER_WAY = ("running", "preempted", "requeued")  # a value beside these is only an early one
 # Also the words of Slurm, Optuna, MLflow and W&B. None is a trial that has not ended.
 _STATUSES: dict[str, Ending | None] = {
     **dict.fromkeys(("done", "ok", "success", "succeeded", "complete", "completed"), "done"),
     **dict.fromkeys(("failed", "fail", "failure", "error", "diverged"), "failed"),
     **dict.fromkeys(("crashed", "killed", "oom", "out_of_memory", "node_fail"), "crashed"),
+    **dict.fromkeys(("cancelled", "canceled", "pruned"), "failed"),
     "finished": "done",
     "timeout": "timeout",
-    **dict.fromkeys(("", "pending", "running", "queued", "waiting"), None),
+    **dict.fromkeys(("", "pending", "queued", "waiting", *_UNDER_WAY), None),
 }
 
 
@@ -74,7 +76,9 @@ def read_reports(table: Path | pd.DataFrame, study: Study) -> tuple[list[Report]
 
 def rows_frame(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     """Rows as a frame. NaN is spelt out, as in a frame it could not be told from a blank."""
-    listed = [rows] if isinstance(rows, Mapping) else rows
+    listed = [rows] if isinstance(rows, Mapping) else list(rows)
+    if not all(hasattr(row, "items") for row in listed):
+        raise TableError("each result must be a mapping, with its `trial` and the metrics by name.")
     spelt = [{k: "nan" if _is_nan(v) else v for k, v in row.items()} for row in listed]
     return pd.DataFrame(spelt, index=range(1, len(spelt) + 1), dtype=object)
 
@@ -101,6 +105,8 @@ class _Columns:
         if self.objective is None and self._status is None:
             advice = suggestion(study.metric, self._free) if self._free else "Add one."
             raise TableError(f"it has no column named {study.metric}, the objective. {advice}")
+        others = {rule.metric for rule in study.require} - {study.metric}
+        self._required = {n: self._take(f"metric.{n}") or self._take(n) for n in sorted(others)}
         self._details = {
             name: self._take(f"trial.{name}") or self._take(name)
             for name in ("seconds", "error", "host")
@@ -123,8 +129,13 @@ class _Columns:
                     f"row {row}: {self._metric} is {spell(value)}, which is not a number. For a "
                     "trial that gave none, leave it blank and write failed in a status column."
                 )
+        for name, column in self._required.items():
+            if (number := _number(cells.get(column))) is not None:
+                metrics[name] = number
+            elif column in cells and status in (None, "done"):
+                raise TableError(f"row {row}: {name} is {spell(cells[column])}, not a number.")
         outcome = None
-        if status or self._metric in metrics:
+        if status or (self._metric in metrics and word not in _UNDER_WAY):
             cause = unguard(error)[:MAX_ERROR] if isinstance(error, str) else None
             outcome = self._outcome(status or "done", metrics, cause, _number(seconds))
         return Report(

@@ -196,3 +196,20 @@ def test_planning_does_not_import_the_refinement():
     code = "import sys, doe_ml.stages.schedule; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy", "pandas", "doe_ml.refine"} & set(loaded)
+
+
+def test_the_digests_in_stored_rounds_never_change():
+    """Never update these: with others, the designs and confirmations in users' stores are lost."""
+    factors = {
+        "model": ["a", "b"],
+        "x": {"low": 1, "high": 100, "log": True, "when": {"model": "a"}},
+        "y": [1, 2],
+    }
+    keys = {"factors": factors, "design": {"type": "factorial", "levels": 2}, "refine": False}
+    record = Record(lambda trial: trial.settings["y"] + trial.settings.get("x", 0))
+    design, confirmation = record.run(**keys, constraints=["y < 3"]).rounds
+    assert design.notes["key"] == "e679efa5561054c92b40"
+    assert confirmation.notes["evidence"] == "c0f215f1f919011f67fa"
+    assert [*confirmation.notes["choice"]] == [
+        "settings", "predicted", "stopped", "rivals", "notes", "meets",
+    ]  # fmt: skip

@@ -41,7 +41,7 @@ CREATE TABLE rounds (
         points TEXT NOT NULL,
         notes TEXT NOT NULL
     );
-INSERT INTO "rounds" VALUES(1,'design','[{"depth": null, "wide": true}, {"depth": null, "wide": false}, {"depth": 3, "wide": true}, {"depth": 3, "wide": false}]','{"type": "factorial", "reason": "The full factorial is of modest size. Every combination of the factors'' levels.", "key": "88fc5384f240eb58f315", "points": "c2831e2906dd47590a06"}');
+INSERT INTO "rounds" VALUES(1,'design','[{"depth": null, "wide": true}, {"depth": null, "wide": false}, {"depth": 3, "wide": true}, {"depth": 3, "wide": false}]','{"type": "factorial", "reason": "The full factorial is of modest size. Every combination of the factors'' levels.", "key": "1f7b1f7266130f13a81d", "points": "c2831e2906dd47590a06"}');
 CREATE TABLE runs (
         id INTEGER PRIMARY KEY,
         started REAL NOT NULL,
@@ -58,6 +58,6 @@ CREATE TABLE runs (
         planned_for TEXT,
         running TEXT NOT NULL DEFAULT '[]'
     );
-INSERT INTO "runs" VALUES(1,1.79888827281120514869e+09,1798888272.81473,'interrupted',NULL,'node',1,1,NULL,'{"python": "3.11.7"}','{"the runner section": "0000000000000000000000000000000000000000000000000000000000000000"}',0.25,'8fcc227b6caeeae210a2128cc414856b597e8990bf8df0f52707ad244c2515d2','[]');
+INSERT INTO "runs" VALUES(1,1.79888827281120514869e+09,1798888272.81473,'interrupted',NULL,'node',1,1,NULL,'{"python": "3.11.7"}','{"the runner section": "0000000000000000000000000000000000000000000000000000000000000000"}',0.25,'54ca7ae7891e453c8c94a9b164c68e00ac4bc1c5fc4f57fbff88fd5d9fddcf7c','[]');
 CREATE UNIQUE INDEX one_result ON attempts (trial) WHERE counts;
 COMMIT;
