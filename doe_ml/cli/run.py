@@ -45,6 +45,8 @@ def run(
 ) -> None:
     """Run whatever is still to do, through all stages, and print the findings."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
+    # Python runs a handler only after SQLite's commit, so Ctrl-Z leaves the store open to readers.
+    signal.signal(signal.SIGTSTP, lambda *_: signal.raise_signal(signal.SIGSTOP))
     from doe_ml.campaign import TrialsFailedError, run_study
     from doe_ml.report.progress import showing_progress
     from doe_ml.report.terminal import console, text

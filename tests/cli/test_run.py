@@ -4,10 +4,11 @@ import os
 import pty
 import resource
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -141,3 +142,22 @@ def test_workers_never_run_the_callers_script(tmp_path, source):
         [sys.executable, source], input=code, cwd=tmp_path, capture_output=True, text=True
     )
     assert done.stdout == "6\n", done.stderr
+
+
+def test_a_suspended_run_keeps_no_reader_waiting(tmp_path):
+    (tmp_path / "study.yaml").write_text(STUDY + "replicates: 5000\n")
+    journal = tmp_path / "study.doe/results.sqlite-journal"
+    with psutil.Popen([DOE, "run", "study.yaml"], cwd=tmp_path, process_group=0) as run:
+        try:
+            for _ in range(5):
+                while not ((tmp_path / "calls").exists() and journal.exists()):  # in a commit
+                    assert run.poll() is None
+                    time.sleep(0.001)
+                time.sleep(0.002)
+                run.send_signal(signal.SIGTSTP)
+                os.waitpid(run.pid, os.WUNTRACED)
+                with closing(sqlite3.connect(journal.with_suffix(".sqlite"), timeout=0)) as store:
+                    assert store.execute("SELECT count(*) FROM runs").fetchone() == (1,)
+                run.resume()
+        finally:
+            run.kill()
