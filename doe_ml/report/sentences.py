@@ -76,7 +76,7 @@ def _verdicts(analysis: Analysis) -> Iterator[str]:
         observed = active[0].guarantee == "observational"
         verb = "goes with" if observed else "depends on"
         yield f"{analysis.response} {verb} {listing(names)}, by share of its variance."
-    else:
+    elif negligible or any(factor.p is not None for factor in undecided):  # else none was tested
         yield f"No factor was shown to change {analysis.response}."
     hinted = [
         f"{f.name} ({percent(f.share)})" for f in undecided if (f.share or 0) >= HINTING_SHARE

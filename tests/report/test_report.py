@@ -219,3 +219,4 @@ def test_a_design_too_small_to_estimate_anything_prints_no_empty_tables():
     study = {"factors": factors, "maximize": "y", "design": {"type": "sobol", "runs": 4}}
     analysis = doe_ml.run(study, lambda a, **others: a)
     assert [table.title for table in tables(analysis)] == ["Factors"]
+    assert sentences.findings(analysis)[0].startswith("Undecided on a, ")
