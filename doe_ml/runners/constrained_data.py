@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,13 +65,14 @@ class TableData:
             inputs = learn_inputs(self._all.features, self.monotone, flip=False)
         if "test_data" in paths:
             with _blaming("test_data", setup):
-                test = table_dataset(paths["test_data"], columns)
+                test = table_dataset(paths["test_data"], replace(columns, keep=data.names))
                 if self._is_two_class() and set(test.target) != set(self._labels):
                     raise TableError(f"its classes are not {self._spelt_labels()}, as in data.")
                 self._test, self.notes = self._sample(test), self.notes + test.notes
                 encode(inputs, self._test.features)  # refuses missing and unfit columns
         for rows in levels_of("train_rows", options, setup):
             self.split(TrialSettings(train_rows=rows), seed=0)
+        self._check_rarer_class()
         self._check_links()
 
     def split(self, settings: TrialSettings, seed: int) -> Split:
@@ -145,6 +147,20 @@ class TableData:
 
     def _spelt_labels(self) -> str:
         return listing(map(spell, self._labels))
+
+    def _check_rarer_class(self) -> None:
+        """Held-out rows of one class have no AUC, and call a model perfect that never finds it."""
+        if self.task != "classification":
+            return
+        options, rarer = self._options, np.bincount(self._all.target.astype(int)).min()
+        shares = {"validation": options.validation}
+        if self._test is None:
+            shares["validation"] *= 1 - options.test_fraction
+            shares["test_fraction"] = options.test_fraction
+        for option, share in shares.items():
+            if rarer * share < 1:
+                problem = f"the rarer class has too few rows ({rarer}) to hold one out."
+                raise self._setup.error(f"{problem} Bring more rows, or raise {option}.", option)
 
     def _check_links(self) -> None:
         for link in levels_of("output", self._options, self._setup):

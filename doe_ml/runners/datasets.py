@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 
-_GAP = r"(?i)\?+|\.|-+|n[./]?a\.?|nan|null|<na>|#n/a"
+_GAP = r"(?i)\?*|\.|-+|n[./]?a\.?|nan|null|<na>|#n/a"
 _GAP_AMONG_NUMBERS = rf"{_GAP}|none|unknown|missing"
 _ROW_LABEL = re.compile(
     r"(?i:|id|index|row(id|names?)?|unnamed.*|column \d+|.*[ _.]id)|.*[a-z]I[dD]"
@@ -32,6 +32,7 @@ class Columns:
     groups: str | None = None
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    keep: Sequence[str] = ()  # features, even if they seem only to label the rows
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def frame_dataset(frame: "pd.DataFrame", columns: Columns) -> Dataset:
     text_columns, kept, categories = [], [], []
     for name in (name for name in names if name not in (target, groups, *dropped)):
         # In a table that is sorted by its target, the row's number would give the answer away.
-        if only_labels_rows(frame[name]) and name not in categorical:
+        if only_labels_rows(frame[name]) and name not in (*categorical, *columns.keep):
             notes.append(f'Left out the column "{name}", which only labels the rows.')
             continue
         column = clean_column(frame[name], name in categorical)
@@ -127,7 +128,7 @@ def clean_column(column: "pd.Series[Any]", categorical: bool) -> "pd.Series[Any]
 
     if pd.api.types.is_numeric_dtype(column) and not categorical:
         return column.astype(float).replace([np.inf, -np.inf], np.nan)
-    text = column.astype("str")
+    text = column.astype("str").str.strip()  # as a CSV's is, though Parquet's is not
     numbers = pd.to_numeric(text, errors="coerce").astype(float)
     words = text[numbers.isna() & text.notna()]
     words = words[~words.str.fullmatch(_GAP_AMONG_NUMBERS)]

@@ -69,6 +69,8 @@ def _from_frame(frame: pd.DataFrame, options: KarseinOptions) -> ClickData:
         notes.append(f"Left out, as {target} is missing: {spell_rows(frame.index[blank])}.")
         frame, labels = frame[~blank], labels[~blank]
     positive = _positive_rows(labels, options)
+    classes = listing(map(spell, sorted(labels[positive].unique().tolist())))
+    notes.append(f"Positive: {positive.sum():,} rows, where {target} is {classes}.")
     if groups and (blank := frame[groups].isna()).any():
         raise TableError(
             f"every row needs a {groups}, but {spell_rows(frame.index[blank])} lack it."
@@ -106,8 +108,10 @@ def _holds_fractions(column: "pd.Series[Any]") -> bool:
 
 def _positive_rows(labels: "pd.Series[Any]", options: KarseinOptions) -> NDArray[np.bool_]:
     if labels.dtype != float:
-        labels = labels.str.strip().str.lower()
+        labels = labels.str.lower()
     values = sorted(labels.unique().tolist())
+    if not values:
+        raise TableError(f"the target {labels.name} is blank in every row.")
     if len(values) < 2:
         raise TableError(f"the target {labels.name} has only one class: nothing can be learned.")
     if options.positive_from is not None:

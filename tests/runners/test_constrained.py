@@ -186,3 +186,17 @@ def test_opening_is_light_and_says_what_to_install(study, tmp_path):
     )
     assert light.stdout == "set()\n"
     assert without.stderr.endswith('need JAX and optax: pip install "doe-ml[models]"\n')
+
+
+def test_an_id_that_repeats_in_training_need_not_in_test_data(runner, write):
+    rows = [f"{n % 10},{n},{n * n}\n" for n in range(40)]
+    write("train.csv", "store_id,x,y\n" + "".join(rows[:30]))
+    write("test.csv", "store_id,x,y\n" + "".join(rows[30:]))
+    section = {"type": "constrained", "data": "train.csv", "test_data": "test.csv", "target": "y"}
+    assert len(runner(section, LR, minimize="mse").files) == 2
+
+
+def test_a_class_too_rare_to_be_scored_stops_the_study(runner, write):
+    write("t.csv", "x,y\n" + "".join(f"{n},{int(n < 3)}\n" for n in range(100)))
+    with pytest.raises(RunnerError, match=r"the rarer class has too few rows \(3\)"):
+        runner({"type": "constrained", "data": "t.csv", "target": "y"}, LR, maximize="auc")

@@ -247,3 +247,13 @@ def test_compiled_code_is_kept_on_disk(tmp_path):
     assert "cache_hits" not in python(code, tmp_path, **environment)
     assert "cache_hits" in python(code, tmp_path, **environment)
     assert any((tmp_path / "doe" / "jax").iterdir())
+
+
+def test_the_log_names_the_positive_class(write):
+    path = write("t.csv", "shop,rating\n1,bought\n1,skipped\n2,skipped\n")
+    assert "Positive: 2 rows, where rating is skipped." in load(path).notes
+
+
+def test_a_blank_target_is_not_called_one_class(write):
+    with pytest.raises(TableError, match="rating is blank in every row"):
+        load(write("t.csv", "shop,rating\n1,?\n2,?\n"))

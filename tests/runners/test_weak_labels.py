@@ -267,3 +267,16 @@ def test_opening_is_light_and_without_jax_says_what_to_install(study, tmp_path):
     )
     assert bare.returncode == 2 and len(bare.stderr.splitlines()) == 1
     assert 'pip install "doe-ml[models]"' in bare.stderr
+
+
+def test_empty_text_in_parquet_is_a_blank_too(table, tmp_path):
+    frame = pd.read_csv(table()).fillna({"kind": ""})
+    frame.loc[:9, ["kind", "colour"]] += " "
+    frame.to_parquet(tmp_path / "t.parquet")
+    from_csv, from_parquet = (
+        table_source(tmp_path / name, WeakLabelsOptions(**TABLE)).draw(0, 0)
+        for name in ("t.csv", "t.parquet")
+    )
+    assert (from_parquet.target == -1).sum() == 140
+    np.testing.assert_array_equal(from_parquet.target, from_csv.target)
+    np.testing.assert_array_equal(from_parquet.features, from_csv.features)

@@ -13,7 +13,7 @@ from doe_ml.models.constrained.encoding import Floats, encode, learn_inputs, lea
 from doe_ml.models.constrained.model import Model
 from doe_ml.models.constrained.networks import Arrays, network_for
 from doe_ml.models.constrained.objective import Extras, Objective, Projection
-from doe_ml.models.constrained.table import Sample, as_table
+from doe_ml.models.constrained.table import Sample, as_table, as_target
 from doe_ml.models.settings.constrained import VALIDATION, Direction, Settings, Task
 from doe_ml.models.training import Adam, train
 
@@ -40,9 +40,12 @@ def fit(
     Raises `TableError` for unfit data, and FloatingPointError if training diverges.
     """
     settings, random = settings or Settings(), np.random.default_rng(seed)
-    given = _checked(features, target)
+    given = _checked(features, target, classify=task == "classification")
     classify = _is_classification(given.target, task)
-    (table, y), held = (given, _checked(*validation)) if validation else _hold_out(given, random)
+    if validation:
+        (table, y), held = given, _checked(*validation, classify)
+    else:
+        (table, y), held = _hold_out(given, random)
     held = held.take(slice(None, None, -(-len(held.target) // MOST_CHECKED_ROWS)))
 
     directions = {str(name): direction for name, direction in (monotone or {}).items()}
@@ -86,17 +89,9 @@ def _extras(model: Model) -> Extras:
     )
 
 
-def _checked(features: Any, target: Any) -> Sample:
+def _checked(features: Any, target: Any, classify: bool) -> Sample:
     table = as_table(features)
-    try:
-        y = np.asarray(target, float)
-    except (TypeError, ValueError):
-        raise TableError('the target must be numbers. For classes, pass `y == "yes"`.') from None
-    if y.shape != (len(table),):
-        raise TableError(f"there are {len(table)} rows, but the target has the shape {y.shape}.")
-    if not np.isfinite(y).all():
-        raise TableError("the target has gaps. Leave those rows out.")
-    return Sample(table, y)
+    return Sample(table, as_target(target, len(table), classify))
 
 
 def _hold_out(given: Sample, random: np.random.Generator) -> tuple[Sample, Sample]:
@@ -107,9 +102,6 @@ def _hold_out(given: Sample, random: np.random.Generator) -> tuple[Sample, Sampl
 
 
 def _is_classification(y: Floats, task: Task | None) -> bool:
-    binary = bool(np.isin(y, (0, 1)).all())
     if task not in (None, "regression", "classification"):
         raise TableError(f"task is regression or classification (got {task}).")
-    if task == "classification" and not binary:
-        raise TableError("a classifier's target must be 0 or 1.")
-    return binary and task != "regression"
+    return bool(np.isin(y, (0, 1)).all()) and task != "regression"

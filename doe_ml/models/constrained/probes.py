@@ -9,6 +9,7 @@ from doe_ml.models.constrained.encoding import Floats
 from doe_ml.models.constrained.model import Model
 from doe_ml.models.constrained.networks import Mask, Rows
 from doe_ml.models.constrained.objective import Scorer, squared_bends
+from doe_ml.models.constrained.table import as_target
 from doe_ml.models.metrics import auc
 
 PROBES = 500
@@ -20,7 +21,8 @@ CURVE_POINTS, CURVE_ROWS = 21, 48
 
 
 def task_metrics(model: Model, features: Any, target: Any) -> dict[str, float]:
-    scores, y = model.scores(model.encode(features)), np.asarray(target, float)
+    scores = model.scores(model.encode(features))
+    y = as_target(target, len(scores), model.output.classify)
     loss = model.output.loss(y, scores)
     if model.output.classify:
         accuracy = float(np.mean((scores > 0) == y))
@@ -31,6 +33,7 @@ def task_metrics(model: Model, features: Any, target: Any) -> dict[str, float]:
 def probe(model: Model, features: Any, target: Any, seed: int = 0) -> dict[str, float]:
     """Measures on held-out rows, and on points of the box. `seed` alone decides the draws."""
     random, held_out = np.random.default_rng(seed), model.encode(features)
+    y = as_target(target, len(held_out), model.output.classify)
     on = held_out[random.permutation(len(held_out))[:PROBES]]
     low, high = model.box
     off = random.uniform(low, high, (PROBES, on.shape[1])).astype(np.float32)
@@ -42,7 +45,7 @@ def probe(model: Model, features: Any, target: Any, seed: int = 0) -> dict[str, 
         "largest_drop": float(falls.max(initial=0)),
         "roughness": roughness(model.scores, on[:ROUGHNESS_ROWS]),
         "min_output": float(model.output.predictions(model.scores(both)).min()),
-        "perturbed_loss": _perturbed_loss(model, held_out, np.asarray(target, float), random),
+        "perturbed_loss": _perturbed_loss(model, held_out, y, random),
     } | _embedding(model, both)
 
 

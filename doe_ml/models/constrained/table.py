@@ -76,6 +76,20 @@ def as_table(features: Any) -> Table:
     return coded_table(tuple(frame.columns), np.column_stack(columns), labels)
 
 
+def as_target(target: Any, rows: int, classify: bool = False) -> NDArray[np.float64]:
+    try:
+        y = np.asarray(target, float)
+    except (TypeError, ValueError):
+        raise TableError('the target must be numbers. For classes, pass `y == "yes"`.') from None
+    if y.shape != (rows,):
+        raise TableError(f"there are {rows} rows, but the target has the shape {y.shape}.")
+    if not np.isfinite(y).all():
+        raise TableError("the target has gaps. Leave those rows out.")
+    if classify and not np.isin(y, (0, 1)).all():
+        raise TableError("a classifier's target must be 0 or 1.")
+    return y
+
+
 def _spelling(label: str) -> str:
     """One for each category. Readers give 3 as 3.0 beside a gap, and true as text or as 1."""
     label = label.strip().removesuffix(".0")

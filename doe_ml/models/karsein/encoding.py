@@ -10,6 +10,7 @@ import pandas as pd
 from doe_ml.models.karsein.fields import NO_VALUE, Categories, Fields, Schema
 
 UNKNOWN = 0  # in each field, the id of padding and of values outside the vocabulary
+FARTHEST = 1e6  # standard deviations; beyond this, single precision could overflow
 
 
 class Inputs(NamedTuple):
@@ -61,7 +62,7 @@ def encode(fields: Fields, encoding: Encoding) -> Inputs:
         counted = (codes != NO_VALUE) | (np.arange(codes.shape[1]) < vocabulary.slots)
         ids.append(np.where(counted, rows, NO_VALUE).astype(np.int32))
     standardised = np.nan_to_num((fields.numeric - encoding.means) * encoding.scales)
-    return Inputs(tuple(ids), standardised.astype(np.float32))
+    return Inputs(tuple(ids), standardised.clip(-FARTHEST, FARTHEST).astype(np.float32))
 
 
 def _vocabulary(column: Categories, most_labels: int, first_row: int) -> Vocabulary:

@@ -59,7 +59,7 @@ def infer_schema(
 
     The arguments overrule that. `multi_valued` gives the separator of each such column.
     """
-    frame, separators = frame.rename(columns=str), dict(multi_valued or {})
+    frame, separators = _as_frame(frame), dict(multi_valued or {})
     named: dict[Kind, Collection[str]] = {
         "numeric": numeric,
         "categorical": categorical,
@@ -67,7 +67,7 @@ def infer_schema(
     }
     stated: dict[str, Kind] = {}
     for kind, names in named.items():
-        for name in names:
+        for name in [names] if isinstance(names, str) else names:
             if stated.setdefault(name, kind) != kind:
                 raise TableError(f"{name} cannot be both {stated[name]} and {kind}. Keep one.")
     _check_columns(frame, stated)
@@ -77,7 +77,7 @@ def infer_schema(
 
 
 def read_fields(frame: pd.DataFrame, schema: Schema) -> Fields:
-    frame = frame.rename(columns=str)
+    frame = _as_frame(frame)
     _check_columns(frame, schema.kinds)
     categorical, numeric = {}, []
     for name, kind in schema.kinds.items():
@@ -89,6 +89,11 @@ def read_fields(frame: pd.DataFrame, schema: Schema) -> Fields:
             separator = schema.separators.get(name, USUAL_SEPARATOR)
             categorical[name] = _multi_valued(frame[name], separator)
     return Fields(schema, categorical, np.reshape(numeric, (len(numeric), len(frame))).T)
+
+
+def _as_frame(table: Any) -> pd.DataFrame:
+    """From a mapping of columns too, or a matrix, whose columns are named 0, 1, ..."""
+    return pd.DataFrame(table).rename(columns=str)
 
 
 def _check_columns(frame: pd.DataFrame, names: Collection[str]) -> None:
@@ -163,4 +168,6 @@ def _label(value: Any) -> str:
         return ""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
+    if isinstance(value, pd.Timestamp):  # a day, as a CSV spells it
+        return str(value).removesuffix(" 00:00:00")
     return str(value).strip()

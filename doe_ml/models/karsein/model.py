@@ -117,7 +117,8 @@ def fit(
 
     A tenth of the rows is held out to choose the best epoch. See `Settings` for the keywords.
     """
-    chosen, positive = read_settings(settings), _truth(labels, len(table))
+    chosen, table = read_settings(settings), pd.DataFrame(table)
+    positive = _truth(labels, len(table))
     if positive.all() or not positive.any():
         raise TableError("the labels have only one class: nothing can be learned.")
     fields = read_fields(table, infer_schema(table, numeric, categorical, multi_valued))

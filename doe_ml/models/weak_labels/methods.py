@@ -7,7 +7,7 @@ import numpy as np
 
 from doe_ml.models.settings.weak_labels import Learner, Method
 from doe_ml.models.weak_labels import classical
-from doe_ml.models.weak_labels.examples import Examples, Fitted
+from doe_ml.models.weak_labels.examples import Examples, Fitted, as_rows
 from doe_ml.models.weak_labels.metric import fit_metric
 from doe_ml.models.weak_labels.mixture import fit_mixture
 from doe_ml.models.weak_labels.net import fit_net
@@ -16,13 +16,16 @@ MAX_COVARIANCE_FEATURES = 10_000
 
 
 def fit(learner: Learner, examples: Examples, seed: int = 0) -> Fitted:
+    """Raises `TableError` for unfit examples."""
+    examples = examples.checked()
     features = examples.labelled.shape[1]
     if learner.method in ("metric", "mixture") and features > MAX_COVARIANCE_FEATURES:
         raise ValueError(
             f"{learner.method} holds a number for each pair of features, so it takes at most "
             f"{MAX_COVARIANCE_FEATURES:,} (got {features:,}). Drop columns, or use another method."
         )
-    return _METHODS[learner.method](learner, examples, seed)
+    fitted = _METHODS[learner.method](learner, examples, seed)
+    return replace(fitted, probabilities=lambda rows: fitted.probabilities(as_rows(rows, features)))
 
 
 def _fit_teacher(learner: Learner, examples: Examples, seed: int) -> Fitted:

@@ -218,3 +218,13 @@ def test_the_coupon_task_follows_its_formula():
 def test_unfit_data_is_refused(change, message):
     with pytest.raises(TableError, match=message):
         fit(**{"features": FRAME, "target": TRAIN.target, "monotone": DIRECTIONS} | change)
+
+
+def test_a_classifier_is_not_scored_against_other_labels():
+    x, y = np.linspace(0, 1, 80).reshape(20, 4), np.arange(20) // 10
+    model = fit(x, y, settings=Settings(model="mlp", steps=1))
+    for score in task_metrics, probe:
+        with pytest.raises(TableError, match="must be 0 or 1"):
+            score(model, x, y + 1)
+    with pytest.raises(TableError, match="must be 0 or 1"):
+        fit(x, y, validation=(x, y + 1))

@@ -119,3 +119,22 @@ def test_ways_to_write_widths(widths):
 def test_a_bad_setting(settings, message):
     with pytest.raises(DoeError, match=message):
         read_settings(settings)
+
+
+def test_a_day_is_one_id_as_text_and_as_a_timestamp():
+    days = pd.DataFrame({"day": ["2020-02-07", "2020-02-08"]})
+    schema = infer_schema(days)
+    stamps = read_fields(days.apply(pd.to_datetime), schema).categorical["day"]
+    assert list(stamps.labels) == list(days.day)
+
+
+def test_columns_may_be_a_mapping_and_one_name_needs_no_list():
+    columns = {"age": [20, 30], "shop": [1, 2]}
+    fields = read_fields(columns, infer_schema(columns, numeric="age"))
+    assert fields.numeric.tolist() == [[20], [30]] and list(fields.categorical) == ["shop"]
+
+
+def test_a_wild_number_stays_finite():
+    schema = infer_schema(usual := {"price": [0.5, 1.5]})
+    encoding = learn_encoding(read_fields(usual, schema), most_labels=10)
+    assert np.isfinite(encode(read_fields({"price": [1e300]}, schema), encoding).numeric).all()
