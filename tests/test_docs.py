@@ -50,7 +50,9 @@ def test_whole_studies_can_be_planned_and_commands_exist(page, doe):
             assert doe_ml.plan(study).to_dict()["trials"]
     used = re.findall(r"(?:^|`)doe ([a-z]+)([^`\n#]*)", page.read_text(), re.MULTILINE)
     for command in {command for command, _ in used}:
-        options = {o for name, rest in used if name == command for o in re.findall(r"--[a-z-]+", rest)}
+        options = {
+            o for name, rest in used if name == command for o in re.findall(r"--[a-z-]+", rest)
+        }
         assert options <= set(re.findall(r"--[a-z-]+", doe(command, "--help").stdout))
 
 

@@ -84,3 +84,18 @@ def test_a_cause_is_stored_without_credentials(write, monkeypatch):
     doe_ml.run(path := write(fixed={"api_key": "made-up-key"}), train)
     causes = {failure.error for failure in read_status(load_study(path)).failures}
     assert causes == {"OSError: *** and *** refused at db://***@place/x"}
+
+
+def test_a_budget_lowered_below_what_is_spent_runs_nothing_more(tmp_path):
+    calls = []
+
+    def train(x, seed):
+        calls.append(x)
+        return -((x - 0.3) ** 2)
+
+    for budget in (40, 14):
+        calls.clear()
+        study = f"{{maximize: y, budget: {budget}, factors: {{x: {{low: 0, high: 1}}}}}}"
+        (tmp_path / "lowered.yaml").write_text(study)
+        doe_ml.run(tmp_path / "lowered.yaml", train)
+        assert bool(calls) == (budget == 40)

@@ -27,23 +27,24 @@ def surface_notes(surface: Surface, maximize: bool) -> Iterator[Note]:
         )
     if surface.nature is None:
         return
+    further = "; the surface's path shows where to look further" if surface.path else ""
+    next_step = f"Go by the best settings{further}."
     if surface.near_ridge:
         yield Note(
             "ridge",
             "The surface is a ridge: nearly flat along one direction, so its stationary point is "
-            "poorly located and is no recommendation. Go by the best settings, and by its path.",
+            "poorly located and is no recommendation. Go by the best settings.",
         )
     elif surface.nature == "saddle":
         yield Note(
             "saddle",
-            "The surface is a saddle, so its stationary point is no optimum. Go by the best "
-            "settings; the surface's path shows where to look further.",
+            f"The surface is a saddle, so its stationary point is no optimum. {next_step}",
         )
     elif surface.nature != wanted:
         yield Note(
             "no_optimum",
             f"The surface has a {surface.nature}, not a {wanted}, so its stationary point is "
-            "no optimum. Go by the best settings; its path shows where to look further.",
+            f"no optimum. {next_step}",
         )
     elif not surface.inside:
         yield Note(
@@ -77,7 +78,15 @@ def winner_notes(
     if modelled.noise.kind == "resplit":
         variance *= 1 + cells.replicates * (cells.overlap or 0)
     reach = t_critical(max(cells.pure_error.df, modelled.fit.df)) * noise * np.sqrt(variance)
-    tied = standings.score[0] - standings.score[1:] <= reach + 1e-12 * np.ptp(standings.score)
+    if modelled.noise.kind in ("resplit", "paired") and modelled.crossed:
+        # Each pair has a noise of its own, as in the table of comparisons.
+        points = np.full((len(standings.coded[:MOST_TIES_SEARCHED]), cells.coded.shape[1]), np.nan)
+        points[:, : cells.factors] = standings.coded[:MOST_TIES_SEARCHED]
+        rows = modelled.fit.matrix(points)
+        own = modelled.noise.estimate(modelled.fit, rows[0] - rows[1:]).half_width
+        reach[: len(own)] = np.nan_to_num(own)
+    gaps = standings.score[0] - standings.score[1:]
+    tied = gaps <= reach + 1e-12 * abs(standings.score[0])
     if tied.any():
         rivals = results.space.decode(standings.coded[1:][tied][:MOST_TIES_SEARCHED])
         baseline = results.space.choices.complete(results.baseline)

@@ -21,7 +21,7 @@ def scope(results: Results, modelled: Modelled) -> str:
     """One line on what the intervals and p-values cover."""
     cells, kind = modelled.fit.cells, modelled.noise.kind
     if kind == "unknown":
-        return "There are no intervals, as these trials cannot measure the noise."
+        return "The effects have no intervals, as the designed trials cannot measure the noise."
     if kind == "zero":
         return "There are no intervals, as the differences between settings show no noise."
     if kind == "resplit":
@@ -81,14 +81,15 @@ def data_notes(results: Results, screening: Screening, modelled: Modelled) -> It
         yield Note(
             "aliased",
             "The design has no spare points, so any interaction or curvature leaks into the main "
-            "effects, however many the replicates. Use a larger design, or a foldover.",
+            "effects, however many the replicates. It takes more design points.",
         )
     if fit.df == 0:
+        remedy = "Add results, or fit fewer terms." if modelled.given else "It takes more trials."
         rescue = " Lenth's method stands in for it." if modelled.noise.kind == "lenth" else ""
         yield Note(
             "no_error_df",
             f"The model has {len(fit.coefficients)} parameters for {cells.rows} results, so no "
-            f"error is left to test against.{rescue} Add replicates, or fit fewer terms.",
+            f"error is left to test against.{rescue} {remedy}",
         )
     if fit.df or modelled.given:
         yield from _lost_terms(fit)

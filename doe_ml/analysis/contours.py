@@ -39,6 +39,7 @@ def slices(analysis: Analysis) -> list[Slice]:
     low, high = np.array(surface.extent).T
     coded = results.coded[:, columns]
     shown = in_branch & results.succeeded & ((low <= coded) & (coded <= high)).all(axis=1)
+    shown &= results.stage != "confirm"  # on other seeds, and no part of the fit
     centre = np.nan_to_num(winner[columns])
 
     optimum = None

@@ -27,6 +27,13 @@ _PAIRED_TESTS: dict[str, Literal["corrected_t", "paired_t"]] = {
 
 
 @dataclass(frozen=True)
+class Interval:
+    estimate: float
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
 class Effect:
     """The response at `level` minus that at `versus`, averaged over the other factors."""
 
@@ -37,6 +44,7 @@ class Effect:
     low: float | None
     high: float | None
     branch: str | None = None  # the case, for a factor that has several
+    at_baseline: Interval | None = None  # the same change with the other factors at the baseline
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,9 @@ def effects(fit: Fit, noises: list[Noise], baseline: Settings) -> list[Effect]:
         others = levels[np.abs(levels - versus) > 1e-9]
         estimates = _differences(fit, noise, column, others, np.full(len(others), versus))
         label = column_label(fit.cells.space, column)
-        for level, value, half in zip(others, estimates.value, estimates.half_width, strict=True):
+        local = _at_baseline(fit, noise, column, others, versus, baseline)
+        figures = zip(others, estimates.value, estimates.half_width, local, strict=True)
+        for level, value, half, at_baseline in figures:
             found.append(
                 Effect(
                     factor.name,
@@ -96,9 +106,30 @@ def effects(fit: Fit, noises: list[Noise], baseline: Settings) -> list[Effect]:
                     finite(value - half),
                     finite(value + half),
                     branch=None if label == factor.name else label,
+                    at_baseline=at_baseline,
                 )
             )
     return found
+
+
+def _at_baseline(
+    fit: Fit, noise: Noise, column: int, levels: Floats, versus: float, baseline: Settings
+) -> list[Interval | None]:
+    """What an ablation asks. Only a factor that interacts has such a figure of its own."""
+    space = fit.cells.space
+    interacts = any(column in term and len(set(term)) > 1 for term in fit.terms)
+    complete = space.choices.complete(baseline) if interacts else None
+    if complete is None or np.isnan((point := space.encode([complete]))[0, column]):
+        return [None] * len(levels)
+    points = np.repeat(point, 1 + len(levels), axis=0)
+    points[:, column], points[:, descendants(space, column)] = [versus, *levels], np.nan
+    rows = fit.matrix(points)
+    estimates = noise.estimate(fit, rows[1:] - rows[0])
+    known = np.isfinite(estimates.value) & space.legal(points)[1:]
+    return [
+        Interval(float(value), finite(value - half), finite(value + half)) if its_known else None
+        for value, half, its_known in zip(estimates.value, estimates.half_width, known, strict=True)
+    ]
 
 
 def comparisons(fit: Fit, noises: list[Noise], maximize: bool) -> list[Comparison]:

@@ -51,7 +51,9 @@ class Refinement:
 
     def _advance(self, arms: list[Arm], focus: Focus, room: int) -> Round | Choice | None:
         def finish(stopped: Literal["no improvement", "budget"], why: str) -> Choice | None:
-            edges = [note for arm in arms for note in edge_notes(arm, focus.strict)]
+            edges = [
+                note for arm in arms if arm.eligible.any() for note in edge_notes(arm, focus.strict)
+            ]
             notes = (Note("stopped", f"Refinement stopped, as {why}."), *focus.notes, *edges)
             choice = self._choose(arms)
             return choice and replace(choice, stopped=stopped, notes=notes + choice.notes)

@@ -105,11 +105,16 @@ def _effects(analysis: Analysis) -> Table:
     notes = ["Each is an average over the other factors, and over the ranges of any nested in it."]
     if (designed := analysis.workings.designed) and designed.one_at_a_time:
         notes = ["Each holds with the other factors at the baseline."]
+    headers = ["change", analysis.response]
+    if clear_interactions(analysis) and any(e.at_baseline for e in known):
+        headers.append("at the baseline")
+        for row, local in zip(rows, (e.at_baseline for e in known), strict=True):
+            row.append(plus_minus(local.estimate, local.low, local.high) if local else "")
     if unknown := [e.branch or e.factor for e in analysis.effects if e.estimate is None]:
         notes.append(
             f"Changes that cannot be estimated are left out: {', '.join(dict.fromkeys(unknown))}."
         )
-    return Table("Effects", ["change", analysis.response], rows, notes=notes)
+    return Table("Effects", headers, rows, notes=notes)
 
 
 def _cell_means(analysis: Analysis) -> Iterator[Table]:

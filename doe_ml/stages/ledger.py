@@ -29,6 +29,7 @@ class Account:
     superseded: list[Trial]  # earlier confirmations: charged, but not analysed
     confirmation: Round | None  # the one that followed exactly this search
     confirm: list[Trial]
+    unfunded: list[Trial]  # of refinement, which the budget no longer covers
     room: int  # the candidates that refinement may still add
     spare: int  # the trials that a new confirmation may take
 
@@ -109,6 +110,7 @@ class Ledger:
             superseded=superseded,
             confirmation=last,
             confirm=confirm,
+            unfunded=_trials(offered[kept:]),
             room=max(for_refining - spent[kept], 0) // study.candidate_cost,
             spare=funds - len(superseded) - len(confirm),
         )

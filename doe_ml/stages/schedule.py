@@ -70,7 +70,9 @@ class Schedule:
             points = self._to_confirm(decided)
             held = {trial.id for trial in account.trials}
             new = [trial for trial in ledger.confirming(points) if trial.id not in held]
-            if not self.study.confirm or _confirms(account, points) or len(new) > account.spare:
+            # A lowered budget leaves trials out of the study, but they have been paid for.
+            spare = account.spare - sum(trial.id in outcomes for trial in account.unfunded)
+            if not self.study.confirm or _confirms(account, points) or len(new) > spare:
                 return Step(stopped=stopped)
             notes = {"evidence": self._evidence(account, results), "choice": _choice_notes(decided)}
             issue = Round("confirm", points, ledger.seal(account) | notes)

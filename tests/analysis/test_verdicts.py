@@ -304,3 +304,17 @@ def test_a_factor_matters_even_if_most_trials_diverge(planted, verdicts):
     results = planted(lambda a, b, c: -1e30 if a > -0.5 else b, 0.01, factors=ABC, replicates=2)
     found = verdicts(results)
     assert (found["a"], found["b"]) == ("active", "active")
+
+
+def test_an_ablation_with_an_interaction_gives_the_change_at_the_baseline_too(planted):
+    study = {"factors": dict.fromkeys("ab", (True, False)), "baseline": {"a": True, "b": True}}
+    effect = analyze(planted(lambda a, b: 2.0 * a * b, 0.001, replicates=3, **study)).effects[0]
+    assert (effect.estimate, effect.at_baseline.estimate) == pytest.approx((-1, -2), abs=0.01)
+
+
+def test_a_tie_goes_by_the_pairs_own_noise(planted):
+    """A wild third model must not blur the two steady ones."""
+    study = {"factors": {"model": ["a", "b", "wild"]}, "replicates": 8, "test_fraction": 0.2}
+    results = planted(lambda model: {"a": 1, "b": 0.9, "wild": -9}[model], 0.001, **study)
+    results.response[results.coded[:, 0] == 2] += np.random.default_rng(0).normal(size=8)
+    assert "tie" not in {note.code for note in analyze(results).warnings}
