@@ -1,7 +1,4 @@
-"""The geometry of a quadratic: canonical analysis, ridge analysis and steepest ascent.
-
-See Myers, Montgomery and Anderson-Cook, Response Surface Methodology, chapters 5 and 6.
-"""
+"""The geometry of a quadratic: canonical analysis, ridge analysis and steepest ascent."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

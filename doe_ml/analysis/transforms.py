@@ -18,7 +18,7 @@ from doe_ml.study.results import DIVERGED, beyond_jump
 
 Transform: TypeAlias = Literal["none", "log", "logit", "rank"]
 
-CLEAR_GAIN = 10.0  # twice the log-likelihood that another scale must gain (Box and Cox, 1964)
+CLEAR_GAIN = 10.0  # twice the Box-Cox log-likelihood that another scale must gain
 WILD_KURTOSIS = 6.0
 SMALL_DATA = 2000  # rows; larger data are refitted only on a sign of trouble
 

@@ -36,7 +36,7 @@ class Report:
     @cached_property
     def origin(self) -> Origin | None:
         workings = self.analysis.workings
-        return read_origin(workings.study, workings.winner) if workings.study else None
+        return read_origin(workings.study, self.analysis.best.settings) if workings.study else None
 
     @cached_property
     def figures(self) -> list[Figure]:
