@@ -18,14 +18,12 @@ from doe_ml.analysis.noise import (
     unequal_variance_guard,
 )
 from doe_ml.analysis.selection import Test, established_columns, selected_p
+from doe_ml.designs.power import OVERLAP_ALLOWANCE
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import distinct_rows
 
 # The part of a factor's false-alarm allowance for each test that needs no choice of terms.
 SIDE_WEIGHT = 0.25
-# Nadeau and Bengio allow for shared test rows. A lucky sample also trains a better model, and
-# with their factor alone real re-splits gave a false alarm in up to 9% of studies.
-OVERLAP_ALLOWANCE = 1.5
 MAIN_WEIGHT, SQUARE_WEIGHT = 0.3, 0.15
 
 

@@ -23,6 +23,9 @@ POWER = 0.8
 LEAST_ERROR_DF = 3
 MOST_REPLICATES = 10_000
 LARGE_DF = 1e6
+# Nadeau and Bengio allow for shared test rows. A lucky sample also trains a better model, and
+# with their factor alone real re-splits gave a false alarm in up to 9% of studies.
+OVERLAP_ALLOWANCE = 1.5
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Sensitivity:
             return {}
         model = self._fitted(replicates)
         overlap = self.overlap if replicates > 1 else None
-        share = 1 / replicates + (overlap or 0)
+        share = 1 / replicates + OVERLAP_ALLOWANCE * (overlap or 0)
         effects = {}
         for name, (df, variance) in model.tests.items():
             error: float = df * (replicates - 1) if overlap else self.error_df(replicates)

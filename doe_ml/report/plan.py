@@ -96,8 +96,8 @@ def _power(plan: Plan) -> list[RenderableType]:
         if smallest.in_units:
             size = f"{_figure(smallest.in_units)} ({size.removesuffix(' (sd)')})"
         sentences = [
-            f"A factor that changes {plan.response} by {size} is found {power.power:.0%} of the "
-            f"time, with a {power.alpha:.0%} chance of any false alarm."
+            f"A factor that changes {plan.response} by {size} is found about {power.power:.0%} of "
+            f"the time, with a {power.alpha:.0%} chance of any false alarm."
         ]
         if not power.error_df:
             sentences.append("No trial is left for error, so this rests on Lenth's method.")

@@ -43,7 +43,9 @@ def test_replicates_needed_is_the_least_that_will_do(sensitivity_of):
 
 def test_re_splits_have_a_floor(sensitivity_of):
     sensitivity = sensitivity_of({"a": ["x", "y"]}, overlap=0.25)
-    floor = (stats.norm.ppf(0.975) + stats.norm.ppf(0.8)) * np.sqrt(2 * 0.25)
+    floor = (
+        (stats.norm.ppf(0.975) + stats.norm.ppf(0.8)) * np.sqrt(2 * 0.25) * 1.5**0.5
+    )  # as verdicts allow
     assert sensitivity.floor() == pytest.approx(floor, rel=1e-3)
     assert sensitivity.replicates_for(0.99 * floor) is None
     assert sensitivity.replicates_for(1.5 * floor) > 1
