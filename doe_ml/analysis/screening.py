@@ -135,7 +135,8 @@ def screen(
             return replace(found, verdict="active")
         if small[columns].all():
             return replace(found, reason="its branches are alike, but factors in them may matter")
-        if obstacle := next(filter(None, (obstacles[column] for column in columns)), None):
+        obstacle = next(filter(None, (obstacles[column] for column in columns)), None)
+        if obstacle and (natural.fit.df or name in failing):
             return replace(found, reason=obstacle)
         if results.observational:
             return replace(found, reason="a designed study would settle it")
@@ -196,6 +197,8 @@ def _to_settle(
         return None, "the design has too few trials to measure the noise"
     if not np.isfinite(change.bound) and not (modelled.selected and change.size > margin):
         return None, "these trials cannot estimate all its effects and interactions"
+    if not replicated and modelled.crossed and modelled.selected:
+        return cells.rows, None  # a second replicate tells interactions from noise
     missed = replicated and (kind == "lenth" or modelled.missed((column,)) is not None)
     aliased = change.size > 2 * CLEAR_ERRORS * change.se  # large, yet not credited to the factor
     if missed or aliased or cells.repeats_are_identical or not change.se > 0 or not margin:

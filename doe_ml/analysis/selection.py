@@ -22,6 +22,7 @@ ESTABLISHED_P = 0.01  # a factor this clear by itself makes its interactions lik
 LEAST_SPARE_DF = 2
 # The parts of a factor's false-alarm allowance, by the kind of term that may claim it.
 WEIGHTS = {"main": 0.4, "square": 0.3, "likely": 0.2, "unlikely": 0.07, "cube": 0.03}
+PEER_SHARE = 0.4  # of a sum of squares: an effect of about two thirds the size
 RIVALS = 5  # the most similar terms that are offered a deciding term's place
 
 Test = Callable[[Floats], float]  # from directions to their p-value
@@ -84,10 +85,14 @@ def _p_against_rivals(
     rivals = [t for t in model.terms if t not in fit.terms and not columns & set(t)]
     rest = model.fit(other for other in fit.terms if other != term)
     if len(term) == 1:
-        # A main effect is the simpler story, and yields only to terms of stronger factors.
-        own = model.ss(fit.explained_by([term]))
-        stronger = {c for c in established if model.ss(fit.explained_by([(c,)])) > own}
-        rivals = [rival for rival in rivals if set(rival) <= stronger]
+        strength = {c: model.ss(fit.explained_by([(c,)])) for c in {*established, *term}}
+        weakest = {rival: min(strength.get(column, 0) for column in rival) for rival in rivals}
+        # Where a = b:c, also b = a:c. If the three are of a size, any may be the interaction.
+        peers = (rival for rival in rivals if weakest[rival] > PEER_SHARE * strength[term[0]])
+        if any(not model.fit([rival]).added_by([term]).shape[1] for rival in peers):
+            return 1.0
+        # Otherwise a main effect is the simpler story, and yields only to stronger factors' terms.
+        rivals = [rival for rival in rivals if weakest[rival] > strength[term[0]]]
     likeness = _gains(rest, rivals, rest.added_by([term]))[0]
     worst = 0.0
     for index in np.argsort(-likeness)[:RIVALS]:
@@ -95,8 +100,7 @@ def _p_against_rivals(
         directions = model.directions([term], np.hstack([rest.basis, rest.added_by([rival])]))
         if directions.shape[1]:
             worst = max(worst, test(directions))
-        # In a saturated design any rival would do, so there only an exact alias counts.
-        elif len(term) > 1 or not model.fit([rival]).added_by([term]).shape[1]:
+        elif len(term) > 1:  # for a main effect in a saturated design, any rival would do
             return 1.0
     return worst
 

@@ -93,10 +93,8 @@ def _verdicts(analysis: Analysis) -> Iterator[str]:
         where = f" {negligible[0].reason}" if negligible[0].reason else ""
         bound = max(factor.change_bound or 0 for factor in negligible)
         size = f"by at most {figure(bound, 2)}, and the margin is {figure(analysis.margin, 3)}"
-        yield (
-            f"{listing(names)} {subject} not matter{where}: {each} changes {analysis.response} "
-            f"{size if bound else 'not at all'}."
-        )
+        effect = f"changes {analysis.response} {size}" if bound else "makes no difference at all"
+        yield f"{listing(names)} {subject} not matter{where}: {each} {effect}."
     for reason in dict.fromkeys(factor.reason for factor in undecided):
         group = [factor for factor in undecided if factor.reason == reason]
         trials = max(factor.trials_to_settle or 0 for factor in group)

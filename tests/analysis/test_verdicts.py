@@ -318,3 +318,9 @@ def test_a_tie_goes_by_the_pairs_own_noise(planted):
     results = planted(lambda model: {"a": 1, "b": 0.9, "wild": -9}[model], 0.001, **study)
     results.response[results.coded[:, 0] == 2] += np.random.default_rng(0).normal(size=8)
     assert "tie" not in {note.code for note in analyze(results).warnings}
+
+
+def test_three_aliased_effects_of_a_size_are_not_guessed_at(planted):
+    design = {"design": {"type": "fractional", "runs": 8}, "replicates": 3}
+    seven = dict.fromkeys("abcdefg", (-1, 1))
+    assert not active(planted(lambda a, b, **_: 2 * a + 2 * b + 3 * a * b, factors=seven, **design))
