@@ -115,9 +115,10 @@ def effects(fit: Fit, noises: list[Noise], baseline: Settings) -> list[Effect]:
 def _at_baseline(
     fit: Fit, noise: Noise, column: int, levels: Floats, versus: float, baseline: Settings
 ) -> list[Interval | None]:
-    """What an ablation asks. Only a factor that interacts has such a figure of its own."""
+    """What an ablation asks. It differs only where the factor interacts with another choice."""
     space = fit.cells.space
-    interacts = any(column in term and len(set(term)) > 1 for term in fit.terms)
+    partners = {other for term in fit.terms if column in term for other in term} - {column}
+    interacts = any(space.factors[other].role != "context" for other in partners)
     complete = space.choices.complete(baseline) if interacts else None
     if complete is None or np.isnan((point := space.encode([complete]))[0, column]):
         return [None] * len(levels)
