@@ -144,7 +144,7 @@ def test_inner_json_objects_become_columns(saved):
         ('{"y": 1}\n[2]\n', "row 2 is not a JSON object"),
         (b"PAR1 cut short", "as Parquet"),
         (b"PK\x03\x04 cut short", "as a workbook"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         (bytes(range(256)) * 4, "not text"),
     ],
     ids=lambda value: repr(value)[:20],
