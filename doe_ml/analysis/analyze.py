@@ -131,7 +131,7 @@ def _with_winner(
         surface = None  # without interactions, its optimum would be a guess
     else:
         winner = results.space.encode(results.space.cross([best.settings])[:1])[0]
-        winner[[factor.role == "context" for factor in results.space.factors]] = np.nan
+        winner[results.space.is_context] = np.nan
         verdicts = {one.name: one.verdict for one in screening.verdicts}
         surface = surface_near(searched, cells, winner, verdicts)
     if surface:

@@ -74,7 +74,7 @@ def as_confirmed(results: Results, leader: Choice) -> Choice:
     That happens when the table is analysed for another metric than the study's own.
     """
     fresh = results.take((results.stage == "confirm") & results.succeeded)
-    context = [factor.role == "context" for factor in results.space.factors]
+    context = results.space.is_context
     coded = np.where(context, np.nan, fresh.coded)
     candidates = results.space.decode(coded[distinct_rows(coded)[0]])
     if not candidates:
@@ -110,7 +110,7 @@ def _predict(fit: Fit, results: Results, winner: Settings) -> float | None:
 
 def _by_context(results: Results, cells: Cells) -> tuple[ContextBest, ...]:
     space, points = results.space, cells.points[:, : cells.factors]
-    context = np.array([factor.role == "context" for factor in space.factors])
+    context = space.is_context
     if context.all() or not context.any():
         return ()
     means = point_means(cells)

@@ -164,7 +164,7 @@ def _within_contexts(fit: Fit, measure: Callable[[Floats], float]) -> float:
     """A measure of the fitted values' spread, averaged over the contexts."""
     points = sample_points(fit.cells, 8 * MOST_POINTS)
     fitted = fit.matrix(points) @ fit.coefficients
-    context = np.array([factor.role == "context" for factor in fit.cells.space.factors])
+    context = fit.cells.space.is_context
     first, place = distinct_rows(points[:, context])
     groups = [fitted[place == one] for one in range(len(first))]
     spread = float(np.mean([measure(one) for one in groups if len(one) > 1] or measure(fitted)))

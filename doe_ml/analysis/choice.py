@@ -55,7 +55,7 @@ def leader(results: Results, table: Standings) -> Choice:
 def standings(results: Results, cells: Cells) -> Standings:
     """Rank the candidates among `cells`, which are those of `results`."""
     space, points = results.space, cells.points[:, : cells.factors]
-    context = np.array([factor.role == "context" for factor in space.factors])
+    context = space.is_context
     scores = point_means(cells) * (1 if results.maximize else -1)
     trials = np.bincount(cells.point, cells.counts)
     shortfall = np.zeros(len(points))

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from doe_ml.analysis.distributions import ALPHA
+from doe_ml.analysis.effects import averaged_rows, level_points
 from doe_ml.analysis.linear import Fit
 from doe_ml.analysis.noise import Noise
 from doe_ml.analysis.value import Analysis
 from doe_ml.study.domains import Floats, Ordered
-from doe_ml.study.space import distinct_rows
 from doe_ml.study.terms import Coding, term_label
 
 CURVE_POINTS = 41
@@ -80,15 +80,8 @@ def clear_interactions(analysis: Analysis) -> list[tuple[int, int]]:
 def _curve(fit: Fit, noise: Noise, column: int, held: dict[int, float]) -> Curve:
     """Branches in which all these factors exist weigh equally."""
     space, coded, named = fit.cells.space, grid(fit.model.coding, column), [column, *held]
-    above = sorted(frozenset().union(*(space.ancestors[one] for one in named)) - {*named})
-    present = ~np.isnan(fit.cells.points[:, named]).any(axis=1)
-    branches = fit.cells.points[:, above][present]
-    branches = branches[distinct_rows(branches)[0]]
-    points = np.full((len(coded), len(branches), len(space.factors)), np.nan)
-    points[:, :, above], points[:, :, column] = branches, coded[:, None]
-    points[:, :, list(held)] = list(held.values())
-    rows = fit.matrix(points.reshape(-1, points.shape[2]))
-    estimates = noise.estimate(fit, rows.reshape(len(coded), len(branches), -1).mean(axis=1))
+    points = level_points(fit.cells, column, coded, held)
+    estimates = noise.estimate(fit, averaged_rows(fit, points))
     exist = np.all([space.exists(one, points[:, 0]) for one in named], axis=0)
     mean = np.where(exist, estimates.value + fit.cells.centre, np.nan)
     return Curve(coded, mean, estimates.half_width)

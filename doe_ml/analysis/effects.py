@@ -1,5 +1,6 @@
 """Effects against the baseline, and comparisons of levels: is A better than B?"""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
@@ -189,14 +190,25 @@ def share_of_wins(gains: Floats) -> float | None:
 
 def level_rows(fit: Fit, column: int, levels: Floats) -> Floats:
     """The model's row for each level's mean, with equal weight on the other factors' levels."""
-    cells = fit.cells
-    above = sorted(cells.space.ancestors[column])
-    branches = cells.points[~np.isnan(cells.points[:, column])][:, above]
+    return averaged_rows(fit, level_points(fit.cells, column, levels, {}))
+
+
+def level_points(cells: Cells, column: int, levels: Floats, held: Mapping[int, float]) -> Floats:
+    """Each level in each branch that has it and the `held` columns. (levels, branches, columns)"""
+    named = [column, *held]
+    above = sorted(frozenset().union(*(cells.space.ancestors[one] for one in named)) - {*named})
+    branches = cells.points[:, above][~np.isnan(cells.points[:, named]).any(axis=1)]
     branches = branches[distinct_rows(branches)[0]]
     points = np.full((len(levels), len(branches), cells.points.shape[1]), np.nan)
     points[:, :, above], points[:, :, column] = branches, levels[:, None]
+    points[:, :, list(held)] = list(held.values())
+    return points
+
+
+def averaged_rows(fit: Fit, points: Floats) -> Floats:
+    """The model's rows at `level_points`, with equal weight on the branches."""
     rows = fit.matrix(points.reshape(-1, points.shape[2]))
-    return np.asarray(rows.reshape(len(levels), len(branches), -1).mean(axis=1))
+    return np.asarray(rows.reshape(*points.shape[:2], -1).mean(axis=1))
 
 
 def _differences(fit: Fit, noise: Noise, column: int, a: Floats, b: Floats) -> Estimates:

@@ -69,7 +69,7 @@ def pareto(results: Results, wanted: Sequence[str]) -> Pareto:
         raise DoeError("--pareto needs two or more metrics, as in accuracy,seconds.")
     goals = dict(_goal(results, text) for text in wanted)
     results = results.take(results.stage != "confirm")
-    context = [factor.role == "context" for factor in results.space.factors]
+    context = results.space.is_context
     points, point = distinct_rows(results.coded)
     choices = np.where(context, np.nan, results.coded[points])
     first, candidate = distinct_rows(choices)

@@ -42,7 +42,7 @@ class ResidualPoints:
 
 def history(results: Results) -> History:
     scores, done = results.response.copy(), results.succeeded
-    context = [factor.role == "context" for factor in results.space.factors]
+    context = results.space.is_context
     place = distinct_rows(results.coded[:, context][done])[1]
     scores[done] -= (np.bincount(place, scores[done]) / np.bincount(place))[place]
     scores += results.response[done].mean()

@@ -42,7 +42,7 @@ class Evidence:
 
 def without_diverged(results: Results, jump: float = DIVERGED) -> Results:
     """Trials that diverged, as failed ones. Beside a loss of 1e30, all others would look alike."""
-    is_context = np.array([factor.role == "context" for factor in results.space.factors])
+    is_context = results.space.is_context
     contexts, context = distinct_rows(results.coded[:, is_context])
     response = results.response.copy()
     for level in range(len(contexts)):
@@ -54,7 +54,7 @@ def without_diverged(results: Results, jump: float = DIVERGED) -> Results:
 def gather(results: Results, proposed: Sequence[Settings] = ()) -> Evidence:
     """`proposed` are refinement's candidates, which trials may show only in part."""
     space = results.space
-    is_context = np.array([factor.role == "context" for factor in space.factors])
+    is_context = space.is_context
     choices = results.coded[:, ~is_context]
     contexts, context = distinct_rows(results.coded[:, is_context])
     first, point = distinct_rows(choices)

@@ -75,6 +75,11 @@ class Space:
         """The columns that split the space into branches."""
         return tuple(sorted(frozenset().union(*self.ancestors)))
 
+    @cached_property
+    def is_context(self) -> Mask:
+        """For each column, whether it is a context, which is analysed but never chosen."""
+        return np.array([factor.role == "context" for factor in self.factors], dtype=bool)
+
     def exists(self, column: int, coded: Floats) -> Mask:
         """The rows in which a column's conditions are met."""
         met = np.ones(len(coded), dtype=bool)

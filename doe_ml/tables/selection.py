@@ -8,6 +8,7 @@ import numpy as np
 
 from doe_ml.errors import TableError
 from doe_ml.study.domains import Mask
+from doe_ml.study.schema import MAX_FACTORS
 from doe_ml.tables import roles
 from doe_ml.tables.columns import Column, read_column
 from doe_ml.tables.measurements import find_measurements
@@ -16,8 +17,6 @@ from doe_ml.tables.notes import left_out_notes
 from doe_ml.tables.options import Choices
 from doe_ml.tables.response import Response
 from doe_ml.tables.sources import Source
-
-MAX_FACTORS = 200
 
 
 @dataclass(frozen=True)
