@@ -13,8 +13,8 @@ import numpy as np
 from simulation import designed, ranges, with_response
 from sklearn.naive_bayes import GaussianNB
 
-from doe_ml.analysis.effects import effects, interval_noises
-from doe_ml.analysis.screening import screen
+from doe_ml.analysis.effects.effects import effects, interval_noises
+from doe_ml.analysis.verdicts.verdicts import screen
 
 MIXED = {"model": ["a", "b", "c"], "scale": [True, False], "depth": [1, 2, 3], **ranges(1)}
 NESTED = {

@@ -22,8 +22,8 @@ from pathlib import Path
 import psutil
 
 import doe_ml
-from doe_ml.status import list_trials
-from doe_ml.study.load import load_study
+from doe_ml.campaign.status import list_trials
+from doe_ml.study.file.load import load_study
 
 DOE = Path(sys.executable).with_name("doe")
 MARK = "DOE_CHAOS"  # in the environment of every process of a study

@@ -21,7 +21,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import numpy as np
 import pandas as pd
 
-from doe_ml.runners.constrained import ConstrainedRunner
+from doe_ml.runners.constrained.runner import ConstrainedRunner
 from doe_ml.runners.protocol import Job, Setup
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "monotone"

@@ -18,12 +18,12 @@ from statistics import median
 
 import numpy as np
 
-from doe_ml.analysis.screening import screen
+from doe_ml.analysis.verdicts.verdicts import screen
 from doe_ml.designs.build import build_design
-from doe_ml.designs.words import words
+from doe_ml.designs.quality.words import words
 from doe_ml.planning import plan
-from doe_ml.study.load import load_study
-from doe_ml.study.results import study_results
+from doe_ml.results.results import study_results
+from doe_ml.study.file.load import load_study
 from doe_ml.study.trials import Outcome
 
 PLANS = [

@@ -21,7 +21,7 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PJRT_NPROC"
 import numpy as np
 import pandas as pd
 
-from doe_ml.runners.movielens import read_movielens
+from doe_ml.runners.karsein.movielens import read_movielens
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.registry import build_runner
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from doe_ml.designs.build import build_design
-from doe_ml.study.load import load_study
-from doe_ml.study.results import study_results
+from doe_ml.results.results import study_results
+from doe_ml.study.file.load import load_study
 from doe_ml.study.trials import Outcome
 
 RANGE = {"low": -1, "high": 1}

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from doe_ml.runners.protocol import Job, Setup
-from doe_ml.runners.weak_labels import WeakLabelsRunner
+from doe_ml.runners.weak_labels.runner import WeakLabelsRunner
 
 SEEDS = range(10)
 METHODS = {

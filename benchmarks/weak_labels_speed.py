@@ -22,9 +22,9 @@ from sklearn.datasets import make_classification
 from doe_ml.models.settings.weak_labels import Learner, Scenario
 from doe_ml.models.weak_labels.neighbours import typical_spacing
 from doe_ml.runners.protocol import Job, Setup
-from doe_ml.runners.weak_labels import WeakLabelsRunner
-from doe_ml.runners.weak_labels_data import bundled_source
-from doe_ml.runners.weak_labels_split import draw_split
+from doe_ml.runners.weak_labels.data import bundled_source
+from doe_ml.runners.weak_labels.runner import WeakLabelsRunner
+from doe_ml.runners.weak_labels.split import draw_split
 
 
 def timed(function, *arguments):

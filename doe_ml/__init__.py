@@ -7,10 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from doe_ml.analysis.value import Analysis
     from doe_ml.api import analyze, ask, run, tell, write_report
-    from doe_ml.campaign import TrialsFailedError
-    from doe_ml.errors import DoeError, RunnerError
+    from doe_ml.errors import DoeError, RunnerError, TrialsFailedError
+    from doe_ml.notebook import Analysis
     from doe_ml.planning import plan
     from doe_ml.runners.protocol import Job, Runner, Setup
 
@@ -31,13 +30,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Analysis": "analysis.value",
+    "Analysis": "notebook",
     "DoeError": "errors",
     "Job": "runners.protocol",
     "Runner": "runners.protocol",
     "RunnerError": "errors",
     "Setup": "runners.protocol",
-    "TrialsFailedError": "campaign",
+    "TrialsFailedError": "errors",
     "analyze": "api",
     "ask": "api",
     "plan": "planning",

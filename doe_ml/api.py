@@ -11,9 +11,9 @@ from doe_ml.errors import DoeError, suggestion
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from doe_ml.analysis.transforms import Transform
-    from doe_ml.analysis.value import Analysis
-    from doe_ml.exchange import Receipt
+    from doe_ml.analysis.verdicts.transforms import Transform
+    from doe_ml.campaign.ask_tell import Receipt
+    from doe_ml.notebook import Analysis
 
 Names = str | Sequence[str]
 STUDY_SUFFIXES = (".yaml", ".yml")
@@ -37,11 +37,12 @@ def run(
     none. `function` takes the place of the runner, and is called with each trial's settings.
     `scheduler` is a Dask scheduler's address, or one of Dask's cluster objects.
     """
-    from doe_ml.campaign import run_study
-    from doe_ml.study.load import load_study
+    from doe_ml.campaign.run import run_study
+    from doe_ml.notebook import Analysis
+    from doe_ml.study.file.load import load_study
 
     loaded = load_study(study)
-    return run_study(
+    findings = run_study(
         loaded,
         function,
         workers=workers,
@@ -50,13 +51,14 @@ def run(
         retry_failed=retry_failed,
         keep_results=keep_results,
         restart=restart,
-    ).of(loaded)
+    )
+    return Analysis.of(findings, loaded)
 
 
 def ask(study: str | PathLike[str], *, retry_failed: bool = False) -> list[dict[str, Any]]:
     """The pending trials, as the rows of `doe ask`. With none, the study is finished."""
-    from doe_ml.exchange import ask_study
-    from doe_ml.study.load import load_study
+    from doe_ml.campaign.ask_tell import ask_study
+    from doe_ml.study.file.load import load_study
     from doe_ml.tables.export import Orders
 
     loaded = load_study(study)
@@ -70,13 +72,13 @@ def tell(
     """Store results from a file, a frame or rows. Each has its `trial`, and the metrics by name."""
     from pandas import DataFrame
 
-    from doe_ml.exchange import tell_study
-    from doe_ml.study.load import load_study
+    from doe_ml.campaign.ask_tell import tell_study
+    from doe_ml.study.file.load import load_study
 
     if isinstance(results, str | PathLike):
         return tell_study(load_study(study), Path(results))
     if not isinstance(results, DataFrame):
-        from doe_ml.tables.told import rows_frame
+        from doe_ml.tables.tell import rows_frame
 
         results = rows_frame(results)
     return tell_study(load_study(study), results)
@@ -105,8 +107,8 @@ def analyze(
     The keywords are the options of `doe analyze`. Lists of names may be comma-separated text.
     """
     from doe_ml.analysis.analyze import analyze as analyze_results
-    from doe_ml.analysis.tradeoffs import split_goal
-    from doe_ml.analysis.transforms import Transform
+    from doe_ml.analysis.verdicts.transforms import Transform
+    from doe_ml.analysis.winner.pareto import split_goal
 
     if ss not in (1, 2, 3):
         raise DoeError(f"the type of sums of squares must be 1, 2 or 3 (got {ss!r}).")
@@ -131,13 +133,14 @@ def analyze(
             )
         return _analyze_study(table, maximize, minimize, terms=spelt or None, **model)
 
-    from doe_ml.tables.results import load_table
+    from doe_ml.notebook import Analysis
+    from doe_ml.tables.load import load_table
 
     others = [split_goal(text)[0] for text in model["pareto"]]
     results = load_table(
         table, maximize=maximize, minimize=minimize, terms=spelt or None, metrics=others, **options
     )
-    return analyze_results(results, terms=spelt or None, **model)
+    return Analysis.of(analyze_results(results, terms=spelt or None, **model))
 
 
 def write_report(
@@ -151,7 +154,7 @@ def write_report(
 
     `source` is an `Analysis`, or else it and `options` go to `analyze`.
     """
-    from doe_ml.analysis.value import Analysis
+    from doe_ml.notebook import Analysis
 
     path = Path(source) if isinstance(source, str | PathLike) else None
     if (output := Path(output)).suffix.lower() not in REPORT_SUFFIXES:
@@ -162,8 +165,8 @@ def write_report(
         raise DoeError(f"{next(iter(options))} cannot change an Analysis. Give it to `analyze`.")
     analysis = source if isinstance(source, Analysis) else analyze(source, **options)
 
-    from doe_ml.report.document import Report
-    from doe_ml.report.files import write
+    from doe_ml.report.page.document import Report
+    from doe_ml.report.page.files import write
 
     write(Report(analysis, path.name if path else None), output, Path(figures) if figures else None)
 
@@ -171,9 +174,10 @@ def write_report(
 def _analyze_study(
     path: Path, maximize: str | None, minimize: str | None, **model: Any
 ) -> "Analysis":
+    from doe_ml.notebook import Analysis
     from doe_ml.stages.schedule import Schedule
-    from doe_ml.store.stored import read_stored
-    from doe_ml.study.load import load_study
+    from doe_ml.store.reader import read_stored
+    from doe_ml.study.file.load import load_study
 
     if maximize and minimize:
         raise DoeError(
@@ -186,9 +190,9 @@ def _analyze_study(
     schedule = Schedule(replace(study, overlap=stored.overlap))
     metric = maximize or minimize
     if metric is None or (metric, bool(maximize)) == (study.metric, study.maximize):
-        return schedule.findings(stored.rounds, stored.outcomes, **model).of(study)
+        return Analysis.of(schedule.findings(stored.rounds, stored.outcomes, **model), study)
     analysis = schedule.findings_on(metric, bool(maximize), stored.rounds, stored.outcomes, **model)
-    return analysis.of(study)
+    return Analysis.of(analysis, study)
 
 
 def _listed(names: Names | None) -> list[str]:

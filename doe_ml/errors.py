@@ -24,6 +24,10 @@ class TableError(DoeError):
     """A table, or what was asked of it, cannot be understood."""
 
 
+class TrialsFailedError(DoeError):
+    """No trial has succeeded, so there is nothing to analyse."""
+
+
 def suggestion(word: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest of `known`, or lists them where none is near."""
     names = {str(name).lower(): str(name) for name in known}

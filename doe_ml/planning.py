@@ -9,18 +9,18 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from doe_ml.designs.aliases import Aliases, aliases
-from doe_ml.designs.balance import Balance, balance
-from doe_ml.designs.models import Examined, examine
-from doe_ml.designs.power import ALPHA, POWER, Sensitivity
-from doe_ml.runners.model_runner import JAX_RUNNERS
+from doe_ml.designs.quality.aliases import Aliases, aliases
+from doe_ml.designs.quality.balance import Balance, balance
+from doe_ml.designs.quality.model_matrix import Examined, examine
+from doe_ml.designs.quality.power import ALPHA, POWER, Sensitivity
+from doe_ml.results.results import study_results
+from doe_ml.runners.data.splits import overlap
 from doe_ml.runners.registry import open_runner, runner_setup
-from doe_ml.runners.sklearn_options import read_sklearn_options
-from doe_ml.runners.splits import overlap
+from doe_ml.runners.sklearn.options import read_sklearn_options
+from doe_ml.runners.training import JAX_RUNNERS
 from doe_ml.stages.schedule import Schedule
-from doe_ml.store.stored import read_stored
-from doe_ml.study.load import load_study
-from doe_ml.study.results import study_results
+from doe_ml.store.reader import read_stored
+from doe_ml.study.file.load import load_study
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Trial
 
@@ -162,7 +162,9 @@ def _noise_and_margin(
     results = study_results(study, [t for t in trials if t.stage == "design"], outcomes)
     if not results.succeeded.any():
         return None, study.margin
-    from doe_ml.analysis.screening import screen  # a plan without results does not wait for this
+    from doe_ml.analysis.verdicts.verdicts import (
+        screen,  # a plan without results does not wait for this
+    )
 
     screening = screen(results)
     return screening.noise, study.margin or screening.margin or None

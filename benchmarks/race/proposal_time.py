@@ -12,7 +12,7 @@ from generated_tasks import GeneratedTask
 from tuners import study_of
 
 from doe_ml.stages.schedule import Schedule
-from doe_ml.study.load import load_study
+from doe_ml.study.file.load import load_study
 from doe_ml.study.trials import Outcome, Round
 
 TASK = GeneratedTask("training", 908)

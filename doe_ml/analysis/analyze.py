@@ -7,26 +7,27 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from doe_ml.analysis import advice, caveats, tradeoffs
-from doe_ml.analysis.anova import anova
-from doe_ml.analysis.best import Best, as_confirmed, describe_best
-from doe_ml.analysis.cells import collapse
-from doe_ml.analysis.changes import even_points, shares
-from doe_ml.analysis.choice import Choice, leader, standings
-from doe_ml.analysis.confirmation import compare_rivals
-from doe_ml.analysis.diagnostics import diagnose
-from doe_ml.analysis.effects import comparisons, effects, interval_noises
-from doe_ml.analysis.failures import failure_notes
-from doe_ml.analysis.lenth import lenth
-from doe_ml.analysis.modelled import Modelled
-from doe_ml.analysis.modelling import choose_model, given_model
-from doe_ml.analysis.ranks import rankings
-from doe_ml.analysis.screening import Screening, Verdict, screen
-from doe_ml.analysis.surface import given_surface, surface_near
-from doe_ml.analysis.transforms import Transform
-from doe_ml.analysis.value import Analysis, TrialCounts, Workings
+from doe_ml.analysis.checks import advice, caveats
+from doe_ml.analysis.checks.failures import failure_notes
+from doe_ml.analysis.effects.effects import comparisons, effects, interval_noises
+from doe_ml.analysis.effects.ranks import rankings
+from doe_ml.analysis.findings import Findings, TrialCounts, Workings
+from doe_ml.analysis.verdicts.largest_change import even_points, shares
+from doe_ml.analysis.verdicts.transforms import Transform
+from doe_ml.analysis.verdicts.verdicts import Screening, Verdict, screen
+from doe_ml.analysis.winner.confirmation import compare_rivals
+from doe_ml.analysis.winner.pareto import pareto_front
+from doe_ml.analysis.winner.scores import Best, as_confirmed, describe_best
+from doe_ml.analysis.winner.surface import given_surface, surface_near
+from doe_ml.analysis.winner.winner import Choice, leader, standings
+from doe_ml.linear.anova import anova
+from doe_ml.linear.cells import collapse
+from doe_ml.linear.choose_terms import choose_model, given_model
+from doe_ml.linear.diagnostics import diagnose
+from doe_ml.linear.lenth import lenth
+from doe_ml.linear.model import Modelled
+from doe_ml.results.results import Note, Results
 from doe_ml.study.domains import Floats
-from doe_ml.study.results import Note, Results
 
 _VERDICT_ORDER = ("active", "undecided", "negligible")
 _libraries = cache(ThreadpoolController)  # finding them takes milliseconds
@@ -40,12 +41,12 @@ def analyze(
     transform: Transform | None = None,
     choice: Choice | None = None,
     pareto: Sequence[str] = (),
-) -> Analysis:
+) -> Findings:
     """With `terms`, exactly those are fitted. Without a `choice`, the best trials win."""
     # The matrices are small, and one thread gives the same digits on any number of cores.
     with _libraries().limit(limits=1, user_api="blas"):
         screening = screen(results, terms, transform)
-        analysis = Analysis(
+        findings = Findings(
             response=results.metric,
             goal="maximize" if results.maximize else "minimize",
             trials=TrialCounts(int(results.succeeded.sum()), int((~results.succeeded).sum())),
@@ -60,31 +61,29 @@ def analyze(
             ),
         )
         if not len(results.response):
-            return _warned(analysis, Note("no_results", "No trial has finished yet."))
+            return _warned(findings, Note("no_results", "No trial has finished yet."))
         if screening.modelled:
-            analysis = _with_tests(analysis, results, screening, screening.modelled, ss)
+            findings = _with_tests(findings, results, screening, screening.modelled, ss)
         if (results.succeeded & (results.stage != "confirm")).any():
-            analysis = _with_winner(analysis, results, screening, choice, terms)
-            analysis = replace(
-                analysis, pareto=tradeoffs.pareto(results, pareto) if pareto else None
-            )
-        return analysis
+            findings = _with_winner(findings, results, screening, choice, terms)
+            findings = replace(findings, pareto=pareto_front(results, pareto) if pareto else None)
+        return findings
 
 
 def _with_tests(
-    analysis: Analysis, results: Results, screening: Screening, modelled: Modelled, ss: int
-) -> Analysis:
+    findings: Findings, results: Results, screening: Screening, modelled: Modelled, ss: int
+) -> Findings:
     """All that rests on the designed trials alone."""
     fit, noises, cells = modelled.fit, interval_noises(modelled), modelled.fit.cells
     diagnostics = diagnose(modelled.tabled)
     treatments = [term for term in fit.terms if term not in cells.blocks]
     return replace(
         _warned(
-            analysis,
+            findings,
             *caveats.data_notes(results, screening, modelled),
             *caveats.fit_notes(diagnostics),
         ),
-        trials=replace(analysis.trials, tested=cells.rows),
+        trials=replace(findings.trials, tested=cells.rows),
         margin=screening.margin,
         scope=caveats.scope(results, modelled),
         transform=screening.transform,
@@ -98,12 +97,12 @@ def _with_tests(
 
 
 def _with_winner(
-    analysis: Analysis,
+    findings: Findings,
     results: Results,
     screening: Screening,
     choice: Choice | None,
     terms: list[str] | None,
-) -> Analysis:
+) -> Findings:
     """All that refinement's trials feed too: the shares, the winner and the surface."""
     confirming = results.stage == "confirm"
     searched = results.take(~confirming) if confirming.any() else results
@@ -120,11 +119,11 @@ def _with_winner(
         table = standings(searched, cells)
         choice = choice or as_confirmed(results, leader(results, table))
         if screening.modelled and not refined and choice.meets and not choice.rivals:
-            analysis = _warned(
-                analysis, *advice.winner_notes(results, screening, table, screening.modelled)
+            findings = _warned(
+                findings, *advice.winner_notes(results, screening, table, screening.modelled)
             )
     best = describe_best(results, cells, choice, fit)
-    analysis = _warned(analysis, *advice.requirement_notes(results, choice, best))
+    findings = _warned(findings, *advice.requirement_notes(results, choice, best))
     if terms:
         surface = given_surface(fit, results.maximize)
     elif modelled.one_at_a_time:
@@ -135,14 +134,14 @@ def _with_winner(
         verdicts = {one.name: one.verdict for one in screening.verdicts}
         surface = surface_near(searched, cells, winner, verdicts)
     if surface:
-        analysis = _warned(analysis, *advice.surface_notes(surface, results.maximize))
+        findings = _warned(findings, *advice.surface_notes(surface, results.maximize))
     return replace(
-        analysis,
+        findings,
         factors=_ranked(screening.verdicts, modelled, even_points(modelled, refined)),
         surface=surface,
         best=best if choice.meets else Best(),
-        workings=replace(analysis.workings, everything=modelled, winner=best.settings),
-        comparisons=(*compare_rivals(results, choice.rivals), *analysis.comparisons),
+        workings=replace(findings.workings, everything=modelled, winner=best.settings),
+        comparisons=(*compare_rivals(results, choice.rivals), *findings.comparisons),
     )
 
 
@@ -163,8 +162,8 @@ def _ranked(
     )
 
 
-def _warned(analysis: Analysis, *notes: Note) -> Analysis:
-    said = {note.code for note in analysis.warnings}
+def _warned(findings: Findings, *notes: Note) -> Findings:
+    said = {note.code for note in findings.warnings}
     return replace(
-        analysis, warnings=(*analysis.warnings, *(n for n in notes if n.code not in said))
+        findings, warnings=(*findings.warnings, *(n for n in notes if n.code not in said))
     )

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from doe_ml.cli import analyze, exchange, export, init, plan, report, run, schema, status
+from doe_ml.cli import analyze, ask_tell, export, init, plan, report, run, schema, status
 from doe_ml.errors import DoeError
 
 BAD_INPUT = 2
@@ -23,8 +23,8 @@ for command in (
     analyze.analyze,
     report.report,
     export.export,
-    exchange.ask,
-    exchange.tell,
+    ask_tell.ask,
+    ask_tell.tell,
     schema.schema,
 ):
     app.command()(command)

@@ -19,8 +19,8 @@ Details = Annotated[
 
 def export(study: StudyPath, output: Output = None, details: Details = False) -> None:
     """Write every trial with its settings and metrics, as CSV on standard output."""
-    from doe_ml.status import list_trials
-    from doe_ml.study.load import load_study
+    from doe_ml.campaign.status import list_trials
+    from doe_ml.study.file.load import load_study
     from doe_ml.tables.export import export_to
 
     export_to(list_trials(load_study(study), details), output)

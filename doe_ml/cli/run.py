@@ -47,10 +47,11 @@ def run(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
     # Python runs a handler only after SQLite's commit, so Ctrl-Z leaves the store open to readers.
     signal.signal(signal.SIGTSTP, lambda *_: signal.raise_signal(signal.SIGSTOP))
-    from doe_ml.campaign import TrialsFailedError, run_study
-    from doe_ml.report.progress import showing_progress
-    from doe_ml.report.terminal import console, text
-    from doe_ml.study.load import load_study
+    from doe_ml.campaign.run import run_study
+    from doe_ml.errors import TrialsFailedError
+    from doe_ml.report.terminal.console import console, text
+    from doe_ml.report.terminal.progress import showing_progress
+    from doe_ml.study.file.load import load_study
 
     try:
         loaded = load_study(study)
@@ -72,7 +73,7 @@ def run(
         console(stderr=True).print(text(f"error: {error}"), soft_wrap=True)
         raise typer.Exit(SOME_FAILED) from None
 
-    from doe_ml.report.findings import print_findings
+    from doe_ml.report.terminal.findings import print_findings
 
     print_findings(analysis)
     if analysis.trials.failed:

@@ -5,10 +5,10 @@ from doe_ml.cli.options import AsJson, StudyPath
 
 def status(study: StudyPath, as_json: AsJson = False) -> None:
     """Show the progress, the best trial so far and the failures. Works during a run."""
-    from doe_ml.report.status import print_status
-    from doe_ml.report.terminal import print_json
-    from doe_ml.status import read_status
-    from doe_ml.study.load import load_study
+    from doe_ml.campaign.status import read_status
+    from doe_ml.report.terminal.console import print_json
+    from doe_ml.report.terminal.status import print_status
+    from doe_ml.study.file.load import load_study
 
     found = read_status(load_study(study))
     if as_json:

@@ -93,7 +93,7 @@ def _names(options: list[str] | None) -> tuple[str, ...]:
 
 
 def _setting(text: str) -> tuple[str, Any]:
-    from doe_ml.tables.cells import read_level
+    from doe_ml.tables.read.escaping import read_level
 
     name, equals, level = text.partition("=")
     if not equals:

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
-from doe_ml.designs.auto import screening_design
-from doe_ml.designs.definitive import definitive
 from doe_ml.designs.design import Design, affordable, check_budget, check_size, listed, option_error
-from doe_ml.designs.factorial import factorial
-from doe_ml.designs.fractional import fractional
-from doe_ml.designs.ofat import ofat
-from doe_ml.designs.optimal import optimal
-from doe_ml.designs.plackett_burman import plackett_burman
-from doe_ml.designs.space_filling import latin_hypercube, sobol
-from doe_ml.designs.surface import box_behnken, central_composite
+from doe_ml.designs.families.definitive import definitive
+from doe_ml.designs.families.factorial import factorial
+from doe_ml.designs.families.fractional import fractional
+from doe_ml.designs.families.ofat import ofat
+from doe_ml.designs.families.plackett_burman import plackett_burman
+from doe_ml.designs.families.second_order import box_behnken, central_composite
+from doe_ml.designs.families.space_filling import latin_hypercube, sobol
+from doe_ml.designs.optimal.d_optimal import optimal
+from doe_ml.designs.screening import screening_design
 from doe_ml.study.study import Study
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from doe_ml.designs.auto import screening_design
 from doe_ml.designs.design import Design, affordable, counted, crossed
 from doe_ml.designs.region import Region
+from doe_ml.designs.screening import screening_design
 from doe_ml.study.domains import Floats
 from doe_ml.study.levels import Settings
 from doe_ml.study.study import Study

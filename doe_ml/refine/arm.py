@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from doe_ml.designs.region import Region
-from doe_ml.refine.evidence import Evidence
 from doe_ml.refine.feasibility import Feasibility
-from doe_ml.refine.kriging import Surrogate, fit_surrogate
+from doe_ml.results.candidates import Evidence
 from doe_ml.study.domains import Floats, Mask
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.trials import Round
+from doe_ml.surrogate.gp import Surrogate, fit_surrogate
 
 CONTENDERS = 500  # of more candidates than this, only those with the best scores are judged
 CAUTION = 0.5  # standard errors by which a candidate's fitted score is lowered, to name a winner

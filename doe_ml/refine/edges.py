@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from doe_ml.refine.arm import Arm
+from doe_ml.results.results import Note
 from doe_ml.study.domains import Ordered, Range
 from doe_ml.study.levels import spell, spell_settings
-from doe_ml.study.results import Note
 
 AT_EDGE = 0.95  # in coded units
 INWARD = 0.5  # a step back from the edge, in coded units, which must cost something:

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from doe_ml.designs.region import Region
-from doe_ml.refine.evidence import Evidence
-from doe_ml.refine.kriging import Surrogate, fit_surrogate
+from doe_ml.results.candidates import Evidence
 from doe_ml.study.domains import Floats
+from doe_ml.surrogate.gp import Surrogate, fit_surrogate
 
 _HEIGHTS = np.linspace(-12, 12, 4801)  # all that a surrogate can tell apart, finely
 

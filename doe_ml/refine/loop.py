@@ -7,19 +7,19 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from doe_ml.analysis.choice import Choice
+from doe_ml.analysis.winner.winner import Choice
 from doe_ml.designs.region import Region
+from doe_ml.refine.acquisition import Offer, propose, spread_out
 from doe_ml.refine.arm import Arm
-from doe_ml.refine.classical import propose_classically
 from doe_ml.refine.edges import edge_notes
-from doe_ml.refine.evidence import gather, without_diverged
-from doe_ml.refine.focus import Focus, focus_after
-from doe_ml.refine.propose import Offer, propose, spread_out
+from doe_ml.refine.held_factors import Focus, focus_after
+from doe_ml.refine.second_order import propose_classically
 from doe_ml.refine.stopping import Stall, stall_of
+from doe_ml.results.candidates import gather, without_diverged
+from doe_ml.results.results import Note, Results
 from doe_ml.study.domains import Floats
+from doe_ml.study.file.schema import RefineSection
 from doe_ml.study.levels import Settings, spell_settings
-from doe_ml.study.results import Note, Results
-from doe_ml.study.schema import RefineSection
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Round, derive_seed
 

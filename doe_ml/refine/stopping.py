@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from doe_ml.refine.arm import Arm
-from doe_ml.refine.focus import Focus
-from doe_ml.study.schema import RefineSection
+from doe_ml.refine.held_factors import Focus
+from doe_ml.study.file.schema import RefineSection
 
 CLASSICAL_PATIENCE = 6  # rounds
 # Kriging spends many candidates on doubt, so it waits for this many, and more for each factor.

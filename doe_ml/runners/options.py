@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from doe_ml.errors import RunnerError
 from doe_ml.runners.protocol import Setup
-from doe_ml.study.source import Location
-from doe_ml.study.validation import validate
+from doe_ml.study.file.source import Location
+from doe_ml.study.file.validation import validate
 
 Options = TypeVar("Options", bound=BaseModel)
 

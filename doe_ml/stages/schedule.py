@@ -9,16 +9,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from doe_ml.designs.build import build_design
-from doe_ml.stages.ledger import Account, Ledger, digest
+from doe_ml.results.results import Note, Results, study_results
+from doe_ml.stages.budget import Account, Ledger, digest
 from doe_ml.study.fingerprint import choice_terms, design_terms
 from doe_ml.study.levels import Settings, identity
-from doe_ml.study.results import Note, Results, study_results
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Round, Trial
 
 if TYPE_CHECKING:
-    from doe_ml.analysis.choice import Choice
-    from doe_ml.analysis.value import Analysis
+    from doe_ml.analysis.findings import Findings
+    from doe_ml.analysis.winner.winner import Choice
     from doe_ml.refine.loop import Refinement
 
 Outcomes = Mapping[str, Outcome]
@@ -78,7 +78,7 @@ class Schedule:
             issue = Round("confirm", points, ledger.seal(account) | notes)
         return Step(issue, _unfinished(ledger.account([*rounds, issue]).trials, outcomes), stopped)
 
-    def findings(self, rounds: Sequence[Round], outcomes: Outcomes, **model: Any) -> "Analysis":
+    def findings(self, rounds: Sequence[Round], outcomes: Outcomes, **model: Any) -> "Findings":
         """The analysis of what has finished so far. `model` holds options for `analyze`."""
         ledger = self._ledger(rounds)
         account = ledger.account(rounds)
@@ -102,7 +102,7 @@ class Schedule:
 
     def findings_on(
         self, metric: str, maximize: bool, rounds: Sequence[Round], outcomes: Outcomes, **model: Any
-    ) -> "Analysis":
+    ) -> "Findings":
         """The same trials, judged by another metric. The margin and confirmation do not apply."""
         study = replace(self.study, metric=metric, maximize=maximize, margin=None)
         return _analysis(study, self._ledger(rounds).account(rounds).search, outcomes, **model)
@@ -121,7 +121,7 @@ class Schedule:
         return self._decided[1]
 
     def _best_so_far(self, account: Account, results: Results) -> "Choice | None":
-        from doe_ml.analysis.choice import best_tried
+        from doe_ml.analysis.winner.winner import best_tried
 
         if not results.succeeded.any():
             return None
@@ -180,9 +180,9 @@ class Schedule:
 
 def _analysis(
     study: Study, trials: Sequence[Trial], outcomes: Outcomes, **model: Any
-) -> "Analysis":
+) -> "Findings":
     from doe_ml.analysis.analyze import analyze
-    from doe_ml.analysis.tradeoffs import split_goal
+    from doe_ml.analysis.winner.pareto import split_goal
 
     also = [split_goal(text)[0] for text in model.get("pareto", ())]
     return analyze(study_results(study, trials, outcomes, also), **model)
@@ -209,7 +209,7 @@ def _choice_notes(choice: "Choice") -> dict[str, Any]:
 
 
 def _stored_choice(notes: Mapping[str, Any]) -> "Choice":
-    from doe_ml.analysis.choice import Choice
+    from doe_ml.analysis.winner.winner import Choice
 
     return Choice(
         settings=notes["settings"],

@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from doe_ml.errors import StoreError
-from doe_ml.store.layout import Layout
+from doe_ml.store.paths import Layout
 
 APPLICATION_ID = int.from_bytes(b"doe1")
 PATIENCE = 600  # seconds to wait for SQLite's own lock, which is held for milliseconds

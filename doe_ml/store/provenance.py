@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from doe_ml.machine import file_digest
 from doe_ml.study.fingerprint import plan_terms
 from doe_ml.study.levels import identity
 from doe_ml.study.study import Study
+from doe_ml.versions import file_digest
 
 
 class Code:

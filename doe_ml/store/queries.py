@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from doe_ml.store.database import decode_metrics, explained, reading
-from doe_ml.store.layout import Layout
 from doe_ml.store.lock import holder
+from doe_ml.store.paths import Layout
 from doe_ml.store.provenance import study_digest
-from doe_ml.study.factors import MAX_MAGNITUDE
+from doe_ml.study.file.factors import MAX_MAGNITUDE
 from doe_ml.study.levels import Settings
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Stage, Trial

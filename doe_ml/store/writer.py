@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import IO, Literal, TypeAlias
 
 from doe_ml.errors import StoreError
-from doe_ml.machine import package_versions
 from doe_ml.store.database import (
     ADD_ATTEMPT,
     copy_spool,
@@ -29,12 +28,13 @@ from doe_ml.store.database import (
     open_for_writing,
     unusable,
 )
-from doe_ml.store.layout import Layout
 from doe_ml.store.lock import locked
+from doe_ml.store.paths import Layout
 from doe_ml.store.provenance import git_commit, study_digest
-from doe_ml.store.stored import judged
+from doe_ml.store.reader import judged
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Round, Trial
+from doe_ml.versions import package_versions
 
 RunEnding: TypeAlias = Literal["finished", "failing", "waiting", "interrupted"]
 

@@ -11,10 +11,10 @@ from typing import Any, Literal
 import numpy as np
 
 from doe_ml.errors import StudyError
+from doe_ml.study.file.schema import ClusterSection, DesignSection, RefineSection
+from doe_ml.study.file.source import Source
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.requirements import Requirement
-from doe_ml.study.schema import ClusterSection, DesignSection, RefineSection
-from doe_ml.study.source import Source
 from doe_ml.study.space import Space
 from doe_ml.study.trials import Stage, Trial, derive_seed, trial_id
 

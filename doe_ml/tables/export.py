@@ -13,11 +13,11 @@ from types import SimpleNamespace
 from typing import Any, TextIO, TypeAlias
 
 from doe_ml.errors import TableError
-from doe_ml.study.factors import RESERVED_NAMES
+from doe_ml.study.file.factors import RESERVED_NAMES
 from doe_ml.study.levels import Level
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Trial
-from doe_ml.tables.cells import guard, write_level
+from doe_ml.tables.read.escaping import guard, write_level
 
 DETAILS = ("seconds", "error", "host", "git_commit", "packages")
 ORDER_NAMES = ("trial", "stage", "replicate", "seed")

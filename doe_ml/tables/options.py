@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from doe_ml.errors import TableError, suggestion
-from doe_ml.study.factors import find_level
+from doe_ml.study.file.factors import find_level
 from doe_ml.study.levels import Level, Settings, spell
 from doe_ml.study.space import Space
 from doe_ml.study.terms import term_names
-from doe_ml.tables.columns import typed_level
-from doe_ml.tables.names import find_column, matches
-from doe_ml.tables.sources import Source
+from doe_ml.tables.infer.columns import typed_level
+from doe_ml.tables.infer.names import find_column, matches
+from doe_ml.tables.read.tools import Source
 
 Names: TypeAlias = Sequence[str] | str
 

@@ -6,8 +6,8 @@ import pytest
 
 from doe_ml.analysis.analyze import analyze
 from doe_ml.designs.build import build_design
-from doe_ml.study.load import load_study
-from doe_ml.study.results import study_results
+from doe_ml.results.results import study_results
+from doe_ml.study.file.load import load_study
 from doe_ml.study.trials import Outcome
 
 

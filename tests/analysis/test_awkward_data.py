@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import doe_ml
-from doe_ml.report.findings import print_findings
+from doe_ml.report.terminal.findings import print_findings
 
 
 @pytest.fixture

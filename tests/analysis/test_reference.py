@@ -8,14 +8,14 @@ import pytest
 from typer.testing import CliRunner
 
 from doe_ml.analysis.analyze import analyze
-from doe_ml.analysis.anova import anova
-from doe_ml.analysis.cells import collapse
-from doe_ml.analysis.effects import level_rows
-from doe_ml.analysis.modelling import given_model
-from doe_ml.analysis.surface import describe
+from doe_ml.analysis.effects.effects import level_rows
+from doe_ml.analysis.winner.surface import describe
 from doe_ml.cli.app import app
+from doe_ml.linear.anova import anova
+from doe_ml.linear.cells import collapse
+from doe_ml.linear.choose_terms import given_model
+from doe_ml.results.results import Results
 from doe_ml.study.domains import Categories, Range
-from doe_ml.study.results import Results
 from doe_ml.study.space import Factor, Space
 
 

@@ -14,11 +14,11 @@ from statsmodels.stats.anova import anova_lm
 from statsmodels.stats.multitest import multipletests
 
 import doe_ml
-from doe_ml.analysis import linear
-from doe_ml.analysis.distributions import holm, range_critical, range_tail
-from doe_ml.analysis.quadratic import Quadratic
-from doe_ml.report.sentences import findings
-from doe_ml.report.tables import tables
+from doe_ml.linear import fit as linear
+from doe_ml.linear.distributions import holm, range_critical, range_tail
+from doe_ml.linear.quadratic import Quadratic
+from doe_ml.report.text.sentences import findings
+from doe_ml.report.text.tables import tables
 
 SEEDS = st.integers(0, 10**6)
 

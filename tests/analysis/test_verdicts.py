@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from doe_ml.analysis.analyze import analyze
-from doe_ml.analysis.screening import screen
+from doe_ml.analysis.verdicts.verdicts import screen
 
 RANGE = {"low": -1, "high": 1}
 ABC = dict.fromkeys("abc", RANGE)

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from doe_ml.campaign import run_study
-from doe_ml.study.load import load_study
+from doe_ml.campaign.run import run_study
+from doe_ml.study.file.load import load_study
 
 
 @pytest.fixture

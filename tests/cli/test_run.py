@@ -14,8 +14,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from doe_ml.status import read_status
-from doe_ml.study.load import load_study
+from doe_ml.campaign.status import read_status
+from doe_ml.study.file.load import load_study
 
 DOE = Path(sys.executable).with_name("doe")
 STUDY = """\

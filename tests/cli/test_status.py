@@ -4,9 +4,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from doe_ml.campaign import run_study
-from doe_ml.status import status_schema
-from doe_ml.study.load import load_study
+from doe_ml.campaign.run import run_study
+from doe_ml.campaign.status import status_schema
+from doe_ml.study.file.load import load_study
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from doe_ml.designs.build import build_design
-from doe_ml.study.load import load_study
+from doe_ml.study.file.load import load_study
 
 
 def _study(factors, **keys):

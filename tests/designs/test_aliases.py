@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doe_ml.designs.aliases import aliases
-from doe_ml.designs.models import examine
-from doe_ml.designs.words import words
+from doe_ml.designs.quality.aliases import aliases
+from doe_ml.designs.quality.model_matrix import examine
+from doe_ml.designs.quality.words import words
 from doe_ml.planning import plan
 
 

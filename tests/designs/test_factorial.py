@@ -1,4 +1,4 @@
-from doe_ml.designs.factorial import grid_size
+from doe_ml.designs.families.factorial import grid_size
 
 
 def test_levels_multiply(design_of):

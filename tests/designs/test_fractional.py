@@ -4,7 +4,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from doe_ml.designs.words import words
+from doe_ml.designs.quality.words import words
 from doe_ml.errors import StudyError
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from doe_ml.designs.models import examine
-from doe_ml.designs.power import Sensitivity
+from doe_ml.designs.quality.model_matrix import examine
+from doe_ml.designs.quality.power import Sensitivity
 
 SWITCHES = {name: [0, 1] for name in "abc"}
 

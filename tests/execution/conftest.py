@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from doe_ml.status import list_trials
-from doe_ml.study.load import load_study
+from doe_ml.campaign.status import list_trials
+from doe_ml.study.file.load import load_study
 
 BIN = Path(sys.executable).parent
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -5,7 +5,12 @@ import sys
 import pytest
 
 from doe_ml.errors import DoeError
-from doe_ml.execution.environment import THREAD_LIMITS, VISIBLE, read_gpus, worker_environments
+from doe_ml.execution.local.environment import (
+    THREAD_LIMITS,
+    VISIBLE,
+    read_gpus,
+    worker_environments,
+)
 
 
 @pytest.fixture(autouse=True)

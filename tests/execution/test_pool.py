@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from doe_ml.errors import RunnerError
-from doe_ml.execution.environment import worker_environments
+from doe_ml.execution.local.environment import worker_environments
+from doe_ml.execution.local.pool import Pool
 from doe_ml.execution.logs import HEAD, TAIL
-from doe_ml.execution.pool import Pool
 from doe_ml.execution.protocol import Task, Work
 from doe_ml.runners.protocol import Job
 

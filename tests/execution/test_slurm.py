@@ -8,9 +8,9 @@ import pytest
 from distributed import Client, Security
 
 from doe_ml.errors import DoeError
-from doe_ml.execution import slurm as module
-from doe_ml.execution.slurm import SlurmCluster
-from doe_ml.study.schema import ClusterSection
+from doe_ml.execution.cluster import slurm as module
+from doe_ml.execution.cluster.slurm import SlurmCluster
+from doe_ml.study.file.schema import ClusterSection
 
 WAITS = """\
 import os, time, psutil

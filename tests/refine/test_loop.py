@@ -9,7 +9,7 @@ import pytest
 
 import doe_ml
 from doe_ml.campaign import TrialsFailedError
-from doe_ml.study.load import load_study
+from doe_ml.study.file.load import load_study
 
 UNIT = {"low": 0, "high": 1}
 METHODS = ["kriging", "quadratic"]

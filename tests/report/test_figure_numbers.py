@@ -10,13 +10,13 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 import doe_ml
-from doe_ml.analysis import views
 from doe_ml.analysis.analyze import analyze
-from doe_ml.analysis.contours import slices
-from doe_ml.analysis.curves import clear_interactions, interaction, main_effect
-from doe_ml.analysis.profiler import MOST_COLUMNS
-from doe_ml.report.controls import analysis_profiler
+from doe_ml.analysis.views import trials as views
+from doe_ml.analysis.views.contours import slices
+from doe_ml.analysis.views.curves import clear_interactions, interaction, main_effect
+from doe_ml.analysis.views.profiler import MOST_COLUMNS
 from doe_ml.report.figures.axes import MOST_DOTS, thinned
+from doe_ml.report.page.controls import winners_profiler
 
 
 def factorial(**levels):
@@ -29,7 +29,7 @@ def test_curves_and_the_profiler_match_statsmodels():
     frame["y"] = frame.x * (frame.kind == "a") - (frame.x - 3) ** 2 + draw.normal(size=60)
     analysis = doe_ml.analyze(frame, maximize="y", terms="x,kind,x:kind,x^2")
     reference = smf.ols("y ~ x * kind + I(x**2)", frame).fit()
-    modelled, model = analysis.workings.designed, analysis_profiler(analysis)
+    modelled, model = analysis.workings.designed, winners_profiler(analysis)
     x, kind = (modelled.fit.cells.space.names.index(name) for name in ("x", "kind"))
 
     lines = interaction(modelled.fit, modelled.noise, x, kind)
@@ -70,7 +70,7 @@ def test_intervals_of_shares_and_predictions_cover_the_truth():
         noise = draw.normal(size=len(truth)) + draw.normal(size=3)[frame.seed]
         analysis = analyze(replace(results, response=truth + noise), transform="none")
         found = {one.name: one for one in analysis.factors}
-        mean, half = analysis_profiler(analysis).predict(np.array([1.0, 1.0, 0.0]))
+        mean, half = winners_profiler(analysis).predict(np.array([1.0, 1.0, 0.0]))
         covered.append(
             [found[n].share_low <= share <= found[n].share_high for n, share in shares.items()]
             + [abs(mean - 3.5) <= half]
@@ -82,7 +82,7 @@ def test_intervals_of_shares_and_predictions_cover_the_truth():
 
 def test_the_profiler_starts_at_the_reported_prediction(example):
     analysis = example("odd")
-    model = analysis_profiler(analysis)
+    model = winners_profiler(analysis)
     start = np.array([own[stop] for own, stop in zip(model.stops, model.start, strict=True)])
     assert model.predict(start)[0] == pytest.approx(analysis.best.predicted)
 
@@ -92,7 +92,7 @@ def test_a_wide_model_is_trimmed_to_its_strongest_terms():
     truth = 5.0 * frame.c * (frame.a == "a3")
     frame["y"] = truth + np.random.default_rng(0).normal(0, 0.1, len(frame))
     analysis = doe_ml.analyze(frame, maximize="y")
-    model = analysis_profiler(analysis)
+    model = winners_profiler(analysis)
     assert model.trimmed
     assert len(model.numbers()["coefficients"]) <= MOST_COLUMNS + 1
     assert model.fit.predict(analysis.workings.results.coded) == pytest.approx(truth, abs=0.2)

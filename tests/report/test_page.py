@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import doe_ml
-from doe_ml.report.controls import analysis_profiler
-from doe_ml.report.numbers import plus_minus
+from doe_ml.report.page.controls import winners_profiler
+from doe_ml.report.text.numbers import plus_minus
 
 QUIET = [
     "--disable-gpu",
@@ -144,7 +144,7 @@ def shown(page):
 @pytest.mark.parametrize("case", ["tuned", "odd", "empty_cell", "wide"])
 def test_the_profiler_agrees_with_python(visit, example, case):
     page, analysis = visit(case), example(case)
-    model, space = analysis_profiler(analysis), analysis.workings.results.space
+    model, space = winners_profiler(analysis), analysis.workings.results.space
     draw, stops, seen = np.random.default_rng(0), list(model.start), set()
     for _ in range(16):
         column = draw.integers(len(stops))

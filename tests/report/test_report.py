@@ -11,13 +11,13 @@ import pytest
 from markdown_it import MarkdownIt
 
 import doe_ml
-from doe_ml.report import sentences
-from doe_ml.report.decision import decision
-from doe_ml.report.document import Report
 from doe_ml.report.figures.figure import render
-from doe_ml.report.methods import methods
-from doe_ml.report.tables import tables
-from doe_ml.study.results import Note
+from doe_ml.report.page.document import Report
+from doe_ml.report.text import sentences
+from doe_ml.report.text.decision import decision
+from doe_ml.report.text.methods import methods
+from doe_ml.report.text.tables import tables
+from doe_ml.results.results import Note
 
 STUDY = """# Does size matter? The old key was hunter2.
 runner:
@@ -219,4 +219,4 @@ def test_a_design_too_small_to_estimate_anything_prints_no_empty_tables():
     study = {"factors": factors, "maximize": "y", "design": {"type": "sobol", "runs": 4}}
     analysis = doe_ml.run(study, lambda a, **others: a)
     assert [table.title for table in tables(analysis)] == ["Factors"]
-    assert sentences.findings(analysis)[0].startswith("Undecided on a, ")
+    assert sentences.conclusions(analysis)[0].startswith("Undecided on a, ")

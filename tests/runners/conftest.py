@@ -6,7 +6,7 @@ from ruamel.yaml import YAML
 
 from doe_ml.runners.protocol import Job
 from doe_ml.runners.registry import build_runner, runner_setup
-from doe_ml.study.load import load_study
+from doe_ml.study.file.load import load_study
 
 
 @pytest.fixture(autouse=True)

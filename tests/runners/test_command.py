@@ -6,7 +6,7 @@ import pytest
 
 from doe_ml.errors import RunnerError
 from doe_ml.execution.trial import run_trial
-from doe_ml.runners.command import CommandFailed
+from doe_ml.runners.command.runner import CommandFailed
 
 X = {"x": [1, 2]}
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doe_ml.runners.command_line import fill_line, parse_argument, split_line
+from doe_ml.runners.command.template import fill_line, parse_argument, split_line
 
 
 def filled(line, **values):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doe_ml.runners.command_output import OutputReader, Rule
+from doe_ml.runners.command.output import OutputReader, Rule
 
 
 def read(output, objective="acc", piece=1 << 16, **rules):

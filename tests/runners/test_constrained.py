@@ -11,8 +11,8 @@ from sklearn import metrics
 
 from doe_ml.errors import RunnerError
 from doe_ml.models.constrained.model import Model
-from doe_ml.runners.constrained_data import TableData
-from doe_ml.runners.constrained_options import PROBES, TrialSettings, read_constrained_options
+from doe_ml.runners.constrained.data import TableData
+from doe_ml.runners.constrained.options import PROBES, TrialSettings, read_constrained_options
 from doe_ml.runners.registry import open_runner, runner_setup
 
 COUPON = {"type": "constrained", "data": "coupon"}

@@ -1,7 +1,7 @@
 import pytest
 
 from doe_ml.errors import TableError
-from doe_ml.runners.datasets import Columns, table_dataset
+from doe_ml.runners.data.datasets import Columns, table_dataset
 
 
 def test_letter_case_makes_no_new_class_or_category(write):

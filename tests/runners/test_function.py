@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from doe_ml.errors import RunnerError
-from doe_ml.runners.function import CallableRunner
+from doe_ml.runners.function.runner import CallableRunner
 from doe_ml.runners.registry import callable_setup
 
 X = {"x": [1, 2]}

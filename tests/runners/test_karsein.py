@@ -10,9 +10,9 @@ import pytest
 
 from doe_ml.errors import RunnerError, TableError
 from doe_ml.models.karsein.model import Model
-from doe_ml.runners.karsein_data import load_data
-from doe_ml.runners.karsein_options import METRICS, KarseinOptions
-from doe_ml.runners.movielens import movielens_files, read_movielens
+from doe_ml.runners.karsein.data import load_data
+from doe_ml.runners.karsein.movielens import movielens_files, read_movielens
+from doe_ml.runners.karsein.options import METRICS, KarseinOptions
 from doe_ml.runners.registry import open_runner
 
 TABLE = {"type": "karsein", "data": "t.csv", "target": "rating", "positive_from": 3}

@@ -10,7 +10,7 @@ import pytest
 
 from doe_ml.errors import RunnerError
 from doe_ml.runners.registry import open_runner, runner_setup
-from doe_ml.study.load import load_study
+from doe_ml.study.file.load import load_study
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text()
 FAULTY = """

@@ -10,11 +10,11 @@ from sklearn import metrics
 from doe_ml.errors import RunnerError
 from doe_ml.models.settings.weak_labels import SETTINGS_OF, Learner, Scenario
 from doe_ml.models.weak_labels.methods import fit
-from doe_ml.runners import weak_labels_trials
 from doe_ml.runners.registry import open_runner
-from doe_ml.runners.weak_labels_data import Sides, bundled_source, table_source
-from doe_ml.runners.weak_labels_options import METRICS, TEST_METRICS, WeakLabelsOptions
-from doe_ml.runners.weak_labels_split import draw_split
+from doe_ml.runners.weak_labels import trainer
+from doe_ml.runners.weak_labels.data import Sides, bundled_source, table_source
+from doe_ml.runners.weak_labels.options import METRICS, TEST_METRICS, WeakLabelsOptions
+from doe_ml.runners.weak_labels.split import draw_split
 
 TABLE = {"data": "t.csv", "target": "kind"}
 DIGITS = bundled_source("digits")
@@ -88,7 +88,7 @@ def test_the_pools_hidden_labels_change_no_prediction(method, weak, job, monkeyp
 
     trial = job(method=method, steps=60, threshold=0.5, shift=0.5, pool_fraction=0.2)
     honest = weak().run(trial)
-    monkeypatch.setattr(weak_labels_trials, "draw_split", scrambled)
+    monkeypatch.setattr(trainer, "draw_split", scrambled)
     misled = weak().run(trial)
     changed = {name for name in honest if honest[name] != misled[name]} - {"fit_seconds"}
     assert changed == {"pseudo_accuracy"} & set(honest)

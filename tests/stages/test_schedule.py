@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from doe_ml.stages.schedule import Schedule
-from doe_ml.study.load import load_study
+from doe_ml.study.file.load import load_study
 from doe_ml.study.trials import Outcome, Round
 
 UNIT = {"low": 0, "high": 1}

@@ -8,11 +8,11 @@ import pytest
 from doe_ml.errors import StoreError
 from doe_ml.stages.schedule import Schedule
 from doe_ml.store import database
-from doe_ml.store.layout import Layout
 from doe_ml.store.lock import holder
-from doe_ml.store.stored import Stored, read_stored
+from doe_ml.store.paths import Layout
+from doe_ml.store.reader import Stored, read_stored
 from doe_ml.store.writer import writing
-from doe_ml.study.load import load_study
+from doe_ml.study.file.load import load_study
 from doe_ml.study.trials import Outcome, Round
 
 STUDY = "factors: {depth: [null, 3], wide: [true, false]}\nmaximize: y\nseeds: [7]\n"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from doe_ml.errors import StudyError
-from doe_ml.study.load import load_study
+from doe_ml.study.file.load import load_study
 
 HEAD = "maximize: y\nfactors:\n"
 TWO = HEAD + "  a: [1, 2]\n  b: [x, z]\n"

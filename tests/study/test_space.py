@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from doe_ml.study.domains import Range, looks_logarithmic
-from doe_ml.study.load import load_study
+from doe_ml.study.file.load import load_study
 from doe_ml.study.trials import derive_seed, trial_id
 
 FACTORS = {

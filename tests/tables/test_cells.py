@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from doe_ml.study.levels import identity
-from doe_ml.tables.cells import guard, read_level, unguard, write_level
+from doe_ml.tables.read.escaping import guard, read_level, unguard, write_level
 
 TEXT = st.text("'=-+@\t\r 1e.\"[]nul", max_size=6) | st.text()
 PLAIN = st.none() | st.booleans() | st.integers() | st.floats(-1e300, 1e300) | TEXT

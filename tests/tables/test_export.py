@@ -7,8 +7,8 @@ import pyarrow.parquet
 import pytest
 
 from doe_ml.errors import TableError
+from doe_ml.study.file.load import load_study
 from doe_ml.study.levels import identity
-from doe_ml.study.load import load_study
 from doe_ml.study.trials import Outcome
 from doe_ml.tables.export import Listing, export_file, write_csv
 

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from doe_ml.errors import TableError
-from doe_ml.tables import formats, read
-from doe_ml.tables.read import read_table
+from doe_ml.tables.read import file as read
+from doe_ml.tables.read import formats
+from doe_ml.tables.read.file import read_table
 
 CLEAN = """model,lr,steps,y
 réseau,0.001,1000,0.5

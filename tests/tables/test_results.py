@@ -12,7 +12,7 @@ from doe_ml.errors import DoeError, TableError
 from doe_ml.study.domains import Categories, Ordered, Range
 from doe_ml.study.space import Condition
 from doe_ml.study.terms import parse_terms
-from doe_ml.tables.results import load_table, table_results
+from doe_ml.tables.load import load_table, table_results
 
 
 def noise(rows, seed=0):

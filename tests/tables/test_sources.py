@@ -19,12 +19,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 from doe_ml.errors import TableError
 from doe_ml.study.domains import Categories, Ordered
+from doe_ml.study.file.load import load_study
 from doe_ml.study.levels import identity
-from doe_ml.study.load import load_study
 from doe_ml.study.space import Condition
 from doe_ml.study.trials import Outcome
 from doe_ml.tables.export import Listing, export_file
-from doe_ml.tables.results import load_table
+from doe_ml.tables.load import load_table
 
 HERE = Path(__file__).parent
 

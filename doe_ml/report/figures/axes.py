@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
-from doe_ml.report.masking import printable
+from doe_ml.secrets import printable
 from doe_ml.study.domains import Categories, Floats, Ints, Ordered, Range
 from doe_ml.study.levels import spell
 from doe_ml.study.space import Factor, distinct_rows

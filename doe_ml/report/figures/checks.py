@@ -7,8 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from doe_ml.analysis.value import Analysis
-from doe_ml.analysis.views import FailureRates, ResidualPoints, failure_rates, residual_points
+from doe_ml.analysis.findings import Findings
+from doe_ml.analysis.views.trials import (
+    FailureRates,
+    ResidualPoints,
+    failure_rates,
+    residual_points,
+)
 from doe_ml.report.figures import axes as shared
 from doe_ml.report.figures.figure import BLUE, GREY, RED, Figure, Panel
 from doe_ml.study.domains import Floats
@@ -19,9 +24,9 @@ MOST_FAILURE_PANELS = 3
 FEWEST_RESIDUAL_DF = 3
 
 
-def check_figures(analysis: Analysis) -> Iterator[Figure]:
-    results, modelled = analysis.workings.results, analysis.workings.designed
-    if analysis.trials.failed and analysis.trials.used:
+def check_figures(findings: Findings) -> Iterator[Figure]:
+    results, modelled = findings.workings.results, findings.workings.designed
+    if findings.trials.failed and findings.trials.used:
         space = results.space
         found = {column: failure_rates(results, column) for column in range(len(space.factors))}
         varied = [c for c, one in found.items() if len(one.rates) > 1 and one.rates.any()]
@@ -32,7 +37,7 @@ def check_figures(analysis: Analysis) -> Iterator[Figure]:
             for name in [column_label(space, c)]
         ]
         caption = (
-            f"{analysis.trials.failed:,} of {len(results.response):,} trials failed or gave no "
+            f"{findings.trials.failed:,} of {len(results.response):,} trials failed or gave no "
             "number. The factors along which they are spread most unevenly come first."
         )
         yield Figure("failures", "Where trials failed", caption, panels)
@@ -45,7 +50,7 @@ def check_figures(analysis: Analysis) -> Iterator[Figure]:
             * (len(points.fitted) > shared.MOST_DOTS)
         )
         panels = [
-            Panel(partial(_against_fitted, points, analysis.response), "Residuals against the fit"),
+            Panel(partial(_against_fitted, points, findings.response), "Residuals against the fit"),
             Panel(partial(_against_normal, points), "Normal plot of the residuals"),
         ]
         yield Figure("residuals", "Residuals", caption, panels)

@@ -8,17 +8,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from doe_ml.analysis.curves import MOST_LINES, Curve, interaction, interactions, main_effect
-from doe_ml.analysis.effects import interval_noises
-from doe_ml.analysis.lenth import Lenth
-from doe_ml.analysis.linear import Fit
-from doe_ml.analysis.noise import Noise
-from doe_ml.analysis.screening import Verdict
-from doe_ml.analysis.value import Analysis
-from doe_ml.analysis.views import half_normal_scores
+from doe_ml.analysis.effects.effects import interval_noises
+from doe_ml.analysis.findings import Findings
+from doe_ml.analysis.verdicts.verdicts import Verdict
+from doe_ml.analysis.views.curves import MOST_LINES, Curve, interaction, interactions, main_effect
+from doe_ml.analysis.views.trials import half_normal_scores
+from doe_ml.linear.error_terms import Noise
+from doe_ml.linear.fit import Fit
+from doe_ml.linear.lenth import Lenth
 from doe_ml.report.figures import axes as shared
 from doe_ml.report.figures.figure import BLUE, COLOURS, GREY, INK, MARKERS, ORANGE, Figure, Panel
-from doe_ml.report.numbers import figure
+from doe_ml.report.text.numbers import figure
 from doe_ml.study.levels import spell
 from doe_ml.study.space import Factor, Space
 from doe_ml.study.terms import column_label
@@ -30,35 +30,35 @@ MOST_NAMED_EFFECTS = 8
 _VERDICTS = {"active": (BLUE, "o"), "undecided": (ORANGE, "D"), "negligible": (GREY, "s")}
 
 
-def effect_figures(analysis: Analysis) -> Iterator[Figure]:
-    modelled = analysis.workings.designed
+def effect_figures(findings: Findings) -> Iterator[Figure]:
+    modelled = findings.workings.designed
     if modelled is None or not modelled.fit.cells.total_ss:
         return
-    if len(analysis.factors) > 1:
-        yield _shares(analysis)
+    if len(findings.factors) > 1:
+        yield _shares(findings)
     noises = interval_noises(modelled)
     # Refinement's trials tilt an average toward the optimum, so they are used only where the
     # design alone is too small to show every curve.
-    whole = (modelled.selected and analysis.workings.everything) or modelled
+    whole = (modelled.selected and findings.workings.everything) or modelled
     yield _main_effects(
-        analysis, whole.fit, noises if whole is modelled else interval_noises(whole)
+        findings, whole.fit, noises if whole is modelled else interval_noises(whole)
     )
-    yield _interactions(analysis, modelled.fit, noises)
-    if analysis.lenth:
+    yield _interactions(findings, modelled.fit, noises)
+    if findings.lenth:
         caption = (
             "Effects that are only noise follow the line. Those beyond Lenth's margin of error, "
             "which is dashed, are named."
         )
-        panel = Panel(partial(_half_normal, analysis.lenth), "Half-normal plot", 3.2)
+        panel = Panel(partial(_half_normal, findings.lenth), "Half-normal plot", 3.2)
         yield Figure("half-normal", "Half-normal plot of the effects", caption, [panel])
 
 
-def _shares(analysis: Analysis) -> Figure:
-    shown = analysis.factors[:MOST_SHARES]
+def _shares(findings: Findings) -> Figure:
+    shown = findings.factors[:MOST_SHARES]
     caption = (
-        f"Each factor's share of the variance of {analysis.response}, with its 95% interval. An "
+        f"Each factor's share of the variance of {findings.response}, with its 95% interval. An "
         "interaction counts for each of its factors, so shares need not sum to 100%."
-        + _leading(len(shown), len(analysis.factors), "factors")
+        + _leading(len(shown), len(findings.factors), "factors")
     )
     panel = Panel(partial(_draw_shares, shown), "Shares", shared.rows_height(len(shown) + 1))
     return Figure("shares", "How much each factor matters", caption, [panel])
@@ -82,9 +82,9 @@ def _draw_shares(factors: tuple[Verdict, ...], axes: Axes) -> None:
     shared.legend(axes, entries, right=True)
 
 
-def _main_effects(analysis: Analysis, fit: Fit, noises: list[Noise]) -> Figure:
+def _main_effects(findings: Findings, fit: Fit, noises: list[Noise]) -> Figure:
     space, fitted = fit.cells.space, {column for term in fit.terms for column in term}
-    columns = [c for one in analysis.factors for c in space.columns(one.name) if c in fitted]
+    columns = [c for one in findings.factors for c in space.columns(one.name) if c in fitted]
     columns = [c for c in columns if c < len(noises) and len(fit.model.coding.levels[c]) > 1]
     curves = {c: main_effect(fit, noises[c], c) for c in columns[:MOST_MAIN_EFFECTS]}
     curves = {c: curve for c, curve in curves.items() if np.isfinite(curve.mean).any()}
@@ -96,10 +96,10 @@ def _main_effects(analysis: Analysis, fit: Fit, noises: list[Noise]) -> Figure:
         shared.factor_axis(axes.xaxis, space.factors[column], name, curves[column].coded)
         _draw_curve(axes, space.factors[column], curves[column])
         axes.update_datalim([(1, y) for f in (np.nanmin, np.nanmax) for y in map(f, reach)], False)
-        shared.response_axis(axes, analysis.response)
+        shared.response_axis(axes, findings.response)
 
     caption = (
-        f"The fitted {analysis.response} along each factor, averaged over the others, with 95% "
+        f"The fitted {findings.response} along each factor, averaged over the others, with 95% "
         f"intervals, from {fit.cells.rows:,} trials."
         + " The intervals take the replicates as given." * bool(fit.cells.blocks)
         + _leading(len(curves), len(columns), "factors")
@@ -108,7 +108,7 @@ def _main_effects(analysis: Analysis, fit: Fit, noises: list[Noise]) -> Figure:
     return Figure("main-effects", "What each factor does", caption, panels)
 
 
-def _interactions(analysis: Analysis, fit: Fit, noises: list[Noise]) -> Figure:
+def _interactions(findings: Findings, fit: Fit, noises: list[Noise]) -> Figure:
     space, levels = fit.cells.space, fit.model.coding.levels
 
     def fitness_for_lines(column: int) -> tuple[bool, bool, bool, int]:
@@ -124,13 +124,13 @@ def _interactions(analysis: Analysis, fit: Fit, noises: list[Noise]) -> Figure:
             drawn = _draw_curve(axes, factor, curve, line, 0.07 * (line - (len(curves) - 1) / 2))
             value = space.factors[by].domain.level(level, 3)
             entries.append((drawn, figure(value) if isinstance(value, float) else spell(value)))
-        shared.response_axis(axes, analysis.response)
+        shared.response_axis(axes, findings.response)
         shared.legend(axes, entries, column_label(space, by))
 
     # A study has contexts to ask whether the answer changes with them, so those are always drawn.
     pairs = [
         pair
-        for pair, clear in interactions(analysis).items()
+        for pair, clear in interactions(findings).items()
         if clear or sum(space.factors[column].role == "context" for column in pair) == 1
     ]
     panels: list[Panel] = []

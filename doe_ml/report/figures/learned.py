@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 
 from doe_ml.report.figures import axes as shared
 from doe_ml.report.figures.figure import COLOURS, MARKERS, Figure, Panel
-from doe_ml.report.origin import Origin
+from doe_ml.report.page.origin import Origin
 from doe_ml.study.domains import Floats
 from doe_ml.study.levels import spell
 

@@ -8,13 +8,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from doe_ml.analysis.contours import Slice, slices
-from doe_ml.analysis.tradeoffs import Pareto
-from doe_ml.analysis.value import Analysis
-from doe_ml.analysis.views import history
+from doe_ml.analysis.findings import Findings
+from doe_ml.analysis.views.contours import Slice, slices
+from doe_ml.analysis.views.trials import history
+from doe_ml.analysis.winner.pareto import Pareto
 from doe_ml.report.figures import axes as shared
 from doe_ml.report.figures.figure import BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, Panel
-from doe_ml.report.numbers import listing
+from doe_ml.report.text.numbers import listing
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import distinct_rows
 
@@ -23,57 +23,57 @@ LOG_SPAN = 100  # scores that differ by a larger factor, as diverged losses do, 
 _STAGES = {"design": (GREY, "o"), "refine": (BLUE, "s"), "confirm": (GREEN, "^")}
 
 
-def search_figures(analysis: Analysis) -> Iterator[Figure]:
-    results = analysis.workings.results
-    if analysis.surface and (found := slices(analysis)):
-        poor = any(note.code == "poor_fit" for note in analysis.warnings)
+def search_figures(findings: Findings) -> Iterator[Figure]:
+    results = findings.workings.results
+    if findings.surface and (found := slices(findings)):
+        poor = any(note.code == "poor_fit" for note in findings.warnings)
         caption = (
-            f"A quadratic fitted to {analysis.surface.trials:,} trials "
-            f"(R² {analysis.surface.r2:.2f}). "
+            f"A quadratic fitted to {findings.surface.trials:,} trials "
+            f"(R² {findings.surface.r2:.2f}). "
             + "It fits poorly, so go by the trials. " * poor
             + "Lighter is better. " * (len(found[0].columns) == 2)
             + "Other factors are held at their best; the trials shown may differ in them."
-            * (len(analysis.workings.winner) > len(found[0].columns))
+            * (len(findings.workings.winner) > len(found[0].columns))
         )
         names = [listing([results.space.factors[c].name for c in one.columns]) for one in found]
         panels = [
-            Panel(partial(_surface, analysis, one), f"Surface over {name}", 3.3)
+            Panel(partial(_surface, findings, one), f"Surface over {name}", 3.3)
             for one, name in zip(found, names, strict=True)
         ]
         yield Figure("surface", "The response surface", caption.strip(), panels)
     if results.succeeded.sum() > 2 and (results.observational or "refine" in results.stage):
         caption = (
-            f"Trials are in the order of the {'plan' if analysis.workings.study else 'table'}. "
+            f"Trials are in the order of the {'plan' if findings.workings.study else 'table'}. "
             "The best single trial is partly luck, so it is not the score to quote."
             + " Each context is moved to the common mean."
             * (len(results.space.contexts) > 1)
         )
-        panel = Panel(partial(_history, analysis), "Scores in order", 3.2)
+        panel = Panel(partial(_history, findings), "Scores in order", 3.2)
         yield Figure("progress", "Best score against trials", caption, [panel])
-    if analysis.pareto and analysis.pareto.front:
-        first, *others = analysis.pareto.goals
+    if findings.pareto and findings.pareto.front:
+        first, *others = findings.pareto.goals
         caption = "No other candidate beats these on one metric without losing on another."
         panels = [
-            Panel(partial(_front, analysis.pareto, other, first), f"{first} against {other}", 3)
+            Panel(partial(_front, findings.pareto, other, first), f"{first} against {other}", 3)
             for other in others
         ]
         yield Figure("pareto", "The Pareto front", caption, panels)
 
 
-def _surface(analysis: Analysis, one: Slice, axes: Axes) -> None:
-    factors = [analysis.workings.results.space.factors[column] for column in one.columns]
+def _surface(findings: Findings, one: Slice, axes: Axes) -> None:
+    factors = [findings.workings.results.space.factors[column] for column in one.columns]
     for axis, factor, grid in zip((axes.xaxis, axes.yaxis), factors, one.grid, strict=False):
         shared.factor_axis(axis, factor, factor.name, grid)
     x, *y = (shared.natural(factor, grid) for factor, grid in zip(factors, one.grid, strict=True))
     if y:
-        colours = "cividis" if analysis.goal == "maximize" else "cividis_r"
+        colours = "cividis" if findings.goal == "maximize" else "cividis_r"
         bands = axes.contourf(x, y[0], one.heights.T, levels=10, cmap=colours)
         bar = axes.figure.colorbar(bands, ax=axes, ticks=MaxNLocator(5), pad=0.04)
-        bar.set_label(shared.label(analysis.response, 26))
+        bar.set_label(shared.label(findings.response, 26))
         trials = one.trials[distinct_rows(one.trials)[0]]
     else:
         axes.plot(x, one.heights, color=BLUE)
-        shared.response_axis(axes, analysis.response)
+        shared.response_axis(axes, findings.response)
         trials = np.column_stack([one.trials, one.responses])
 
     entries: list[tuple[Artist, str]] = []
@@ -92,16 +92,16 @@ def _surface(analysis: Analysis, one: Slice, axes: Axes) -> None:
     )
     if one.optimum is not None:
         mark("fitted optimum", lifted(one.optimum), "X", 8, "white")
-    if analysis.best.settings:
+    if findings.best.settings:
         mark("best", lifted(one.winner), "*", 13, RED)
     shared.legend(axes, entries)
 
 
-def _history(analysis: Analysis, axes: Axes) -> None:
-    results = analysis.workings.results
+def _history(findings: Findings, axes: Axes) -> None:
+    results = findings.workings.results
     seen = history(results)
     number, entries = np.arange(1.0, len(seen.scores) + 1), list[tuple[Artist, str]]()
-    shared.response_axis(axes, analysis.response)
+    shared.response_axis(axes, findings.response)
     low, high = np.nanmin(seen.scores), np.nanmax(seen.scores)
     if log := 0 < low * LOG_SPAN < high and not results.maximize:
         shared.log_axis(axes.yaxis, low, high)
@@ -112,7 +112,7 @@ def _history(analysis: Analysis, axes: Axes) -> None:
             entries.append((dots[0], "trials" if results.observational else stage))
     line = axes.step(number, seen.best, where="post", color=ORANGE, linewidth=1.8)
     entries.append((line[0], "best trial"))
-    if confirmed := analysis.best.confirmed:
+    if confirmed := findings.best.confirmed:
         entries.append((axes.axhline(confirmed.mean, color=INK, ls=":", lw=1), "confirmed"))
     axes.set_xlabel("trial")
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))

@@ -1,0 +1,137 @@
+"""What to mind about the winner and the surface, in words, each with the next step."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from doe_ml.analysis.verdicts.verdicts import Screening
+from doe_ml.analysis.winner.scores import Best, required_metrics
+from doe_ml.analysis.winner.surface import Surface
+from doe_ml.analysis.winner.winner import Choice, Standings
+from doe_ml.linear.distributions import ALPHA, t_critical
+from doe_ml.linear.model import Modelled
+from doe_ml.results.results import Note, Results
+from doe_ml.study.domains import Floats, Ordered, Range
+from doe_ml.study.levels import spell, spell_settings
+
+MOST_TIES_SEARCHED = 1000
+
+
+def surface_notes(surface: Surface, maximize: bool) -> Iterator[Note]:
+    wanted = "maximum" if maximize else "minimum"
+    if surface.lack_of_fit_p is not None and surface.lack_of_fit_p < ALPHA:
+        yield Note(
+            "poor_fit",
+            f"The surface fits poorly (lack of fit, p = {surface.lack_of_fit_p:.2g}), so read it "
+            "as a sketch and go by the trials. Narrower ranges around the best would fit better.",
+        )
+    if surface.nature is None:
+        return
+    further = "; the surface's path shows where to look further" if surface.path else ""
+    next_step = f"Go by the best settings{further}."
+    if surface.near_ridge:
+        yield Note(
+            "ridge",
+            "The surface is a ridge: nearly flat along one direction, so its stationary point is "
+            "poorly located and is no recommendation. Go by the best settings.",
+        )
+    elif surface.nature == "saddle":
+        yield Note(
+            "saddle",
+            f"The surface is a saddle, so its stationary point is no optimum. {next_step}",
+        )
+    elif surface.nature != wanted:
+        yield Note(
+            "no_optimum",
+            f"The surface has a {surface.nature}, not a {wanted}, so its stationary point is "
+            f"no optimum. {next_step}",
+        )
+    elif not surface.inside:
+        yield Note(
+            "outside",
+            f"The surface's {wanted} lies outside the ranges that were tried, so it is only a "
+            "guess. Widen the ranges toward it, if the model allows.",
+        )
+
+
+def winner_notes(
+    results: Results, screening: Screening, standings: Standings, modelled: Modelled
+) -> Iterator[Note]:
+    """For a winner that was picked from the trials as they stand."""
+    yield from _edges(results, screening, standings.coded[0])
+    if standings.passed_over is not None:
+        yield Note(
+            "passed_over",
+            f"{spell_settings(results.space.decode(standings.passed_over[None])[0])} scored better "
+            "where it ran, but at least half its trials failed. `--retry-failed` runs them again.",
+        )
+    if standings.failed[0]:
+        yield Note(
+            "winner_failed",
+            f"The best settings failed in {standings.failed[0]:.0%} of their trials, which their "
+            "score leaves out. Read those logs before relying on them.",
+        )
+    noise, cells = screening.noise, modelled.fit.cells
+    if noise is None or cells.total_ss == 0 or results.aggregate == "rank":
+        return
+    variance = 1 / standings.trials[0] + 1 / standings.trials[1:]
+    if modelled.noise.kind == "resplit":
+        variance *= 1 + cells.replicates * (cells.overlap or 0)
+    reach = t_critical(max(cells.pure_error.df, modelled.fit.df)) * noise * np.sqrt(variance)
+    if modelled.noise.kind in ("resplit", "paired") and modelled.crossed:
+        # Each pair has a noise of its own, as in the table of comparisons.
+        points = np.full((len(standings.coded[:MOST_TIES_SEARCHED]), cells.coded.shape[1]), np.nan)
+        points[:, : cells.factors] = standings.coded[:MOST_TIES_SEARCHED]
+        rows = modelled.fit.matrix(points)
+        own = modelled.noise.estimate(modelled.fit, rows[0] - rows[1:]).half_width
+        reach[: len(own)] = np.nan_to_num(own)
+    gaps = standings.score[0] - standings.score[1:]
+    tied = gaps <= reach + 1e-12 * abs(standings.score[0])
+    if tied.any():
+        rivals = results.space.decode(standings.coded[1:][tied][:MOST_TIES_SEARCHED])
+        baseline = results.space.choices.complete(results.baseline)
+        other = "the baseline" if baseline in rivals else spell_settings(rivals[0])
+        count = f"{tied.sum()} other settings, such as" if tied.sum() > 1 else "one other setting,"
+        yield Note(
+            "tie",
+            f"The best is tied, within noise, with {count} {other}. "
+            "Choose among them by cost, or add replicates.",
+        )
+
+
+def requirement_notes(results: Results, choice: Choice, best: Best) -> Iterator[Note]:
+    figures = best.metrics if choice.meets else required_metrics(results, choice.settings)
+    found = ", ".join(
+        f"{name} {'missing' if x is None else f'{x:.4g}'}" for name, x in figures.items()
+    )
+    rules = " and ".join(dict.fromkeys(rule.text for rule in results.require))
+    if not choice.meets:
+        yield Note(
+            "requirement_unmet",
+            f"No setting met {rules}, so there is no winner. The nearest was "
+            f"{spell_settings(choice.settings)}, with {found}. Loosen it, or widen the ranges.",
+        )
+    elif not all(
+        rule.slack(np.array(figures.get(rule.metric), dtype=float)) >= 0 for rule in results.require
+    ):
+        yield Note(
+            "requirement_unconfirmed",
+            f"The winner met {rules} when it was chosen, but not on fresh seeds: {found}. "
+            "Require a little more than you need, or add replicates.",
+        )
+
+
+def _edges(results: Results, screening: Screening, winner: Floats) -> Iterator[Note]:
+    active = {one.name for one in screening.verdicts if one.verdict == "active"}
+    pressing = [
+        f"{factor.name}={spell(factor.domain.level(coded))}"
+        for factor, coded in zip(results.space.factors, winner, strict=True)
+        if factor.name in active and abs(coded) > 1 - 1e-9 and factor.role == "tune"
+        if isinstance(factor.domain, Range | Ordered) and len(factor.domain.grid(3)) > 2
+    ]
+    if pressing:
+        yield Note(
+            "edge",
+            f"The best lies on the edge of what was tried: {', '.join(pressing)}. "
+            "Try values beyond, if the model allows.",
+        )

@@ -1,0 +1,1 @@
+"""How much each factor changes the response: effects, comparisons, ranks and shares."""

@@ -1,0 +1,1 @@
+"""Whether each factor is active, negligible or undecided."""

@@ -1,0 +1,162 @@
+"""For each factor, one p-value for the hypothesis that it does nothing at all."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from doe_ml.designs.quality.power import OVERLAP_ALLOWANCE
+from doe_ml.linear.cells import Cells
+from doe_ml.linear.error_terms import (
+    ENOUGH_DF,
+    Error,
+    Noise,
+    lenth_noise,
+    own_error,
+    textbook_noise,
+    unequal_variance_guard,
+)
+from doe_ml.linear.misfit import MOST_POINTS, Misfit
+from doe_ml.linear.model import Modelled
+from doe_ml.linear.stepwise import Test, established_columns, selected_p
+from doe_ml.study.domains import Floats
+from doe_ml.study.space import distinct_rows
+
+# The part of a factor's false-alarm allowance for each test that needs no choice of terms.
+SIDE_WEIGHT = 0.25
+MAIN_WEIGHT, SQUARE_WEIGHT = 0.3, 0.15
+
+
+def factor_p(modelled: Modelled) -> Floats:
+    """In the order of the factors' names. NaN where there is no test."""
+    fit, cells = modelled.fit, modelled.fit.cells
+    names = dict.fromkeys(factor.name for factor in cells.space.factors[: cells.factors])
+    groups = [set(cells.space.columns(name)) for name in names]
+    guards = _guards(modelled)
+    established = established_columns(fit) if modelled.selected else set()
+    folded = _foldover_test(modelled)
+    found = []
+    for columns in groups:
+        test = _test(modelled, columns, guards)
+        if modelled.selected:
+            p = selected_p(fit, test, columns, established)
+        else:
+            p = _whole_factor_p(modelled, test, columns)
+        sides = [folded(columns)]
+        if not (modelled.given or modelled.crossed):
+            sides.append(_matched_p(cells, columns))
+        found.append(_weighted_bonferroni(p, [(side, SIDE_WEIGHT) for side in sides]))
+    return np.minimum(found, 1.0)
+
+
+def _whole_factor_p(modelled: Modelled, test: Test, columns: set[int]) -> float:
+    """The F test of all the factor's terms. In doe's own model a part of the allowance goes to
+    its main effect and its square, which many idle interactions would drown."""
+    fit = modelled.fit
+    own = [term for term in fit.terms if columns & set(term)]
+    whole = test(fit.explained_by(own))
+    if modelled.given or len(own) < 2:
+        return whole
+    parts = []
+    for power, weight in ((1, MAIN_WEIGHT), (2, SQUARE_WEIGHT)):
+        if terms := [term for term in own if term == (term[0],) * power]:
+            ignoring = [term for term in own if term not in terms and len(term) >= power]
+            parts.append((test(fit.explained_by(terms, ignoring)), weight))
+    return _weighted_bonferroni(whole, parts)
+
+
+def _weighted_bonferroni(p: float, others: list[tuple[float, float]]) -> float:
+    """`others` are p-values with their weights, and `p` has the rest. NaN is a test not made."""
+    made = [(other, weight) for other, weight in others if np.isfinite(other)]
+    least = min((other / weight for other, weight in made), default=np.nan)
+    return float(np.fmin(p / (1 - sum(weight for _, weight in made)), least))
+
+
+def _guards(modelled: Modelled) -> tuple[Error, ...]:
+    """Against noise that differs from one setting to another."""
+    noise = modelled.noise
+    if noise.kind == "paired":
+        return (replace(noise.errors[0], uneven=True),)
+    if noise.kind == "resplit":
+        return (replace(own_error(modelled.fit, _overlap(modelled.fit.cells)), uneven=True),)
+    if noise.kind != "residual" or modelled.given:
+        return ()
+    # A term's own noise over the seeds counts where it is larger, though with the pooled df.
+    own = modelled.own_error and replace(modelled.own_error, df=modelled.fit.df, own=False)
+    return tuple(filter(None, (unequal_variance_guard(modelled.fit), own)))
+
+
+def _overlap(cells: Cells) -> float:
+    return OVERLAP_ALLOWANCE * (cells.overlap or 0)
+
+
+def _test(modelled: Modelled, columns: set[int], guards: tuple[Error, ...]) -> Test:
+    """The p-value of any directions of one factor, against every error that applies to it."""
+    fit, misfit = modelled.fit, modelled.misfit
+    branch = np.isfinite(fit.cells.points[:, list(columns)]).sum(axis=1) > 0
+    missed = misfit.error(branch) if misfit else None
+    few = misfit and missed and len(branch) <= MOST_POINTS
+    if missed:
+        guards += (missed, misfit.uneven_error(branch, missed)) if misfit and few else (missed,)
+    noise = Noise(modelled.noise.kind, modelled.noise.errors + guards)
+
+    def test(directions: Floats) -> float:
+        p = noise.p(fit, directions)
+        if misfit and missed and few and np.isfinite(p) and not modelled.crossed:
+            return max(p, misfit.p_without_one(directions, branch, missed))
+        return p
+
+    return test
+
+
+def _foldover_test(modelled: Modelled) -> Callable[[set[int]], float]:
+    """Main effects that no interaction can bias are tested with all interactions allowed for."""
+    model = modelled.fit.model
+    if not modelled.selected:
+        return lambda columns: np.nan
+    everything, mains = model.fit(), model.fit(term for term in model.terms if len(term) == 1)
+    noise = textbook_noise(everything)
+    if everything.df < ENOUGH_DF and not model.cells.pure_error.df:
+        noise = lenth_noise(mains)
+    elif modelled.noise.kind == "paired":
+        noise = modelled.noise
+    elif everything.df < ENOUGH_DF or noise.kind not in ("residual", "resplit"):
+        return lambda columns: np.nan
+    else:
+        own = own_error(everything, _overlap(model.cells)) if noise.kind == "resplit" else None
+        missed = Misfit(everything).error(np.ones(len(model.cells.points), dtype=bool))
+        noise = Noise(noise.kind, tuple(filter(None, (*noise.errors, own, missed))))
+
+    def test(columns: set[int]) -> float:
+        directions = mains.explained_by([term for term in mains.terms if term[0] in columns])
+        others = model.columns(term for term in model.terms if not columns & set(term))
+        clear = np.abs(directions.T @ model.design[:, others]).max(initial=0) < 1e-6
+        return noise.p(everything, directions) if clear else np.nan
+
+    return test
+
+
+def _matched_p(cells: Cells, columns: set[int]) -> float:
+    """From replicated points that differ in this factor alone, which needs no model at all."""
+    splits, points = cells.replicates, cells.points[:, : cells.factors]
+    if (
+        splits < 2
+        or len(points) * splits > 4 * len(cells.coded)
+        or columns & {*cells.space.parents}
+    ):
+        return np.nan
+    table = np.full((len(points), splits), np.nan)
+    table[cells.point, cells.replicate] = cells.means
+    complete = ~np.isnan(table).any(axis=1)
+    first, match = distinct_rows(np.delete(points, list(columns), axis=1)[complete])
+    table, df = table[complete], len(match) - len(first)
+    if df == 0:
+        return np.nan
+    totals = np.zeros((len(first), splits))
+    np.add.at(totals, match, table)
+    gaps = table - (totals / np.bincount(match)[:, None])[match]
+    ss, spread = splits * float(np.sum(gaps.mean(axis=1) ** 2)), gaps - gaps.mean(axis=1)[:, None]
+    if np.sum(spread**2) <= cells.rounding:
+        return float(ss <= cells.rounding or not cells.repeats_are_identical)
+    error = Error(1 + splits * _overlap(cells), splits - 1, own=True, uneven=True)
+    return error.test_against(ss, df, error.variance * spread.T @ spread / (splits - 1))[1]

@@ -1,0 +1,181 @@
+"""Trials for another scheduler to run, and their results back: `doe ask` and `doe tell`."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from doe_ml.errors import DoeError, TableError
+from doe_ml.stages.schedule import Schedule
+from doe_ml.store.paths import Layout
+from doe_ml.store.reader import UNSCORED, judged, read_stored
+from doe_ml.store.writer import Writer, writing
+from doe_ml.study.study import Study
+from doe_ml.study.trials import Outcome, Trial
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from doe_ml.tables.tell import Report
+
+FAULTS_SHOWN = 8
+SAME = 1e-9  # a spreadsheet keeps 15 digits
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What became of a table's rows, and what the study still needs."""
+
+    stored: int
+    failed: int  # of those stored
+    known: int  # told before
+    blank: int  # no result yet
+    pending: int  # 0 once the study is finished
+    notes: tuple[str, ...] = ()
+
+
+def ask_study(study: Study, retry_failed: bool = False) -> list[Trial]:
+    """The trials that have no result yet, which are the same until results are told."""
+    with _desk(study) as desk:
+        desk.begin(again=desk.failed() if retry_failed else ())
+        if not (pending := desk.advance()):
+            desk.check_for_a_result()
+        return pending
+
+
+def tell_study(study: Study, table: "Path | DataFrame") -> Receipt:
+    """Store all of a table's new results, or none: one that is unknown or conflicts is refused."""
+    from doe_ml.tables.tell import read_reports
+
+    reports, notes = read_reports(table, study)
+    ended = [report for report in reports if report.outcome]
+    with _desk(study) as desk:
+        trials = desk.trials()
+        if faults := list(_faults(reports, trials, desk.outcomes, study)):
+            more = [f"and {len(faults) - FAULTS_SHOWN:,} more."] * (len(faults) > FAULTS_SHOWN)
+            head = f"{table if isinstance(table, Path) else 'the table'} was refused"
+            lines = [f"{head}, and nothing of it was stored.", *faults[:FAULTS_SHOWN], *more]
+            raise TableError("\n  ".join(lines))
+        new: dict[str, tuple[Trial, Outcome, str | None]] = {}
+        for report in ended:
+            name = report.trial
+            if name in trials and (outcome := _news(report, desk.outcomes.get(name), study)):
+                new[name], desk.outcomes[name] = (trials[name], outcome, report.host), outcome
+        desk.begin()
+        desk.store.record_all(new.values())
+        if not (pending := desk.advance()):
+            desk.check_for_a_result()
+        return Receipt(
+            stored=len(new),
+            failed=sum(desk.outcomes[name].status != "done" for name in new),
+            known=len(ended) - len(new),
+            blank=sum(report.trial not in desk.outcomes for report in reports),
+            pending=len(pending),
+            notes=tuple(notes),
+        )
+
+
+class _Desk:
+    """A study's store for one errand."""
+
+    def __init__(self, study: Study, store: Writer) -> None:
+        store.reinstate(study.metric)
+        stored = read_stored(study)
+        self.store, self.outcomes = store, stored.outcomes
+        self._study, self._rounds, self._overlap = study, stored.rounds, stored.overlap
+        self._schedule = Schedule(replace(study, overlap=stored.overlap))
+
+    def trials(self) -> dict[str, Trial]:
+        return {trial.id: trial for trial in self._schedule.trials(self._rounds)}
+
+    def failed(self) -> list[str]:
+        ended = (trial for trial in self.trials() if trial in self.outcomes)
+        return [trial for trial in ended if self.outcomes[trial].status != "done"]
+
+    def check_for_a_result(self) -> None:
+        if len(failed := self.failed()) == len(self.trials()):
+            raise DoeError(
+                f"all {len(failed):,} trials failed, so the study cannot go on. The failures are "
+                "stored: `doe status` shows them, and `doe ask --retry-failed` gives them again."
+            )
+
+    def begin(self, again: Sequence[str] = ()) -> None:
+        # The code of the last `doe run` is handed on, so that the next one still notices an edit.
+        last = self.store.last_run()
+        code = last.code if last else {}
+        self.store.begin(self._study, self._overlap, code, again, runs_trials=False)
+        for trial in again:
+            del self.outcomes[trial]
+
+    def advance(self) -> list[Trial]:
+        while True:
+            step = self._schedule.next(self._rounds, self.outcomes)
+            if step.issue:
+                self._rounds.append(step.issue)
+            self.store.plan(self._schedule.trials(self._rounds), step.issue)
+            if step.pending or not step.issue:
+                self.store.end("waiting" if step.pending else "finished", step.stopped)
+                return step.pending
+
+
+@contextmanager
+def _desk(study: Study) -> Iterator[_Desk]:
+    if study.path is None:
+        raise DoeError("ask and tell keep results beside the study's file. Give its path.")
+    layout = Layout.beside(study.path)
+    if not layout.database.exists():
+        Schedule(study).design_round([])  # a study that cannot be planned leaves no store
+    with writing(layout, errand=True) as store:
+        yield _Desk(study, store)
+
+
+def _faults(
+    reports: Sequence["Report"],
+    trials: Mapping[str, Trial],
+    stored: Mapping[str, Outcome],
+    study: Study,
+) -> Iterator[str]:
+    first: dict[str, Report] = {}
+    for report in reports:
+        name, told, where = report.trial, report.outcome, f"row {report.row}"
+        if name not in trials and name not in stored:
+            yield f"{where}: {name} is not a trial of this study. Was it edited since `doe ask`?"
+        elif name in trials and (problem := report.contradiction(trials[name], study)):
+            yield f"{where}: {problem}. Mend the row, or drop the column if saving has changed it."
+        elif told:
+            earlier = first.setdefault(name, report)
+            other = stored.get(name) or earlier.outcome or told
+            if difference := _difference(judged(told, study.metric), judged(other, study.metric)):
+                source = "the store" if name in stored else f"row {earlier.row}"
+                again = name in stored and other.status != "done"
+                advice = " To replace a failure, first use `doe ask --retry-failed`." * again
+                yield f"{where}: {name} has {difference} in {source}.{advice}"
+    done = [r.outcome for r in reports if r.outcome and r.outcome.status == "done"]
+    earlier_results = [stored[r.trial] for r in reports if r.trial in stored]
+    known = {name for outcome in done + earlier_results for name in outcome.metrics}
+    for metric in sorted({rule.metric for rule in study.require} - known if done else ()):
+        yield f"no row has a number for {metric}, which the study requires. Add that column."
+
+
+def _news(report: "Report", known: Outcome | None, study: Study) -> Outcome | None:
+    """The result to store: a first one, or a known one that has gained a metric."""
+    told = report.outcome
+    if told and known:
+        if told.metrics.keys() <= known.metrics.keys():
+            return None
+        told = replace(known, metrics={**told.metrics, **known.metrics})
+    return told and judged(told, study.metric)
+
+
+def _difference(told: Outcome, other: Outcome) -> str | None:
+    # A result from before the objective was edited may gain the new one.
+    gains = told.status == "done" and (other.error or "").startswith(UNSCORED)
+    if told.status != other.status and not gains:
+        return f"the status {told.status} here, but {other.status}"
+    for name, value in told.metrics.items():
+        known = other.metrics.get(name, value)
+        if not (math.isclose(value, known, rel_tol=SAME) or str(value) == str(known)):
+            return f"{name} {value} here, but {known}"
+    return None

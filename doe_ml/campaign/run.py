@@ -1,0 +1,235 @@
+"""The one run loop: lock, ask the stages, execute, record."""
+
+import os
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from textwrap import indent
+from typing import TYPE_CHECKING, Any
+
+from doe_ml.campaign.early_failures import Tripwire
+from doe_ml.campaign.progress import Progress, Watcher
+from doe_ml.errors import DoeError, RunnerError, StoreError, TrialsFailedError
+from doe_ml.execution.choose import Placement
+from doe_ml.execution.local.worker import SETTING_UP
+from doe_ml.execution.logs import last_lines
+from doe_ml.execution.protocol import Attempt, Executor, Task
+from doe_ml.execution.secrecy import without_secrets
+from doe_ml.results.results import study_results
+from doe_ml.runners.function.runner import CallableRunner
+from doe_ml.runners.protocol import Job
+from doe_ml.runners.registry import callable_setup, open_runner
+from doe_ml.stages.schedule import Schedule
+from doe_ml.store.lock import already_running, holder
+from doe_ml.store.paths import Layout
+from doe_ml.store.provenance import Code
+from doe_ml.store.reader import Scores, judged, read_stored
+from doe_ml.store.resume import to_run_again
+from doe_ml.store.writer import Writer, writing
+from doe_ml.study.levels import spell_settings
+from doe_ml.study.study import Study
+from doe_ml.study.trials import Round, Trial
+
+if TYPE_CHECKING:
+    from doe_ml.analysis.findings import Findings
+
+TRIES = 3  # for a trial whose worker is killed from outside
+EXPLORED, MOST_FAILURES = 12, 36  # candidates, and trials, that may fail before any has worked
+TICK = 0.05  # seconds between looks at the clock while trials run
+
+
+def run_study(
+    study: Study,
+    function: Callable[..., Any] | None = None,
+    *,
+    workers: int | None = None,
+    gpus: str | Sequence[int] | None = None,
+    scheduler: Any = None,
+    retry_failed: bool = False,
+    keep_results: bool = False,
+    restart: bool = False,
+    watcher: Watcher | None = None,
+) -> "Findings":
+    """Do whatever is still to do, through all stages.
+
+    A study from a file keeps its results beside it; one from a mapping keeps none. A `function`
+    takes the place of the study's runner. It runs in this process, unless a timeout or the
+    `Placement` calls for workers. Raises `TrialsFailedError` if no trial succeeds.
+    """
+    placement = Placement(workers, gpus, scheduler)
+    _check_options(keep_results, restart)
+    layout = Layout.beside(study.path) if study.path else None
+    if layout and (who := holder(layout)):
+        raise already_running(layout, who)
+    if function is None:
+        setup, runner = open_runner(study)
+    else:
+        setup = callable_setup(study)
+        runner = CallableRunner(function, setup)
+    overlap = getattr(runner, "overlap", None)
+    schedule = Schedule(replace(study, overlap=study.overlap or overlap))
+    code = Code(study, getattr(runner, "files", ()), function)
+    files = dict.fromkeys(code.own_files) if keep_results else code.own_files
+
+    with ExitStack() as stack:
+        home = layout or stack.enter_context(_scratch(study))
+        executor = placement.executor(study, setup, runner, function, files, home.jobs)
+        campaign = _Campaign(schedule, executor, home, Scores(study))
+        if layout:
+            if restart or not layout.database.exists():
+                schedule.design_round([])  # a study that cannot be planned changes nothing
+            store = stack.enter_context(writing(layout, restart))
+            campaign.resume(store, code, overlap, retry_failed, keep_results)
+        with closing(executor):  # no trial may outlive the lock
+            campaign.run(watcher or (lambda progress: None))
+    return schedule.findings(campaign.rounds, campaign.outcomes)
+
+
+@contextmanager
+def _scratch(study: Study) -> Iterator[Layout]:
+    shared = study.folder if study.cluster else None  # a cluster's nodes have their own /tmp
+    with TemporaryDirectory(prefix="doe-", dir=shared, ignore_cleanup_errors=True) as folder:
+        yield Layout(Path(folder))
+
+
+def _check_options(keep_results: bool, restart: bool) -> None:
+    if SETTING_UP in os.environ:  # or each worker would start workers of its own, without end
+        raise RunnerError(
+            "the script that holds the trial's function starts a study when it is imported. "
+            'Put that call under `if __name__ == "__main__":`.'
+        )
+    if keep_results and restart:
+        raise DoeError("--keep-results keeps the results that --restart sets aside. Choose one.")
+
+
+@dataclass
+class _Campaign:
+    schedule: Schedule
+    executor: Executor
+    layout: Layout
+    outcomes: Scores
+    store: Writer | None = None
+    retried: set[str] = field(default_factory=set)
+    rounds: list[Round] = field(default_factory=list)
+    code: Code | None = None  # set where an edit during the run must stop it
+    kills: Counter[str] = field(default_factory=Counter)
+
+    def resume(
+        self, store: Writer, code: Code, overlap: float | None, retry: bool, keep_results: bool
+    ) -> None:
+        study = self.schedule.study
+        store.reinstate(study.metric)
+        stored = read_stored(study)
+        trials = self.schedule.trials(stored.rounds)
+        self.retried = to_run_again(store, code, trials, stored.outcomes, retry, keep_results)
+        store.begin(study, overlap, code.digests, self.retried)
+        self.store, self.rounds = store, stored.rounds
+        self.code = None if keep_results else code
+        for trial, outcome in stored.outcomes.items():
+            if trial not in self.retried:
+                self.outcomes.add(trial, outcome)
+
+    def run(self, watcher: Watcher) -> None:
+        study = self.schedule.study
+        progress = Progress(study)
+        # A small opening may lie wholly on bad ground, which refinement goes on to leave.
+        borne = min(EXPLORED * study.candidate_cost, MOST_FAILURES) if study.refine else 0
+        while True:
+            step = self.schedule.next(self.rounds, self.outcomes)
+            if step.issue:
+                self.rounds.append(step.issue)
+            trials = self.schedule.trials(self.rounds)
+            if self.store:
+                self.store.plan(trials, step.issue)
+            progress.plan(trials, self.outcomes)
+            # Untried trials go first, so that a study that was stopped in error still gets on.
+            self._execute(
+                sorted(step.pending, key=lambda t: t.id in self.retried), progress, watcher
+            )
+            finished = not (step.issue or step.pending)
+            if progress.best is None and (finished or progress.failed >= borne):
+                raise self._nothing_works(trials, progress)
+            if finished:
+                break
+        if self.store:
+            self.store.end("finished", step.stopped)
+
+    def _execute(self, pending: Sequence[Trial], progress: Progress, watcher: Watcher) -> None:
+        """Run the trials, or as many as it takes to see that none will succeed."""
+        study, waiting = self.schedule.study, deque(pending)
+        progress.stage = pending[0].stage if pending else progress.stage
+        required = [rule.metric for rule in study.require]
+        tripwire = Tripwire(study.space, pending, required) if progress.best is None else None
+        running: dict[str, Trial] = {}
+        edited: list[str] = []
+        while True:
+            # A stop waits for the trials under way: failures are quick, and successes slow.
+            stopping = bool(edited or (tripwire and tripwire.tripped))
+            for _ in range(0 if stopping else min(self.executor.room(len(waiting)), len(waiting))):
+                if edited := self.code.edited() if self.code else []:
+                    stopping = True
+                    break
+                trial = waiting.popleft()
+                running[trial.id], progress.stage = trial, trial.stage
+                job = Job(
+                    {**study.fixed, **trial.settings}, trial.seed, self.layout.files(trial.id)
+                )
+                self.executor.submit(Task(trial.id, job, self.layout.log(trial.id)))
+            over = not running and (stopping or not waiting)
+            progress.stalled = not (running or over)
+            if pending:
+                watcher(progress)
+            if over:
+                break
+            if self.store:
+                self.store.save(running)
+            for answer in self.executor.collect(TICK):
+                outcome = without_secrets(judged(answer.outcome, study.metric), study)
+                attempt = answer if outcome is answer.outcome else replace(answer, outcome=outcome)
+                trial = running.pop(attempt.trial)
+                if not self._record(trial, attempt):
+                    waiting.appendleft(trial)
+                    continue
+                progress.add(trial, attempt.outcome)
+                if tripwire:
+                    tripwire.see(attempt.outcome)
+        if tripwire and tripwire.unreported:  # raises, with the line and the nearest name
+            study_results(study, pending, self.outcomes)
+        if edited:
+            raise StoreError(
+                f"{', '.join(edited)} changed during the run, so no more trials were started. "
+                "Undo the edit and run again, or add --keep-results or --restart."
+            )
+
+    def _record(self, trial: Trial, attempt: Attempt) -> bool:
+        """False if the trial gets another try."""
+        if attempt.killed:
+            self.kills[trial.id] += 1
+        counts = not attempt.killed or self.kills[trial.id] >= TRIES
+        if self.store:
+            if attempt.packages:
+                self.store.meet(attempt.host, attempt.packages)
+            self.store.record(trial, attempt.outcome, attempt.host, counts)
+        if counts:
+            self.outcomes.add(trial.id, attempt.outcome)
+        return counts
+
+    def _nothing_works(self, trials: Sequence[Trial], progress: Progress) -> TrialsFailedError:
+        failed = [(t, self.outcomes[t.id]) for t in trials if t.id in self.outcomes]
+        trial, outcome = (progress.failures or failed)[0]
+        if len(failed) < len(trials):
+            head = f"the first {len(failed)} trials all failed alike, so the study was stopped."
+        else:
+            head = f"all {len(failed)} trials failed." if failed[1:] else "the only trial failed."
+        lines = [head, f"{spell_settings(trial.settings)}: {outcome.error}"]
+        log = self.layout.log(trial.id)
+        if output := last_lines(log):
+            lines += [f"The end of {log if self.store else 'its log'}:", indent(output, "    ")]
+        if self.store:
+            self.store.end("failing")
+            option = "" if progress.failures else " with --retry-failed"
+            lines.append(f"Fix the cause and run the study again{option}. They will be retried.")
+        return TrialsFailedError("\n".join(lines))

@@ -1,0 +1,1 @@
+"""The textbook designs, one module for each family."""

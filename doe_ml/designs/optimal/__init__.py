@@ -1,0 +1,1 @@
+"""Computer-generated designs, found by point exchange."""

@@ -1,0 +1,1 @@
+"""The measures that judge a design: its aliases, balance and power."""

@@ -1,0 +1,1 @@
+"""Trials on Dask workers, which Slurm may provide."""

@@ -1,0 +1,232 @@
+"""Trials on a Dask cluster, one for each thread of its workers.
+
+Each task is tied to one worker. Dask then never moves or repeats it unasked, and never blames it
+for a neighbour's crash: when a worker goes, the run loop decides what becomes of its trials.
+"""
+
+import asyncio
+import logging
+import math
+import os
+import pickle
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future as Pending
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+from distributed import Client, Future, KilledWorker
+
+from doe_ml.errors import DoeError, RunnerError
+from doe_ml.execution.cluster import on_worker
+from doe_ml.execution.cluster.connect import Cluster
+from doe_ml.execution.logs import Log
+from doe_ml.execution.protocol import Attempt, Task, Work
+from doe_ml.execution.trial import describe
+from doe_ml.study.trials import Outcome
+
+ROLL_CALL = 0.5  # seconds between looks at which workers there are
+QUARANTINE = 3  # seconds without new trials for a worker that saw a kill, as it may be next
+PARTING = 20  # seconds for the workers to end a run's processes
+
+
+@dataclass
+class _Errand:
+    task: Task
+    worker: str
+    future: "Future[bytes]"  # Dask forgets a task when this is dropped
+    answer: "Pending[bytes]"
+    log: Log
+    received: int = 0
+
+    def hear(self, start: int, output: bytes) -> None:
+        if start <= self.received:
+            fresh = output[self.received - start :]
+            self.log.write(fresh)
+            self.received += len(fresh)
+
+
+class DaskExecutor:
+    """It connects when the first trial is due, so a finished study needs no cluster."""
+
+    def __init__(
+        self,
+        work: Work,
+        cluster: Cluster,
+        workers: int | None = None,
+        folder: Path | None = None,
+        files: Mapping[Path, str | None] | None = None,
+    ) -> None:
+        hash_seed = os.environ.get("PYTHONHASHSEED", "0")  # Dask's nanny sets another
+        self._brief = pickle.dumps(on_worker.Brief(work, hash_seed, folder, files or {}))
+        self._cluster = cluster
+        self._limit = workers or sys.maxsize
+        self._name = f"doe-{uuid4().hex}"
+        self._numbers = count()
+        self._threads: dict[str, int] = {}  # by the worker's address
+        self._briefed: dict[str, Future[bytes]] = {}
+        self._suspect: dict[str, float] = {}  # until when
+        self._errands: dict[str, _Errand] = {}
+        self._news: SimpleQueue[tuple[str, int, bytes] | str] = SimpleQueue()
+        self._waiting = 0
+        self._called = -math.inf
+        self._stack = ExitStack()
+
+    def room(self, waiting: int) -> int:
+        self._waiting = waiting
+        return min(self._free().total(), self._limit - len(self._errands))
+
+    def submit(self, task: Task) -> None:
+        client, name = self._client, f"doe_trial-{task.trial}-{uuid4().hex}"
+        free = self._free()
+        # A worker that has run a trial is warm. `room` has said that there is a free one.
+        worker = max(free, key=lambda worker: (free[worker], worker in self._briefed))
+        with self._connected():
+            if worker not in self._briefed:
+                key = f"{self._name}-{next(self._numbers)}"
+                self._briefed[worker] = client.submit(bytes, self._brief, key=key, workers=[worker])
+            brief = self._briefed[worker]
+            # Keys go as bytes: Dask would put a task's result in the place of text that names it.
+            keys = (str(brief.key).encode(), name.encode())
+            future = client.submit(
+                _doorway(), *keys, brief, pickle.dumps(task), key=name, workers=[worker]
+            )
+        # Awaited in Dask's own loop, since fetching from a worker that has just died never ends.
+        answer = asyncio.run_coroutine_threadsafe(_result(future), client.loop.asyncio_loop)
+        answer.add_done_callback(lambda _: self._news.put(name))
+        self._errands[name] = _Errand(task, worker, future, answer, Log(task.log, whole=True))
+        self._waiting -= 1
+
+    def collect(self, patience: float) -> Iterator[Attempt]:
+        with suppress(Empty):
+            news = self._news.get(timeout=patience if self._called > 0 else 0)
+            while True:
+                if isinstance(news, str):
+                    if news in self._errands:
+                        yield self._conclude(news)
+                elif errand := self._errands.get(news[0]):
+                    errand.hear(*news[1:])
+                news = self._news.get_nowait()
+        if time.monotonic() - self._called > ROLL_CALL:
+            self._call_the_roll()
+            for name, errand in list(self._errands.items()):
+                if errand.worker not in self._threads:
+                    yield self._conclude(name)
+
+    def close(self) -> None:
+        with self._stack:
+            for errand in self._errands.values():
+                errand.answer.cancel()
+            if self._briefed and self._client.status == "running":
+                with suppress(OSError, TimeoutError):
+                    self._client.sync(self._dismiss, callback_timeout=PARTING)
+            self._errands.clear()
+
+    async def _dismiss(self) -> None:
+        here = list(self._briefed)
+        await self._client.run(on_worker.dismiss, self._name, workers=here, on_error="ignore")
+
+    @cached_property
+    def _client(self) -> Client:
+        self._stack.callback(self._cluster.close)
+        client = self._cluster.connect()
+        self._stack.enter_context(_quietly_closing(client))
+        client.subscribe_topic(on_worker.OUTPUT, lambda event: self._news.put(tuple(event[1])))
+        return client
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, OSError) and self._client.status == "running":
+                raise
+            raise DoeError(
+                "the connection to the Dask scheduler was lost. Finished trials are kept: "
+                "run the study again once it is back."
+            ) from None
+
+    def _call_the_roll(self) -> None:
+        client = self._client
+        with self._connected():
+            self._threads = client.nthreads()
+            self._briefed = {w: brief for w, brief in self._briefed.items() if w in self._threads}
+            busy = {errand.worker for errand in self._errands.values()}
+            self._cluster.tend(client, self._waiting + len(self._errands), busy)
+        self._called = time.monotonic()
+
+    def _free(self) -> Counter[str]:
+        now = time.monotonic()
+        sound = {w: n for w, n in self._threads.items() if self._suspect.get(w, 0) < now}
+        return Counter(sound) - Counter(errand.worker for errand in self._errands.values())
+
+    def _conclude(self, name: str) -> Attempt:
+        errand = self._errands.pop(name)
+        attempt = None if errand.answer.cancel() else self._read_answer(errand)
+        if attempt is None:
+            outcome = Outcome("crashed", {}, f"the Dask worker at {errand.worker} was lost.")
+            errand.log.close(f"{outcome.status}: {outcome.error}")
+            attempt = Attempt(errand.task.trial, outcome, urlsplit(errand.worker).hostname, True)
+        if attempt.killed:
+            self._suspect[errand.worker] = time.monotonic() + QUARANTINE
+        return attempt
+
+    def _read_answer(self, errand: _Errand) -> Attempt | None:
+        if (error := errand.answer.exception()) is None:
+            reply: tuple[Attempt | RunnerError | None, bytes] = pickle.loads(errand.answer.result())
+            answer, output = reply
+            errand.hear(0, output)
+            if isinstance(answer, RunnerError):
+                raise answer
+            return answer
+        self._call_the_roll()  # the scheduler's own death fails every task, and is no trial's fault
+        if isinstance(error, KilledWorker) or errand.future.cancelled():
+            self._briefed.pop(errand.worker, None)
+            return None
+        raise RunnerError(
+            f"the Dask worker at {errand.worker} cannot run trials: {describe(error)}\n"
+            "Workers need this machine's versions of Python and doe-ml, and the runner's packages."
+        )
+
+
+@contextmanager
+def _quietly_closing(client: Client) -> Iterator[None]:
+    """A client that loses its scheduler logs tracebacks, even after it has closed."""
+    logger = logging.getLogger("distributed.client")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        sound = client.status == "running"
+        client.close()
+        if sound:
+            logger.setLevel(level)
+
+
+async def _result(future: "Future[bytes]") -> bytes:
+    try:
+        return bytes(await future)
+    except asyncio.CancelledError as error:
+        if future.cancelled():  # by Dask, and not by `_conclude`
+            raise OSError("the task was cancelled") from error
+        raise
+
+
+def _doorway() -> Callable[..., bytes]:
+    """An inner function is sent whole. So the scheduler, which unpacks tasks, needs no doe."""
+
+    def doe_trial(key: bytes, name: bytes, brief: bytes, task: bytes) -> bytes:
+        from doe_ml.execution.cluster.on_worker import attempt
+
+        return attempt(key.decode(), brief, name.decode(), task)
+
+    return doe_trial

@@ -1,0 +1,230 @@
+"""A Dask cluster of the run's own: the scheduler in this process, and a Slurm job for each worker.
+
+dask-jobqueue writes the job script. The jobs are submitted and watched here, because its own
+clusters neither replace a job that has ended nor say why one never came.
+"""
+
+import math
+import os
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
+from hashlib import blake2b
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+import dask.config
+from distributed import Client, Scheduler, Security, SpecCluster
+from distributed.utils import get_ip_interface
+
+from doe_ml.errors import DoeError
+from doe_ml.execution.logs import last_lines
+from doe_ml.study.file.schema import ClusterSection
+
+LOOPBACK = "127.0.0.1"
+FIRST_PAUSE, LONGEST_PAUSE = 2, 30  # seconds between calls of squeue, which all users share
+LINGER = 300  # seconds for which a job that no trial needs keeps its allocation
+BARREN = 3  # jobs in a row that may end before their worker has joined
+
+
+class SlurmCluster:
+    """`folder` gets the jobs' logs and, while the run lasts, the keys that admit a worker."""
+
+    def __init__(self, section: ClusterSection, jobs: int, folder: Path) -> None:
+        if not shutil.which("sbatch"):
+            raise DoeError(
+                "the study has a `cluster` section, but sbatch is not on the PATH. "
+                "Run it on a login node, give --scheduler, or remove the section to run it here."
+            )
+        try:
+            self._host = get_ip_interface(section.interface) if section.interface else LOOPBACK
+        except ValueError as error:
+            raise DoeError(f"cluster.interface: {error}") from None
+        self._section, self._most, self._folder = section, jobs, folder
+        place = os.fsencode(f"{socket.gethostname()}:{folder}")
+        self._name = f"doe-{blake2b(place, digest_size=6).hexdigest()}"
+        self._job_class = _job_class()
+        self._script = ""
+        self._jobs: dict[str, str | None] = {}  # the address of each job's worker, once it joins
+        self._demand: deque[tuple[float, int]] = deque()
+        self._barren, self._refused = 0, -math.inf
+        self._pause, self._looked = FIRST_PAUSE, -math.inf
+        self._stack = ExitStack()
+
+    def connect(self) -> Client:
+        self._cancel_all()  # what a killed run left in the queue
+        self._stack.callback(self._cancel_all)
+        security = Security.temporary()
+        options = {
+            "host": self._host, "port": 0, "protocol": "tls://", "security": security,
+            "dashboard": False, "dashboard_address": f"{LOOPBACK}:0",
+        }  # fmt: skip
+        # Dask always opens an HTTP port. It has no TLS, so it gets no pages.
+        with dask.config.set({"distributed.scheduler.http.routes": []}):
+            scheduler = {"cls": Scheduler, "options": options}
+            cluster = SpecCluster(scheduler=scheduler, security=security, silence_logs="critical")
+        self._stack.callback(cluster.close)
+        self._script = self._job_script(cluster.scheduler_address, self._share(security))
+        return Client(cluster, set_as_default=False, name="doe")
+
+    def tend(self, client: Client, trials: int, busy: Collection[str]) -> None:
+        now = time.monotonic()
+        joined = client.scheduler_info(n_workers=-1)["workers"]
+        for address, worker in joined.items():
+            job = str(worker["name"])
+            if self._jobs.get(job, address) is None:
+                self._jobs[job], self._barren = address, 0
+        self._drop([job for job, address in self._jobs.items() if address not in (None, *joined)])
+        if None in self._jobs.values() and now - self._looked > self._pause:
+            self._pause, self._looked = min(self._pause + 1, LONGEST_PAUSE), now
+            self._drop_barren()
+
+        self._demand.append((now, min(trials, self._most)))
+        while self._demand[0][0] < now - LINGER:
+            self._demand.popleft()
+        if (surplus := len(self._jobs) - max(wanted for _, wanted in self._demand)) > 0:
+            idle = [job for job, address in self._jobs.items() if address not in busy]
+            leaving = sorted(idle, key=lambda job: self._jobs[job] is not None)[:surplus]
+            if addresses := [address for job in leaving if (address := self._jobs[job])]:
+                client.retire_workers(addresses)
+            self._drop(leaving)
+        while len(self._jobs) < min(trials, self._most) and now - self._refused > LONGEST_PAUSE:
+            self._submit()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _share(self, security: Security) -> list[str]:
+        """Writes the worker's keys where only this user can read them, and gives its options."""
+        keys, options = self._folder / "keys", []
+        shutil.rmtree(keys, ignore_errors=True)
+        self._stack.callback(shutil.rmtree, keys, ignore_errors=True)
+        try:
+            keys.mkdir(mode=0o700, parents=True)
+            for name in ("ca_file", "cert", "key"):
+                (keys / name).write_text(security.get_tls_config_for_role("worker")[name])
+                options += [f"--tls-{name.replace('_', '-')}", str(keys / name)]
+        except OSError as error:
+            raise DoeError(f"cannot write {keys}: {error.strerror}. Make room there.") from None
+        return options
+
+    def _job_script(self, scheduler: str, tls: list[str]) -> str:
+        section = self._section
+        options = [*tls, "--protocol", "tls", "--no-dashboard", "--dashboard-address"]
+        options += [f"{LOOPBACK}:0", *_listening(section.interface)]
+        prologue = [
+            *([] if section.interface else [_on_this_host_only(scheduler)]),
+            f"export OMP_NUM_THREADS=${{OMP_NUM_THREADS:-{section.cores}}}",
+            "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",
+        ]
+        gpus = [f"--gres=gpu:{section.gpus}"] if section.gpus else []
+        job = self._job_class(
+            scheduler,
+            name="$SLURM_JOB_ID",
+            cores=1,  # one trial at a time
+            processes=1,
+            job_cpu=section.cores,
+            memory=section.memory,
+            job_mem=_megabytes(section.memory),
+            queue=section.queue,
+            account=section.account,
+            walltime=section.walltime,
+            python=shlex.quote(section.python or sys.executable),
+            shebang="#!/usr/bin/env bash",
+            nanny=False,
+            interface="",  # whatever Dask's own configuration says
+            worker_extra_args=[shlex.join(options), "--memory-limit 0"],
+            job_extra_directives=[*gpus, *section.job_extra_directives],
+            job_script_prologue=[*section.job_script_prologue, *prologue],
+            job_directives_skip=[] if section.walltime else ["#SBATCH -t "],
+        )
+        return str(job.job_script())
+
+    def _submit(self) -> None:
+        log = f"{str(self._folder).replace('%', '%%')}/%j.log"
+        options = [f"--job-name={self._name}", f"--output={log}", f"--error={log}", "--no-requeue"]
+        done = _slurm("sbatch", "--parsable", *options, script=self._script)
+        if done.returncode and self._jobs:  # a limit on the user's jobs, or a busy controller
+            self._refused = time.monotonic()
+            return
+        if done.returncode:
+            raise DoeError(f"Slurm refused the job. Check `cluster`.\n{done.stderr.strip()}")
+        self._jobs[done.stdout.split()[-1].partition(";")[0]] = None
+        self._pause = FIRST_PAUSE
+
+    def _drop_barren(self) -> None:
+        done = _slurm("squeue", "--noheader", "--format=%i", *self._own)
+        if done.returncode:  # a busy controller is no reason to stop
+            return
+        for job, address in list(self._jobs.items()):
+            if address is None and job not in done.stdout.split():
+                del self._jobs[job]
+                self._barren += 1
+                if self._barren >= BARREN:
+                    log = self._folder / f"{job}.log"
+                    told = last_lines(log) or "nothing. Can the nodes write to that folder?"
+                    raise DoeError(
+                        f"{BARREN} Slurm jobs in a row ended before their worker joined. "
+                        f"{log} says:\n{indent(told, '    ')}"
+                    )
+
+    def _drop(self, jobs: Collection[str]) -> None:
+        if jobs:
+            _slurm("scancel", *jobs)
+        for job in jobs:
+            del self._jobs[job]
+
+    def _cancel_all(self) -> None:
+        with suppress(DoeError):
+            _slurm("scancel", *self._own)
+
+    @property
+    def _own(self) -> tuple[str, str]:
+        return f"--name={self._name}", f"--user={os.getuid()}"
+
+
+def _job_class() -> Any:
+    """Importing dask-jobqueue makes Ctrl-C end the process with status 0, so that is undone."""
+    handler = signal.getsignal(signal.SIGINT)
+    from dask_jobqueue.slurm import SLURMJob
+
+    if signal.getsignal(signal.SIGINT) is not handler:
+        signal.signal(signal.SIGINT, handler)
+    return SLURMJob
+
+
+def _megabytes(memory: str) -> str:
+    """16G and 16GB mean what they mean to Slurm, where Dask would make 15G of them."""
+    number = float(memory.lower().rstrip("mgtib "))
+    power = next(power for power, unit in enumerate("mgt") if unit in memory.lower())
+    return f"{math.ceil(number * 1024**power)}M"
+
+
+def _listening(interface: str | None) -> tuple[str, str]:
+    return ("--interface", interface) if interface else ("--host", LOOPBACK)
+
+
+def _on_this_host_only(scheduler: str) -> str:
+    advice = (
+        "doe listens on loopback only, and this node cannot reach it. "
+        "Name the network that the nodes share, as in `cluster: {interface: ib0}`."
+    )
+    port = scheduler.rpartition(":")[2]
+    return f"(: </dev/tcp/{LOOPBACK}/{port}) || {{ echo {shlex.quote(advice)}; exit 1; }}"
+
+
+def _slurm(*command: str, script: str = "") -> "subprocess.CompletedProcess[str]":
+    try:
+        return subprocess.run(
+            command, input=script, capture_output=True, text=True, errors="replace"
+        )
+    except OSError as error:
+        raise DoeError(f"cannot start {command[0]}: {error.strerror}.") from None

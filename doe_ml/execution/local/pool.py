@@ -1,0 +1,199 @@
+"""Trials in worker processes on this machine, where a crash, hang or leak costs one trial."""
+
+import math
+import selectors
+import signal
+import socket
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+
+import psutil
+
+from doe_ml.errors import RunnerError
+from doe_ml.execution.local.process import WorkerProcess
+from doe_ml.execution.logs import Log, last_lines
+from doe_ml.execution.protocol import Attempt, Task, Work
+from doe_ml.execution.trial import FROM_OUTSIDE
+from doe_ml.study.trials import Outcome
+
+FAREWELL = 5  # seconds for an idle worker's exit handlers, which may upload a tracker's last data
+LEAK = 200 * 2**20  # growth in bytes that is always allowed, for late imports and caches
+
+
+@dataclass
+class _Duty:
+    task: Task
+    log: Log
+    started: float | None = None  # None while the worker itself is starting
+
+
+@dataclass
+class _Gauge:
+    """A worker's memory. Its first trial loads the libraries and the data, so that is no leak."""
+
+    pid: int
+    allowed: int = 0
+
+    def leaks(self) -> bool:
+        try:
+            memory = psutil.Process(self.pid).memory_info().rss
+        except psutil.Error:
+            return False
+        self.allowed = self.allowed or memory + max(LEAK, memory // 2)
+        return memory > self.allowed
+
+
+class Pool:
+    """One worker for each of `environments`. They start when first needed, and stay warm."""
+
+    def __init__(self, work: Work, environments: Sequence[Mapping[str, str]]) -> None:
+        self._greeting = (work.recipe, work.metric)
+        self._timeout = work.timeout or math.inf
+        self._unused = list(reversed(environments))  # so a successor takes over a worker's GPU
+        self._gauges: dict[WorkerProcess, _Gauge] = {}
+        self._host = socket.gethostname()
+        self._selector = selectors.DefaultSelector()
+        self._idle: list[WorkerProcess] = []
+        self._spent: set[WorkerProcess] = set()  # idle, and to be replaced
+        self._busy: dict[WorkerProcess, _Duty] = {}
+
+    def room(self, waiting: int) -> int:
+        return len(self._idle) + len(self._unused)
+
+    def submit(self, task: Task) -> None:
+        duty = _Duty(task, Log(task.log))
+        while self._idle:
+            worker = self._idle.pop()
+            self._busy[worker] = duty
+            if self._begin(worker):
+                return
+            self._end(worker)  # it died while idle, which is no fault of this trial
+            del self._busy[worker]
+        worker = WorkerProcess(self._unused.pop())
+        self._busy[worker] = duty
+        for source in (worker.output, worker.channel, worker.lifeline):
+            self._selector.register(source, selectors.EVENT_READ, worker)
+        with suppress(ConnectionError):  # the lifeline tells of it
+            worker.channel.send(self._greeting)
+
+    def collect(self, patience: float) -> Iterator[Attempt]:
+        events = self._selector.select(patience)
+        now = time.monotonic()
+        # Replies come first: a worker may have answered and died since the last look.
+        for key, _ in sorted(events, key=lambda event: event[0].fileobj is event[0].data.lifeline):
+            if not key.data.channel.closed and (attempt := self._attend(key.data, key.fileobj)):
+                yield attempt
+        for worker, duty in list(self._busy.items()):
+            if duty.started is not None and now - duty.started > self._timeout:
+                self._end(worker)
+                cause = f"the trial ran past its timeout of {self._timeout:g} s."
+                yield self._conclude(worker, Outcome("timeout", {}, cause, now - duty.started))
+        # Only now that their results are recorded, and before successors claim their GPU memory.
+        self._dismiss(self._spent.intersection(self._idle))
+        self._spent.clear()
+
+    def close(self) -> None:
+        try:
+            for worker in self._busy:
+                if not worker.channel.closed:
+                    worker.end()
+        finally:
+            self._dismiss(self._idle)
+            self._selector.close()
+        while self._busy:
+            self._busy.popitem()[1].log.close()
+
+    def _attend(self, worker: WorkerProcess, source: object) -> Attempt | None:
+        if source is worker.lifeline:
+            return self._bury(worker)
+        if source is worker.output:
+            if (output := worker.read_output()) and worker in self._busy:
+                self._busy[worker].log.write(output)
+            return None
+        try:
+            message = worker.channel.recv()
+        except (EOFError, OSError):
+            # It is on its way out. The lifeline will say how it ended, unless it hangs.
+            self._selector.unregister(worker.channel)
+            return None
+        if isinstance(message, RunnerError):
+            self._busy[worker].log.write(worker.read_output())
+            raise message
+        if isinstance(message, int):
+            self._gauges[worker] = _Gauge(message)
+            self._begin(worker)
+            return None
+        self._busy[worker].log.write(worker.read_output())
+        attempt = self._conclude(worker, message.outcome, message.killed)
+        self._idle.append(worker)
+        if message.spent or self._gauges[worker].leaks():
+            self._spent.add(worker)
+        return attempt
+
+    def _begin(self, worker: WorkerProcess) -> bool:
+        """Hand a worker its job, and start the clock. False if the worker is dead."""
+        duty = self._busy[worker]
+        try:
+            worker.channel.send(duty.task.job)
+        except ConnectionError:
+            return False
+        duty.started = time.monotonic()
+        return True
+
+    def _bury(self, worker: WorkerProcess) -> Attempt | None:
+        code = self._end(worker)
+        if (duty := self._busy.get(worker)) is None:
+            return None
+        if duty.started is None and code not in FROM_OUTSIDE:
+            raise RunnerError(
+                f"a worker {_cause_of_death(code)} while it set up the runner, before any trial.\n"
+                + last_lines(duty.task.log)
+            )
+        seconds = duty.started and time.monotonic() - duty.started
+        outcome = Outcome("crashed", {}, f"the worker {_cause_of_death(code)}.", seconds)
+        return self._conclude(worker, outcome, killed=code in FROM_OUTSIDE)
+
+    def _conclude(self, worker: WorkerProcess, outcome: Outcome, killed: bool = False) -> Attempt:
+        duty = self._busy.pop(worker)
+        duty.log.close(outcome.error and f"{outcome.status}: {outcome.error}")
+        return Attempt(duty.task.trial, outcome, self._host, killed)
+
+    def _dismiss(self, workers: Iterable[WorkerProcess]) -> None:
+        """Let idle workers exit in good order, for a while."""
+        leaving = list(workers)
+        try:
+            for worker in leaving:
+                with suppress(ConnectionError):
+                    worker.channel.send(None)
+            deadline = time.monotonic() + FAREWELL
+            for worker in leaving:
+                wait([worker.lifeline], deadline - time.monotonic())
+        finally:
+            for worker in leaving:
+                self._end(worker)
+
+    def _end(self, worker: WorkerProcess) -> int:
+        for source in (worker.output, worker.channel, worker.lifeline):
+            with suppress(KeyError):
+                self._selector.unregister(source)
+        if worker in self._idle:
+            self._idle.remove(worker)
+        code, output = worker.end()
+        self._unused.append(worker.environment)
+        self._gauges.pop(worker, None)
+        if worker in self._busy:
+            self._busy[worker].log.write(output)
+        return code
+
+
+def _cause_of_death(code: int) -> str:
+    if code >= 0:
+        return f"exited early with status {code}"
+    name = {int(one): one.name for one in signal.Signals}.get(-code, f"signal {-code}")
+    meaning = (
+        "most often for lack of memory" if -code == signal.SIGKILL else signal.strsignal(-code)
+    )
+    return f"was killed by {name} ({meaning})"

@@ -1,0 +1,1 @@
+"""Least squares: fits, their error terms and the ANOVA table. It gives no verdicts."""

@@ -1,0 +1,211 @@
+"""The error that tests and intervals are measured against. It must fit what a replicate varies."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from doe_ml.linear.distributions import f_tail, t_critical
+from doe_ml.linear.fit import Fit
+from doe_ml.linear.lenth import pseudo_error
+from doe_ml.study.domains import Floats
+
+ENOUGH_DF = 3  # with fewer, Lenth's method may know the noise better than the residual does
+UNALIKE_P = 0.01
+
+
+@dataclass(frozen=True)
+class Error:
+    """One estimate of the noise in the model's coordinates."""
+
+    variance: float
+    df: float
+    shape: Floats | None = None  # their covariance over `variance`, where they are not alike
+    own: bool = False  # each direction has its own error, so a test's df grows with their number
+    uneven: bool = False  # allow for directions that differ in their noise
+
+    def covariance(self, directions: Floats) -> Floats:
+        shaped = directions if self.shape is None else self.shape @ directions
+        return self.variance * directions.T @ shaped
+
+    def variances(self, directions: Floats) -> Floats:
+        """The diagonal of `covariance`."""
+        shaped = directions if self.shape is None else self.shape @ directions
+        return np.asarray(self.variance * np.einsum("ij,ij->j", directions, shaped))
+
+    def test(self, ss: float, directions: Floats) -> tuple[float, float]:
+        """F and p."""
+        covariance, df = self.covariance(directions), directions.shape[1]
+        if np.trace(covariance) <= 1e-12 * self.variance:
+            # Directions that happen to show no noise of their own are not known exactly.
+            covariance = self.variance * np.eye(df)
+        return self.test_against(ss, df, covariance)
+
+    def test_against(self, ss: float, df: float, covariance: Floats) -> tuple[float, float]:
+        """Only the eigenvalues of `covariance` matter."""
+        total = float(np.trace(covariance))
+        if self.uneven:
+            # Where a few directions hold most of the noise, only those count (Huynh and Feldt).
+            squares = float(np.sum((covariance / total) ** 2))
+            excess = max(self.df * squares - 1, 1e-9)
+            effective = (self.df + 1 - 2 * squares) / excess if self.df > 1 else np.sqrt(df)
+            df = float(np.clip(effective, 1, df))
+        return ss / total, f_tail(ss / total, df, self.df * df if self.own else self.df)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Arrays with one entry for each quantity. `se` and `df` are NaN where noise is unknown."""
+
+    value: Floats
+    se: Floats
+    df: Floats
+
+    @property
+    def half_width(self) -> Floats:
+        """Of the 95% intervals."""
+        return np.asarray(self.se * [t_critical(df) for df in self.df])
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The textbook's error first, then any guards. A claim must hold against each of them."""
+
+    kind: Literal["residual", "paired", "resplit", "lack_of_fit", "lenth", "zero", "unknown"]
+    errors: tuple[Error, ...] = ()
+
+    def p(self, fit: Fit, directions: Floats) -> float:
+        """NaN where there is nothing to test, or nothing to test it against."""
+        if not self.errors or not directions.shape[1]:
+            return np.nan
+        return max(error.test(fit.model.ss(directions), directions)[1] for error in self.errors)
+
+    def estimate(self, fit: Fit, rows: Floats) -> Estimates:
+        """Combinations of a fit's coefficients. Those that are not estimable are NaN."""
+        value = np.where(fit.estimable(rows), rows @ fit.coefficients, np.nan)
+        se, df, widest = np.full((3, len(rows)), np.nan)
+        directions = fit.readers() @ rows.T
+        for error in self.errors:
+            its_se = np.sqrt(np.maximum(error.variances(directions), 0))
+            its_se[its_se**2 < 1e-12 * error.variance / fit.cells.rows] = 0
+            wider = ~(its_se * t_critical(error.df) <= widest)
+            se[wider], df[wider] = its_se[wider], error.df
+            widest[wider] = its_se[wider] * t_critical(error.df)
+        return Estimates(
+            value, np.where(se**2 > fit.cells.rounding / fit.cells.rows, se, np.nan), df
+        )
+
+
+@dataclass(frozen=True)
+class LackOfFit:
+    """The residual beyond pure error, tested against it."""
+
+    df: int
+    ss: float
+    f: float | None
+    p: float | None
+    pure_error_df: int
+    pure_error_ss: float
+
+
+def lack_of_fit(fit: Fit) -> LackOfFit | None:
+    """None where no settings repeat, or the model fits every point."""
+    pure = fit.cells.pure_error
+    df, ss = fit.df - pure.df, max(fit.rss - pure.ss, 0.0)
+    if pure.df == 0 or df <= 0:
+        return None
+    f = ss / df / (pure.ss / pure.df) if pure.ss else None
+    return LackOfFit(df, ss, f, None if f is None else f_tail(f, df, pure.df), pure.df, pure.ss)
+
+
+def textbook_noise(fit: Fit) -> Noise:
+    """The error that the ANOVA table uses."""
+    cells = fit.cells
+    if cells.total_ss == 0:
+        return Noise("zero" if cells.rows > 1 else "unknown")
+    if fit.df > 0 and fit.rss == 0:
+        return Noise("zero")
+    if cells.repeats_are_identical:
+        # Repeats add no evidence, so only the distinct points count.
+        df = fit.df - cells.pure_error.df
+        return Noise("lack_of_fit", (Error(fit.rss / df, df),)) if df > 0 else Noise("zero")
+    if fit.df == 0:
+        return lenth_noise(fit)
+    if cells.overlap and cells.pure_error.df:
+        return Noise("resplit", (own_error(fit, cells.overlap),))
+    return Noise("residual", (Error(fit.rss / fit.df, fit.df),))
+
+
+def lenth_noise(fit: Fit) -> Noise:
+    """Most effects are null, so the median of their sizes measures the noise."""
+    contrasts = [fit.explained_by([term]) for term in fit.terms if term not in fit.cells.blocks]
+    basis = fit.basis
+    for term in fit.model.terms:  # one by one, or a large interaction would be smeared over all
+        if term not in fit.terms and basis.shape[1] < len(basis):
+            contrasts.append(fit.model.directions([term], beyond=basis))
+            basis = np.hstack([basis, contrasts[-1]])
+    effects = fit.model.response @ np.hstack([basis[:, :0], *contrasts])
+    error = pseudo_error(effects) if len(effects) >= 3 else 0.0
+    if error**2 <= fit.cells.rounding:
+        return Noise("unknown")
+    return Noise("lenth", (Error(error**2, len(effects) / 3),))
+
+
+def unequal_variance_guard(fit: Fit) -> Error:
+    """The sandwich (HC2) error: each direction is judged by the residuals of the rows it uses."""
+    cells, variance = fit.cells, fit.rss / fit.df
+    slack = 1 - fit.residuals.leverage[cells.cell]
+    # A row that is fitted exactly says nothing of its own noise, so it gets the pooled value.
+    squares = np.where(slack > 1e-6, fit.row_residuals**2 / np.maximum(slack, 1e-6) / variance, 1)
+    shape = sandwich(fit, np.bincount(cells.cell, squares).astype(float))
+    return Error(variance, max(fit.df * evenness(squares), 1.0), shape, uneven=True)
+
+
+def sandwich(fit: Fit, squares: Floats) -> Floats:
+    """The covariance of the coordinates, were each cell's total as noisy as `squares` says."""
+    gram = np.zeros((fit.model.width, fit.model.width))
+    for part, matrix in fit.model.chunks():
+        weighted = matrix * np.sqrt(squares[part, None])
+        gram += weighted.T @ weighted
+    return fit.model.to_coordinates.T @ gram @ fit.model.to_coordinates
+
+
+def evenness(squares: Floats) -> float:
+    """1 for normal residuals. Where a few hold most of the noise, it is known that much worse."""
+    return min(3 * float(squares.mean() ** 2 / np.mean(squares**2)), 1.0)
+
+
+def own_error(fit: Fit, overlap: float = 0.0) -> Error:
+    """Each term's own interaction with the replicates, inflated after Nadeau and Bengio (2003)."""
+    cells, variance = fit.cells, fit.rss / fit.df
+    departures, df = cells.departures
+    if df == 0:  # repeats that are not paired
+        return Error(variance * (1 + overlap * cells.rows / len(cells.points)), fit.df)
+    totals = np.zeros((cells.replicates, fit.model.width))
+    for part, matrix in fit.model.chunks():
+        np.add.at(totals, cells.replicate[part], matrix * (cells.counts * departures)[part, None])
+    scores, splits = totals @ fit.model.to_coordinates, cells.replicates
+    shape = scores.T @ scores * splits / (splits - 1) / variance
+    return Error(variance * (1 + splits * overlap), splits - 1, shape, own=True)
+
+
+def seeds_treat_terms_unalike(fit: Fit, own: Error) -> bool:
+    """Bartlett's test that every term meets the same noise from seed to seed.
+
+    It fails where a switch changes nothing: its trials are then copies, not further evidence.
+    """
+    cells = fit.cells
+    independent = sandwich(fit, (cells.counts * cells.departures[0]) ** 2)
+    ratios, dfs = [], []
+    for term in fit.terms:
+        directions = fit.explained_by([term]) if term not in cells.blocks else np.empty((0, 0))
+        if directions.size and (expected := np.trace(directions.T @ independent @ directions)) > 0:
+            ratios.append(np.trace(own.covariance(directions)) / expected)
+            dfs.append(directions.shape[1] * own.df)
+    if len(ratios) < 2 or not any(ratios):
+        return False
+    # Scores tie by chance, so a term with no noise at all counts only as a very quiet one.
+    relative = np.maximum(np.array(ratios) / np.average(ratios, weights=dfs), 0.02)
+    chi2 = (relative - 1 - np.log(relative)) @ (np.array(dfs) / (1 + 1 / (3 * np.array(dfs))))
+    return bool(special.chdtrc(len(ratios) - 1, chi2) < UNALIKE_P)

@@ -1,0 +1,128 @@
+"""A fitted model, with the errors that its claims must answer to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from doe_ml.errors import StudyError
+from doe_ml.linear.cells import Cells
+from doe_ml.linear.distributions import f_tail
+from doe_ml.linear.error_terms import (
+    ENOUGH_DF,
+    Error,
+    Noise,
+    lenth_noise,
+    own_error,
+    seeds_treat_terms_unalike,
+    textbook_noise,
+)
+from doe_ml.linear.fit import Fit
+from doe_ml.linear.misfit import Misfit, spare_df
+from doe_ml.study.space import Space
+from doe_ml.study.terms import Term
+
+DOMINANT_RATIO = 4  # of the residual mean squares, without and with the higher orders
+LEAKING_P = 0.01
+FEWEST_CONTRASTS = 3  # with fewer, small effects cannot be told from large ones
+
+
+@dataclass(frozen=True)
+class Modelled:
+    fit: Fit
+    given: bool = False  # the user chose the terms
+    selected: bool = False  # the terms were chosen by looking at the response
+    one_at_a_time: bool = False  # no interaction can be seen, so effects hold only at the baseline
+
+    @cached_property
+    def crossed(self) -> bool:
+        return is_crossed(self.fit.cells)
+
+    @cached_property
+    def tabled(self) -> Fit:
+        """For the ANOVA table. With no repeats, higher orders are error unless they dominate."""
+        fit = self.fit
+        if self.given or self.selected or fit.cells.pure_error.df:
+            return fit
+        if all(len(term) <= 2 for term in fit.terms):
+            return fit
+        usual = fit.model.fit(term for term in fit.terms if len(term) <= 2)
+        return usual if usual.rss / usual.df < DOMINANT_RATIO * fit.rss / fit.df else fit
+
+    @cached_property
+    def own_error(self) -> Error | None:
+        """Each term's own interaction with the seeds, where these are paired and noisy."""
+        cells = self.fit.cells
+        paired = cells.blocks and 2 * cells.departures[1] >= max(
+            len(cells.points), cells.pure_error.df
+        )
+        usable = paired and cells.pure_error.ss > 0 and self.fit.rss > 0 and not cells.overlap
+        return own_error(self.fit) if usable and not self.given else None
+
+    @cached_property
+    def saturated(self) -> bool:
+        """Whether effects that the model lacks would leak into its terms, and leave no trace."""
+        if not self.selected or self.crossed or spare_df(self.fit) >= 0.5:
+            return False
+        model = self.fit.model
+        unused = model.columns(term for term in model.terms if term not in self.fit.terms)
+        # In a regular fraction each such effect lands on one term alone, which selection knows.
+        reached = np.abs(self.fit.readers().T[1:] @ model.design[:, unused]) > 1e-7
+        return bool((reached.sum(axis=0) > 1).any())
+
+    @cached_property
+    def noise(self) -> Noise:
+        fit = self.fit
+        noise = textbook_noise(fit)
+        if self.own_error and seeds_treat_terms_unalike(fit, self.own_error):
+            noise = Noise("paired", (self.own_error,))
+        if self.saturated or (self.selected and noise.kind == "residual" and fit.df < ENOUGH_DF):
+            pooled = lenth_noise(fit)
+            if pooled.errors and _knows_better(pooled.errors[0], fit, self.saturated):
+                return pooled
+            if self.saturated and len(fit.cells.points) <= FEWEST_CONTRASTS:
+                return Noise("unknown")
+        return noise
+
+    @cached_property
+    def misfit(self) -> Misfit | None:
+        """None where what the model misses cannot pass for an effect, or cannot be measured."""
+        replicated = self.fit.cells.pure_error.df > 0
+        if self.given or not self.noise.errors or self.noise.kind == "lenth":
+            return None
+        if self.crossed and (replicated or not self.fit.cells.space.parents):
+            return None
+        return Misfit(self.fit)
+
+    def missed(self, term: Term) -> Error | None:
+        """The misfit in the branch that a term lives in."""
+        branch = ~np.isnan(self.fit.cells.points[:, term].sum(axis=1))
+        return self.misfit.error(branch) if self.misfit else None
+
+    def stricter(self, term: Term) -> list[Error | None]:
+        """The errors besides the residual that a row of the ANOVA table must answer to."""
+        replaced = self.noise.kind in ("paired", "lenth") and term not in self.fit.cells.blocks
+        return [self.missed(term), self.noise.errors[0] if replaced else None]
+
+    def guarded(self, noise: Noise, column: int) -> Noise:
+        missed = self.missed((column,))
+        return Noise(noise.kind, (*noise.errors, missed)) if missed and noise.errors else noise
+
+
+def _knows_better(lenth: Error, fit: Fit, saturated: bool) -> bool:
+    """Lenth's error replaces a residual on fewer df, or one that even the small effects exceed."""
+    if fit.rss == 0 or not saturated:
+        return fit.rss == 0 or lenth.df > fit.df
+    return f_tail(lenth.variance / (fit.rss / fit.df), lenth.df, fit.df) < LEAKING_P
+
+
+def is_crossed(cells: Cells) -> bool:
+    """Whether every legal combination of the levels that occur was tried."""
+    factors = Space(cells.space.factors[: cells.factors], cells.space.constraints)
+    points = cells.points[:, : cells.factors]
+    levels = [np.unique(column[~np.isnan(column)]) for column in points.T]
+    try:
+        most = len(points) * (20 if factors.constraints else 1)
+        return len(factors.combinations(levels, most)) <= len(points)
+    except StudyError:
+        return False

@@ -1,0 +1,67 @@
+"""What screening settles for refinement: which factors to hold, and what gain is worth having."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from doe_ml.analysis.verdicts.largest_change import GOOD_HALF_SHARE
+from doe_ml.analysis.verdicts.verdicts import screen
+from doe_ml.designs.region import Region
+from doe_ml.results.candidates import Evidence, gather, without_diverged
+from doe_ml.results.results import Note, Results
+from doe_ml.study.levels import spell_settings
+from doe_ml.study.study import Study
+
+CLIFF = 100  # scores beyond a jump of this factor say nothing of the gains that matter
+
+
+@dataclass(frozen=True)
+class Focus:
+    held: dict[int, float]  # coded values of negligible factors, by column of the choices
+    tolerance: float
+    strict: float  # the tolerance, capped where it is only a default
+    stated: bool  # whether the study gives a tolerance or a margin
+    notes: tuple[Note, ...] = ()
+
+    def narrow(self, region: Region) -> Region:
+        return Region(region.space, {**self.held, **region.held}) if self.held else region
+
+
+def focus_after(study: Study, design: Results, tolerance: float | None) -> Focus:
+    """From the finished design. `tolerance` is the one that the study states."""
+    design = without_diverged(design, CLIFF)
+    screening, tried = screen(design), gather(design)
+    margin = strict = screening.margin
+    # A factor that leaves the objective alone may still decide a required metric.
+    negligible = frozenset() if study.require else screening.negligible
+    if study.margin is None and len(tried.score):
+        # Cliffs make the default margin dwarf the differences among good settings. Its cap comes
+        # from the observed scores, as a small opening supports no fit.
+        strict = min(margin, GOOD_HALF_SHARE * float(tried.score.max() - np.median(tried.score)))
+        if negligible and strict < margin:
+            negligible &= screen(replace(design, margin=strict)).negligible if strict else set()
+    if tolerance is not None:
+        margin = strict = tolerance
+
+    held = _values(study, tried, negligible)
+    factors = study.space.choices.factors
+    settings = {factors[c].name: factors[c].domain.level(value) for c, value in held.items()}
+    text = f"Shown to be negligible, and so fixed while refining: {spell_settings(settings)}."
+    stated = tolerance is not None or study.margin is not None
+    return Focus(held, margin, strict, stated, (Note("fixed", text),) if held else ())
+
+
+def _values(study: Study, tried: Evidence, negligible: frozenset[str]) -> dict[int, float]:
+    """A negligible factor stays at the baseline, or else as in the best candidate that has it."""
+    space = study.space.choices
+    # Holding one of these could shut out good values of other factors.
+    entangled = {name for rule in space.constraints for name in rule.names}
+    entangled |= {space.factors[parent].name for parent in space.parents}
+    ranked = tried.coded[np.argsort(-tried.score, kind="stable")]
+    preferred = np.vstack([space.encode([study.baseline]), ranked])
+    held = {}
+    for column, factor in enumerate(space.factors):
+        values = preferred[~np.isnan(preferred[:, column]), column]
+        if factor.role == "tune" and factor.name in negligible - entangled and len(values):
+            held[column] = float(values[0])
+    return held

@@ -1,0 +1,32 @@
+"""A report on disk: the page or the Markdown, and the figures' own files."""
+
+import os
+from pathlib import Path
+
+from doe_ml.errors import DoeError
+from doe_ml.report.figures.figure import render
+from doe_ml.report.page.document import Report
+
+
+def write(report: Report, output: Path, figures: Path | None) -> None:
+    """Markdown cannot hold its figures, so they go into a folder beside it unless one is named."""
+    contents, folder = {}, figures
+    if output.suffix.lower() == ".md":
+        folder = figures or output.with_name(f"{output.stem}-figures")
+        text = report.markdown(Path(os.path.relpath(folder, output.parent)).as_posix())
+    else:
+        text = report.html()
+    for figure in report.figures:
+        if folder:
+            contents[folder / f"{figure.name}.svg"] = render(figure.panels, "svg")
+        if figures:
+            contents[figures / f"{figure.name}.pdf"] = render(figure.panels, "pdf")
+    # Nothing is written until everything is drawn, so that an older report outlives a failure.
+    for path, content in {**contents, output: text.encode()}.items():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        except OSError as error:
+            raise DoeError(
+                f"cannot write {path}: {error.strerror}. Choose another place."
+            ) from None

@@ -1,0 +1,1 @@
+"""The findings as sentences and tables, for any medium."""

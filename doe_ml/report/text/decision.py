@@ -1,0 +1,153 @@
+"""What a report opens with: the best settings, their scores, the verdicts and the next steps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from doe_ml.analysis.findings import Findings
+from doe_ml.analysis.views.curves import clear_interactions
+from doe_ml.analysis.winner.confirmation import rows_at
+from doe_ml.analysis.winner.scores import required_metrics
+from doe_ml.report.text import sentences
+from doe_ml.report.text.numbers import figure, listing, plus_minus
+from doe_ml.study.levels import identity, spell
+
+# Warnings that are themselves advice. The others stay among the caveats.
+_ADVICE = ("requirement_unmet", "requirement_unconfirmed", "unconfirmed", "tie", "edge", "stopped")
+_NO_RECOMMENDATION = ("requirement_unconfirmed", "unconfirmed", "constant_response")
+
+
+@dataclass(frozen=True)
+class Score:
+    label: str
+    value: str
+    note: str
+
+
+@dataclass(frozen=True)
+class Decision:
+    settings: dict[str, str]  # the most important first
+    scores: list[Score]
+    findings: list[str]
+    next_steps: list[str]
+    caveats: list[str]
+
+
+def decision(findings: Findings) -> Decision:
+    best = findings.best.settings
+    return Decision(
+        settings={f.name: spell(best[f.name]) for f in findings.factors if f.name in best},
+        scores=list(_scores(findings)) if findings.best.settings else [],
+        findings=sentences.verdicts(findings),
+        next_steps=list(_next_steps(findings)),
+        caveats=[sentences.brief(note) for note in findings.warnings if note.code not in _ADVICE],
+    )
+
+
+def _scores(findings: Findings) -> Iterator[Score]:
+    best, contexts = findings.best, _contexts(findings)
+    over = f", averaged over {listing(contexts)}" if contexts else ""
+    if score := best.confirmed:
+        value = plus_minus(score.mean, score.low, score.high, sign="")
+        note = f"on {sentences.fresh_seeds(score)}{over}: the score to quote"
+        yield Score(f"Confirmed {findings.response}", value, note)
+    if (gain := best.gain) and best.baseline:
+        note = f"the baseline scores {figure(best.baseline.mean, 5)} on the same seeds"
+        note += "" if sentences.is_clear(gain) else ": no clear difference"
+        yield Score("Against the baseline", plus_minus(gain.mean, gain.low, gain.high), note)
+    if best.observed is not None:
+        name = "Observed" if score else f"Observed {findings.response}"
+        note = f"in the trials that chose it{'' if score else f'{over}; unconfirmed'}"
+        yield Score(name, figure(best.observed, 5), note)
+        if not best.gain:
+            yield from _unconfirmed_gain(findings, best.observed)
+    if best.predicted is not None:
+        yield Score("Predicted", figure(best.predicted, 5), "by the fitted model")
+    for name, mean in best.metrics.items():
+        rules = (one.text for one in findings.workings.results.require if one.metric == name)
+        yield Score(name, figure(mean), f"required: {listing([*dict.fromkeys(rules)])}")
+
+
+def _unconfirmed_gain(findings: Findings, observed: float) -> Iterator[Score]:
+    results = findings.workings.results
+    if (baseline := results.space.choices.complete(results.baseline)) is None:
+        return
+    rows = rows_at(results, baseline) & (results.stage != "confirm")
+    if identity(baseline) == identity(findings.best.settings):
+        yield Score("Against the baseline", "no gain", "the baseline is itself the best")
+    elif rows.any() and results.succeeded[rows].all():
+        mean = float(results.response[rows].mean())
+        note = f"the baseline was observed at {figure(mean, 5)}; unconfirmed"
+        yield Score("Against the baseline", f"{observed - mean:+.3g}", note)
+
+
+def _next_steps(findings: Findings) -> Iterator[str]:
+    best, results = findings.best, findings.workings.results
+    codes = {note.code for note in findings.warnings}
+    if best.settings and codes.isdisjoint(_NO_RECOMMENDATION):
+        yield _about_the_winner(findings)
+    yield from _about_the_rivals(findings)
+    yield from (sentences.brief(n) for code in _ADVICE for n in findings.warnings if n.code == code)
+    roles = (
+        {results.space.factors[c].role == "context" for c in pair}
+        for pair in clear_interactions(findings)
+    )
+    if {True, False} in roles and len({identity(one.settings) for one in best.by_context}) > 1:
+        yield (
+            f"The leading settings change with {listing(_contexts(findings))}. To choose for one "
+            "case alone, see the table of each context's own best."
+        )
+    tuned = {factor.name for factor in results.space.factors if factor.role == "tune"}
+    small = [f.name for f in findings.factors if f.verdict == "negligible" and f.name in tuned]
+    if small and not results.observational:
+        yield f"Stop tuning {listing(small)}: take whatever is cheapest."
+    if not best.settings and not findings.trials.used:
+        yield "Find out why the trials failed, and run them again."
+
+
+def _about_the_winner(findings: Findings) -> str:
+    best, study, results = findings.best, findings.workings.study, findings.workings.results
+    baseline = results.space.choices.complete(results.baseline)
+    if best.confirmed is None and identity(best.settings) == identity(baseline):
+        return "Keep the baseline: nothing that was tried beat it."
+    if best.confirmed is None:
+        how = ": add `confirm: 5` to the study, and `doe run` it again"
+        how = " by finishing the study with `doe run`" if study and study.confirm else how
+        how = how if study and study.metric == findings.response else ""
+        return (
+            f"Confirm the best settings on fresh seeds{how}. They were picked by "
+            "their own score, so expect a little worse."
+        )
+    if best.gain is None or baseline is None:
+        return "Use the best settings, and quote their confirmed score."
+    means = required_metrics(results, baseline)
+    for rule in results.require:
+        if not rule.slack(np.array(means.get(rule.metric), dtype=float)) >= 0:
+            return f"Use the best settings: the baseline does not meet {rule.text}."
+    if best.gain.mean * (1 if findings.goal == "maximize" else -1) <= 0:
+        return "Keep the baseline: on fresh seeds, nothing beat it."
+    if sentences.is_clear(best.gain):
+        return "Replace the baseline with the best settings, and quote their confirmed score."
+    return "Claim no gain yet: the lead is within noise. A larger `confirm` may tell."
+
+
+def _about_the_rivals(findings: Findings) -> Iterator[str]:
+    settings, factors = findings.best.settings, findings.workings.results.space.factors
+    compared = (f.name for f in factors if f.role == "compare" and f.name in settings)
+    own = ", ".join(spell(settings[name]) for name in compared)
+    tied = [
+        rival
+        for one in findings.comparisons
+        if one.tuned and not sentences.differ(one)
+        for winner, rival in permutations(map(spell, (one.a, one.b)))
+        if winner == own
+    ]
+    if tied:
+        yield f"Do not claim that {own} beats {listing(tied)}. A larger `confirm` may tell."
+
+
+def _contexts(findings: Findings) -> list[str]:
+    factors = findings.workings.results.space.factors
+    return list(dict.fromkeys(factor.name for factor in factors if factor.role == "context"))

@@ -1,0 +1,216 @@
+"""The tables behind the findings, as text that any medium can lay out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from doe_ml.analysis.effects.effects import Effect
+from doe_ml.analysis.findings import Findings
+from doe_ml.analysis.views.curves import MOST_LINES, clear_interactions, interaction
+from doe_ml.analysis.winner.pareto import Pareto
+from doe_ml.analysis.winner.surface import Surface
+from doe_ml.linear.distributions import finite
+from doe_ml.report.text.numbers import figure, p_value, percent, plus_minus
+from doe_ml.study.levels import spell, spell_settings
+from doe_ml.study.terms import column_label
+
+MOST_ROWS = 40
+MOST_MEAN_TABLES, MOST_LEVELS = 2, 12
+_TESTS = {"tukey": "Tukey's test", "corrected_t": "corrected t-test", "paired_t": "paired t-test"}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: int = 1  # how many columns hold text, before those that hold figures
+    notes: Sequence[str] = ()
+
+
+def tables(findings: Findings) -> list[Table]:
+    found = [
+        _factors(findings),
+        _anova(findings),
+        _effects(findings),
+        *_cell_means(findings),
+        *_comparisons(findings),
+    ]
+    found += [*_ranks(findings), _contexts(findings)]
+    if findings.pareto:
+        found.insert(0, _pareto(findings.pareto))
+    if findings.surface:
+        found.append(_surface(findings.surface))
+    return [_shortened(table) for table in found if table.rows]
+
+
+def _shortened(table: Table) -> Table:
+    if len(table.rows) <= MOST_ROWS + 1:
+        return table
+    note = f"{len(table.rows) - MOST_ROWS} more rows are in the JSON output."
+    return Table(
+        table.title, table.headers, table.rows[:MOST_ROWS], table.words, [note, *table.notes]
+    )
+
+
+def _factors(findings: Findings) -> Table:
+    rows = [
+        [f.name, f.verdict, f.guarantee, percent(f.share), p_value(f.p), figure(f.change, 3)]
+        for f in findings.factors
+    ]
+    notes = [f"The margin is {figure(findings.margin, 3)}. {findings.scope}"] * bool(findings.scope)
+    headers = ["factor", "verdict", "guarantee", "share", "p (Holm)", "largest change"]
+    return Table("Factors", headers, rows, words=3, notes=notes)
+
+
+def _anova(findings: Findings) -> Table:
+    anova, fit, terms, notes = findings.anova, findings.diagnostics, findings.anova.terms, []
+    if anova.residual.df == 0 and not findings.lenth and any(row.df == 0 for row in terms):
+        terms = ()  # with more terms than trials, idle factors get the active ones' effects
+    if len(terms) > MOST_ROWS:
+        largest = set(sorted(terms, key=lambda row: -(row.ss or 0))[:MOST_ROWS])
+        notes.append(f"{len(terms) - MOST_ROWS} smaller terms are in the JSON output.")
+        terms = tuple(row for row in terms if row in largest)
+    rows = [[t.term, str(t.df), figure(t.ss, 5), figure(t.f), p_value(t.p)] for t in terms]
+    if rows:
+        rows.append(["residual", str(anova.residual.df), figure(anova.residual.ss, 5), "", ""])
+    if fit.r2 is not None:
+        predicted = "" if fit.predicted_r2 is None else f", predicted R² {fit.predicted_r2:.3f}"
+        notes.append(f"R² {fit.r2:.3f}{predicted}.")
+    if (lack := anova.lack_of_fit) and lack.p is not None:
+        notes.append(f"Lack of fit against pure error: F {figure(lack.f)}, p {p_value(lack.p)}.")
+    notes += [
+        f"If the levels nested in {row.term} are a random sample, its p is {p_value(row.p_nested)}."
+        for row in terms
+        if row.p_nested is not None
+    ]
+    if lenth := findings.lenth:
+        beyond = [one.term for one in lenth.effects if abs(one.effect) > lenth.me]
+        notes.append(
+            f"Lenth's method: PSE {figure(lenth.pse)}, margin of error {figure(lenth.me)}, "
+            f"simultaneous {figure(lenth.sme)}. Beyond the margin: {', '.join(beyond) or 'none'}."
+        )
+    title = f"ANOVA (type {'I' * anova.ss_type}) of {findings.trials.tested:,} trials"
+    return Table(title, ["term", "df", "sum of squares", "F", "p"], rows, notes=notes)
+
+
+def _effects(findings: Findings) -> Table:
+    def change(effect: Effect) -> str:
+        name = effect.branch or effect.factor
+        if isinstance(effect.level, bool) and isinstance(effect.versus, bool):
+            return f"{'with' if effect.level else 'without'} {name}:"
+        return f"{name} {spell(effect.level)}, not {spell(effect.versus)}:"
+
+    known = [effect for effect in findings.effects if effect.estimate is not None]
+    rows = [[change(e), plus_minus(e.estimate, e.low, e.high)] for e in known]
+    notes = ["Each is an average over the other factors, and over the ranges of any nested in it."]
+    if (designed := findings.workings.designed) and designed.one_at_a_time:
+        notes = ["Each holds with the other factors at the baseline."]
+    headers = ["change", findings.response]
+    if clear_interactions(findings) and any(e.at_baseline for e in known):
+        headers.append("at the baseline")
+        for row, local in zip(rows, (e.at_baseline for e in known), strict=True):
+            row.append(plus_minus(local.estimate, local.low, local.high) if local else "")
+    if unknown := [e.branch or e.factor for e in findings.effects if e.estimate is None]:
+        notes.append(
+            f"Changes that cannot be estimated are left out: {', '.join(dict.fromkeys(unknown))}."
+        )
+    return Table("Effects", headers, rows, notes=notes)
+
+
+def _cell_means(findings: Findings) -> Iterator[Table]:
+    """Where two factors interact, their average effects do not tell the story."""
+    designed = findings.workings.designed
+    if designed is None:
+        return
+    for pair in clear_interactions(findings)[:MOST_MEAN_TABLES]:
+        fit, space = designed.fit, designed.fit.cells.space
+        across, down = sorted(pair, key=lambda column: len(fit.model.coding.levels[column]))
+        curves = interaction(fit, designed.noise, down, across)
+        if not 0 < len(curves) <= MOST_LINES:
+            continue
+        coded = next(iter(curves.values())).coded
+        shown = range(len(coded)) if len(coded) <= MOST_LEVELS else (0, len(coded) // 2, -1)
+        rows = [
+            [spell(space.factors[down].domain.level(coded[row], 4))]
+            + [figure(finite(curve.mean[row])) for curve in curves.values()]
+            for row in shown
+        ]
+        name, label = (column_label(space, column) for column in (down, across))
+        levels = [spell(space.factors[across].domain.level(level, 4)) for level in curves]
+        yield Table(f"Fitted {findings.response} by {name} and {label}", [name, *levels], rows)
+
+
+def _comparisons(findings: Findings) -> Iterator[Table]:
+    for tuned, title in ((True, "Tuned levels, on fresh seeds"), (False, "Levels, pair by pair")):
+        pairs = [one for one in findings.comparisons if one.tuned == tuned]
+        rows = [
+            [
+                one.factor, spell(one.a), spell(one.b), plus_minus(one.estimate, one.low, one.high),
+                p_value(one.p_adjusted), percent(one.probability),
+            ]
+            for one in pairs
+        ]  # fmt: skip
+        if any(one.estimate is not None for one in pairs):
+            headers = ["factor", "A", "B", "A - B", "p", "A wins"]
+            yield Table(f"{title} ({_TESTS[pairs[0].test]})", headers, rows, words=3)
+
+
+def _ranks(findings: Findings) -> Iterator[Table]:
+    for ranking in findings.ranks:
+        ordered = sorted(zip(ranking.mean_ranks, map(spell, ranking.levels), strict=True))
+        note = (
+            f"Friedman's p is {p_value(ranking.friedman.p)}. Mean ranks more than "
+            f"{ranking.critical_difference:.2f} apart differ (Nemenyi)."
+        )
+        yield Table(
+            f"Ranks over {ranking.data_sets} levels of {ranking.across}",
+            [ranking.factor, "mean rank"],
+            [[level, f"{rank:.2f}"] for rank, level in ordered],
+            notes=[note],
+        )
+
+
+def _contexts(findings: Findings) -> Table:
+    rows = [
+        [spell_settings(one.context), spell_settings(one.settings), figure(one.observed, 5)]
+        for one in findings.best.by_context
+    ]
+    return Table(
+        "Each context's own best, unconfirmed", ["context", "settings", "observed"], rows, 2
+    )
+
+
+def _pareto(pareto: Pareto) -> Table:
+    rows = [
+        [
+            spell_settings(point.settings)
+            + " (misses a requirement)" * (not point.meets_requirements),
+            *map(figure, point.metrics.values()),
+        ]
+        for point in pareto.front
+    ]
+    goals = ", ".join(f"{goal} {name}" for name, goal in pareto.goals.items())
+    note = f"Observed means, unconfirmed: {len(rows):,} of {pareto.candidates:,} candidates."
+    return Table(f"Pareto front ({goals})", ["settings", *pareto.goals], rows, notes=[note])
+
+
+def _surface(surface: Surface) -> Table:
+    def spelt(settings: dict[str, float]) -> str:
+        return ", ".join(f"{name}={value:.4g}" for name, value in settings.items())
+
+    rows = [
+        [f"best at radius {p.radius:g}", spelt(p.settings), figure(p.predicted, 5)]
+        for p in surface.path
+    ]
+    if surface.nature:
+        nature = f"{surface.nature}{', on a ridge' if surface.near_ridge else ''}"
+        rows.insert(
+            0, [f"stationary ({nature})", spelt(surface.stationary), figure(surface.predicted, 5)]
+        )
+    lack = surface.lack_of_fit_p
+    tested = "cannot be tested without noisy repeats" if lack is None else f"p {p_value(lack)}"
+    note = (
+        f"Fitted to {surface.trials:,} trials, R² {surface.r2:.3f}; lack of fit {tested}. "
+        "Radius 1 reaches from the centre of a range to its end."
+    )
+    return Table("Response surface", ["point", "settings", "predicted"], rows, 2, [note])

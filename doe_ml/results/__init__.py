@@ -1,0 +1,1 @@
+"""Finished trials as arrays, and as the one table of candidates."""

@@ -1,0 +1,116 @@
+"""Finished trials as arrays: what the analysis and the refinement work on."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from doe_ml.errors import suggestion
+from doe_ml.study.domains import Floats, Ints, Mask
+from doe_ml.study.file.factors import MAX_MAGNITUDE
+from doe_ml.study.levels import Settings
+from doe_ml.study.requirements import Requirement
+from doe_ml.study.space import Space
+from doe_ml.study.study import Study
+from doe_ml.study.trials import Outcome, Trial
+
+DIVERGED = 1e6  # a diverged score is this many times the size of every better one, and of 1
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that the reader must be told. `code` is for programs and `text` for people."""
+
+    code: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Results:
+    """A study's finished trials, or a table's rows. Arrays have one entry for each."""
+
+    space: Space
+    coded: Floats  # (rows, factors); NaN only where a factor's `when` is not met
+    response: Floats  # NaN where the trial failed
+    metric: str
+    maximize: bool
+    stage: NDArray[np.str_]  # design, refine or confirm; a plain table is all design
+    # Whole-number labels by block name. Rows alike in every block make one replicate.
+    blocks: Mapping[str, Ints] = field(default_factory=dict)
+    overlap: float | None = None  # n_test / n_train, where replicates re-split one data set
+    baseline: Settings = field(default_factory=dict)
+    margin: float | None = None
+    aggregate: Literal["mean", "rank"] = "mean"
+    observational: bool = False  # the settings were chosen by looking at results
+    notes: tuple[Note, ...] = ()  # what was inferred, or left out, on the way in
+    require: tuple[Requirement, ...] = ()
+    metrics: Mapping[str, Floats] = field(
+        default_factory=dict
+    )  # required or asked for; NaN if none
+
+    @property
+    def score(self) -> Floats:
+        """The response, turned so that higher is better."""
+        return self.response if self.maximize else -self.response
+
+    @property
+    def succeeded(self) -> Mask:
+        return np.isfinite(self.response)
+
+    def take(self, rows: Mask | Ints) -> "Results":
+        return replace(
+            self,
+            coded=self.coded[rows],
+            response=self.response[rows],
+            stage=self.stage[rows],
+            blocks={name: labels[rows] for name, labels in self.blocks.items()},
+            metrics={name: values[rows] for name, values in self.metrics.items()},
+        )
+
+
+def beyond_jump(response: Floats, maximize: bool, jump: float) -> Mask:
+    """Going from the best result to the worst, those after the size first leaps by this factor."""
+    order = np.argsort(-response if maximize else response)
+    sizes = np.maximum.accumulate(np.maximum(np.abs(response[order]), 1))
+    beyond = np.zeros(len(response), dtype=bool)
+    beyond[order[1:]] = np.logical_or.accumulate(sizes[1:] > jump * sizes[:-1])
+    return beyond
+
+
+def study_results(
+    study: Study, trials: Sequence[Trial], outcomes: Mapping[str, Outcome], also: Iterable[str] = ()
+) -> Results:
+    """The trials that have finished, in the order given, with their seeds as the block.
+
+    `also` names metrics to carry along, besides the required ones.
+    """
+    finished = [trial for trial in trials if trial.id in outcomes]
+    ended = [outcomes[trial.id] for trial in finished]
+    reported = [outcome.metrics if outcome.status == "done" else {} for outcome in ended]
+
+    def column(name: str) -> Floats:
+        if any(reported) and not any(name in metrics for metrics in reported):
+            known = suggestion(name, next(filter(None, reported)))
+            key = "require" if name in required else ""
+            raise study.error(key, f"no trial reports the metric {name}. {known}")
+        values = np.array([metrics.get(name, np.nan) for metrics in reported], dtype=float)
+        return np.where(np.abs(values) <= MAX_MAGNITUDE, values, np.nan)
+
+    required = [rule.metric for rule in study.require]
+    return Results(
+        space=study.space,
+        coded=study.space.encode([trial.settings for trial in finished]),
+        response=column(study.metric),
+        metric=study.metric,
+        maximize=study.maximize,
+        stage=np.array([trial.stage for trial in finished], dtype=np.str_),
+        blocks={"seed": np.array([trial.seed for trial in finished], dtype=np.intp)},
+        overlap=study.overlap,
+        baseline=study.baseline,
+        margin=study.margin,
+        aggregate=study.aggregate,
+        require=study.require,
+        metrics={name: column(name) for name in (*required, *also)},
+    )

@@ -1,0 +1,246 @@
+"""The runner that starts a program for each trial, and reads the metrics that it prints."""
+
+import os
+import re
+import select
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from doe_ml.errors import RunnerError, suggestion
+from doe_ml.runners.command.output import OutputReader, Rule
+from doe_ml.runners.command.template import Argument, as_word, fill_line, parse_argument, split_line
+from doe_ml.runners.protocol import Job, Setup
+from doe_ml.runners.source_files import listed_files, missing_file, module_files, with_local_imports
+from doe_ml.study.levels import Level
+
+if TYPE_CHECKING:
+    from doe_ml.runners.command.options import MetricOptions
+
+SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".r", ".jl", ".js", ".lua", ".pl", ".rb")
+QUOTED_OUTPUT = 600  # characters; a stored cause is cut short, and the last line matters most
+PIPE_BYTES = 1 << 16
+POLL_SECONDS = 0.1
+# A shell script or a container that loses its program to one of these exits with 128 more.
+FATAL_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS)
+_PYTHON = re.compile(r"python[\d.]*")
+_NOT_AN_INT = re.compile(r"invalid (?:int value|literal for int\(\) with base 10): '(.+)'")
+
+
+class CommandFailed(Exception):
+    """The program ran, and gave no result. This fails one trial."""
+
+    def __init__(self, message: str, returncode: int = 0) -> None:
+        super().__init__(message)
+        self.returncode = returncode  # below 0 for a signal, which makes the trial a crash
+
+
+class CommandRunner:
+    """`run: python train.py --lr {lr}`. The program starts in the study's folder."""
+
+    portable = True
+
+    def __init__(self, setup: Setup) -> None:
+        from doe_ml.runners.command.options import CommandOptions
+        from doe_ml.runners.options import read_options
+        from doe_ml.study.file.factors import RESERVED_NAMES
+
+        options = read_options(CommandOptions, setup)
+        self._setup = setup
+        try:
+            self._arguments = [parse_argument(word) for word in split_line(options.run)]
+        except ValueError as problem:
+            raise setup.error(f"the command line {problem}", "run") from None
+        if not self._arguments:
+            raise setup.error("the command line is empty.", "run")
+        self._env = {name: parse_argument(as_word(value)) for name, value in options.env.items()}
+        self._rules = {name: _rule(name, given, setup) for name, given in options.metrics.items()}
+        self._levels = {name: (level,) for name, level in setup.fixed.items()} | dict(setup.levels)
+        # Programs echo their arguments, and a setting is no metric.
+        self._not_metrics = {*self._levels, *RESERVED_NAMES}
+        self._check_placeholders()
+        self._named_files = [*self._scripts(), *listed_files(options.files, setup)]
+
+    @cached_property
+    def files(self) -> tuple[Path, ...]:
+        return with_local_imports(self._named_files, self._setup.folder)
+
+    def run(self, job: Job) -> Mapping[str, float]:
+        values = {"python": sys.executable, "trial_dir": str(job.folder.absolute())}
+        values |= {"seed": str(job.seed), **job.settings}
+        if "trial_dir" in self._used:
+            job.folder.mkdir(parents=True, exist_ok=True)
+        reader = OutputReader(self._setup.metric, self._rules, self._not_metrics)
+        with self._start(values) as process:
+            try:
+                _relay(process, reader)
+            except BaseException:
+                process.kill()
+                raise
+        status = -(code - 128) if (code := process.returncode) - 128 in FATAL_SIGNALS else code
+        if problem := _exit_problem(status) or self._objective_problem(reader):
+            if last_lines := "\n".join(reader.last_lines)[-QUOTED_OUTPUT:]:
+                problem += _whole_number_advice(last_lines, job.settings)
+                problem += f" Its last lines:\n{last_lines}"
+            raise CommandFailed(problem, status)
+        return {name: value for name, value in reader.values.items() if isinstance(value, float)}
+
+    def _start(self, values: Mapping[str, Level]) -> "subprocess.Popen[bytes]":
+        words = fill_line(self._arguments, values)
+        words[0] = os.path.expanduser(words[0])  # noqa: PTH111, as Path would turn ./x into x
+        # Unbuffered, the log is whole when a timeout ends the program.
+        env = {"PYTHONUNBUFFERED": "1", **os.environ}
+        for name, argument in self._env.items():
+            env.pop(name, None)
+            if filled := argument.fill(values):
+                env[name] = " ".join(filled)
+        try:
+            # One pipe for both streams keeps their order, on which "the last one wins" rests.
+            return subprocess.Popen(
+                words,
+                cwd=self._setup.folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            )
+        except OSError as error:
+            raise self._cannot_start(words[0], error) from None
+
+    def _cannot_start(self, program: str, error: OSError) -> RunnerError:
+        problem = f"cannot start {program} ({error.strerror})."
+        if (self._setup.folder / program).is_file():
+            advice = f"Name its interpreter first, as in `python {program}`."
+        elif _PYTHON.fullmatch(program):
+            problem = f"{program} is not on the PATH."
+            other = "write python3, " if shutil.which("python3") else ""
+            advice = f"Activate your environment, {other}or write {{python}} for doe's own Python."
+        else:
+            advice = "Check its spelling and the PATH, or give its whole path."
+        return self._setup.error(f"{problem} {advice}", "run")
+
+    def _objective_problem(self, reader: OutputReader) -> str | None:
+        name = self._setup.metric
+        value = reader.values.get(name)
+        if isinstance(value, float):
+            return None
+        if value is not None:
+            return f"the program printed {name} as {value[:40]}, which is not a plain number."
+        if pattern := self._rules.get(name, Rule()).pattern:
+            return f"no line of the program's output matches {name}'s pattern, {pattern.pattern}."
+        near = f" {suggestion(name, reader.values)}" if reader.values else ""
+        return f"the program never printed {name}=NUMBER, nor {name} in a JSON line.{near}"
+
+    @cached_property
+    def _used(self) -> set[str]:
+        return {p.name for a in (*self._arguments, *self._env.values()) for p in a.placeholders}
+
+    def _check_placeholders(self) -> None:
+        for key, arguments in ("run", self._arguments), ("env", self._env.values()):
+            for argument in arguments:
+                if problem := _placeholder_problem(argument, self._levels):
+                    raise self._setup.error(problem, key)
+        for name in self._levels:
+            if name not in self._used:
+                raise self._setup.setting_error(
+                    f"the command line never uses {name}, so it could have no effect. "
+                    f"Add --{name} {{{name}}} to `run`, or use {{{name}}} under `env`.",
+                    name,
+                )
+
+    def _scripts(self) -> Iterator[Path]:
+        """Other files on the line may be the program's output, which changes with each trial."""
+        folder, before = self._setup.folder, ""
+        for index, argument in enumerate(self._arguments):
+            words = list(self._spellings(argument))
+            for word in words:
+                path = folder / word
+                is_script = word.lower().endswith(SCRIPT_SUFFIXES)
+                if before == "-m":
+                    yield from module_files(f"{word}.__main__", [folder])
+                elif (is_script or (index == 0 and word.startswith("./"))) and path.is_file():
+                    yield path
+                elif is_script and index == 1 and _PYTHON.fullmatch(Path(before).name):
+                    raise self._setup.error(missing_file(path), "run")
+            before = words[0] if words else ""
+
+    def _spellings(self, argument: Argument) -> Iterator[str]:
+        """What an argument can become, where at most one setting goes into it."""
+        levels = {"python": (sys.executable,), **self._levels}
+        match [placeholder.name for placeholder in argument.placeholders]:
+            case []:
+                yield from argument.fill({}) or ()
+            case [name]:
+                for level in levels.get(name, ()):
+                    yield from argument.fill({name: level}) or ()
+
+
+def _placeholder_problem(argument: Argument, levels: Mapping[str, tuple[Level, ...]]) -> str | None:
+    known = [*levels, "seed", "trial_dir", "python"]
+    for placeholder in argument.placeholders:
+        name, form = placeholder.name, placeholder.form
+        if name not in known:
+            return (
+                f"{{{name}}} is neither a factor nor a fixed setting. {suggestion(name, known)} "
+                "For a brace as text, double it."
+            )
+        if form and form != "each" and not placeholder.flag:
+            return f"{{{name}:{form}}} has an unknown form. {suggestion(form, ['flag', 'each'])}"
+        if form and len(argument.parts) > 1:
+            return f"{{{name}:{form}}} must be an argument of its own, with spaces around it."
+        if placeholder.flag and not all(isinstance(v, bool) for v in levels.get(name, [0])):
+            return f"{{{name}:{form}}} needs {name} to be true or false. Write --{name} {{{name}}}."
+    return None
+
+
+def _whole_number_advice(output: str, settings: Mapping[str, Level]) -> str:
+    refused = _NOT_AN_INT.findall(output)
+    names = [name for name, v in settings.items() if isinstance(v, float) and as_word(v) in refused]
+    return f" If {names[0]} is a whole number, give its range `integer: true`." if names else ""
+
+
+def _rule(name: str, given: "MetricOptions", setup: Setup) -> Rule:
+    try:
+        pattern = re.compile(given.pattern) if given.pattern else None
+    except re.error as error:
+        problem = f"the pattern of {name} is not a regular expression: {error}."
+        raise setup.error(problem, "metrics", name) from None
+    if pattern and pattern.groups > 1:
+        problem = f"the pattern of {name} may have one group, the number. Write others as (?:...)."
+        raise setup.error(problem, "metrics", name)
+    return Rule(pattern, given.take)
+
+
+def _relay(process: "subprocess.Popen[bytes]", reader: OutputReader) -> None:
+    """Copy the output to ours, which is the trial's log, until the program has ended.
+
+    The end of the pipe is no guide: a child that the program left behind may hold it open.
+    """
+    assert process.stdout is not None
+    pipe = process.stdout.fileno()
+    waiting = select.poll()
+    waiting.register(pipe, select.POLLIN)
+    reads_after_exit = 32  # more than a pipe holds
+    with open(1, "wb", closefd=False) as log:
+        while reads_after_exit:
+            ended = process.poll() is not None
+            reads_after_exit -= ended
+            if waiting.poll(0 if ended else 1000 * POLL_SECONDS):
+                if not (piece := os.read(pipe, PIPE_BYTES)):
+                    break
+                log.write(piece)
+                log.flush()
+                reader.feed(piece)
+    reader.close()
+    process.wait()
+
+
+def _exit_problem(status: int) -> str | None:
+    if status < 0:
+        return f"the program was ended by signal {-status} ({signal.strsignal(-status)})."
+    return f"the program exited with status {status}." if status else None

@@ -1,0 +1,1 @@
+"""The data sets, splits and preprocessing that the built-in runners share."""

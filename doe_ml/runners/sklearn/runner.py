@@ -1,0 +1,35 @@
+"""The runner for scikit-learn estimators. Only workers import scikit-learn and read the data."""
+
+from functools import cached_property
+from pathlib import Path
+
+from doe_ml.runners.data.splits import overlap
+from doe_ml.runners.protocol import Runner, Setup
+from doe_ml.runners.sklearn.options import data_sources, model_paths, read_sklearn_options
+from doe_ml.runners.source_files import with_local_imports
+from doe_ml.runners.training import ModelRunner
+from doe_ml.runners.user_code import source_files, split_import_path
+
+
+class SklearnRunner(ModelRunner):
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._options = options = read_sklearn_options(setup)
+        self._models = model_paths(options, setup)
+        self._sources = data_sources(options, setup)
+        self.overlap = overlap(options.test_fraction, options.folds)
+        self._own_code = [
+            file
+            for path in (*self._models.values(), *options.steps.values())
+            for file in source_files(split_import_path(path)[0], [setup.folder], setup)
+        ]
+
+    @cached_property
+    def files(self) -> tuple[Path, ...]:
+        tables = [path for path in self._sources.values() if path]
+        return with_local_imports([*tables, *self._own_code], self._setup.folder)
+
+    def _new_trainer(self) -> Runner:
+        from doe_ml.runners.sklearn.trainer import Trainer
+
+        return Trainer(self._setup, self._options, self._models, self._sources)

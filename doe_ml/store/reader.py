@@ -1,0 +1,90 @@
+"""A study's stored rounds and outcomes, for anyone to read, also while a run is going."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from doe_ml.errors import suggestion
+from doe_ml.store.database import decode_metrics, explained, reading
+from doe_ml.store.paths import Layout
+from doe_ml.study.file.factors import MAX_MAGNITUDE
+from doe_ml.study.study import Study
+from doe_ml.study.trials import Outcome, Round
+
+UNSCORED = "the stored result has no finite"  # of one that was done by another objective
+
+
+@dataclass(frozen=True)
+class Stored:
+    rounds: list[Round]
+    outcomes: dict[str, Outcome]  # by trial; also of trials that an edit has left outside the study
+    overlap: float | None  # the study's own, or else what the runner declared at the last run
+
+
+def read_stored(study: Study) -> Stored:
+    """Empty where the study has no store. Raises `StoreError` for a damaged or newer one."""
+    if study.path is None:
+        return Stored([], {}, study.overlap)
+    layout = Layout.beside(study.path)
+    with reading(layout) as database:
+        rounds = database.execute("SELECT stage, points, notes FROM rounds ORDER BY number")
+        issued = rounds.fetchall()
+        results = database.execute(
+            "SELECT trial, status, metrics, error, seconds FROM results"
+        ).fetchall()
+        declared = database.execute("SELECT overlap FROM runs ORDER BY id DESC LIMIT 1").fetchone()
+    with explained(layout.database):
+        return Stored(
+            rounds=[
+                Round(stage, tuple(json.loads(points)), json.loads(notes))
+                for stage, points, notes in issued
+            ],
+            outcomes={
+                trial: judged(Outcome(status, decode_metrics(metrics), *rest), study.metric)
+                for trial, status, metrics, *rest in results
+            },
+            overlap=study.overlap or (declared and declared[0]),
+        )
+
+
+class Scores(Mapping[str, Outcome]):
+    """Outcomes cut down to what a run decides by, the objective, at a tenth of their memory."""
+
+    def __init__(self, study: Study) -> None:
+        self._metric = study.metric
+        self._whole = bool(study.require)  # then other metrics decide too
+        self._kept: dict[str, float | Outcome] = {}
+
+    def add(self, trial: str, outcome: Outcome) -> None:
+        whole = self._whole or outcome.status != "done"
+        self._kept[trial] = outcome if whole else outcome.metrics[self._metric]
+
+    def __getitem__(self, trial: str) -> Outcome:
+        kept = self._kept[trial]
+        return kept if isinstance(kept, Outcome) else Outcome("done", {self._metric: kept})
+
+    def __contains__(self, trial: object) -> bool:
+        return trial in self._kept
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kept)
+
+    def __len__(self) -> int:
+        return len(self._kept)
+
+
+def judged(outcome: Outcome, metric: str) -> Outcome:
+    """The objective may have been edited since. A trial is done if it has a value for this one."""
+    value = outcome.metrics.get(metric, math.nan)
+    done = abs(value) <= MAX_MAGNITUDE
+    if done == (outcome.status == "done"):
+        return outcome
+    if done:
+        return replace(outcome, status="done", error=None)
+    error = f"{UNSCORED} {metric}."
+    if math.isfinite(value):
+        error = f"the trial's {metric} is {value:g}, so it has diverged."
+    elif metric not in outcome.metrics:
+        error += f" {suggestion(metric, outcome.metrics)}"
+    return replace(outcome, status="failed", error=error)

@@ -1,0 +1,1 @@
+"""The Gaussian process that both the refinement and the findings predict with."""

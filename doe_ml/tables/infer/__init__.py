@@ -1,0 +1,1 @@
+"""What a table's columns are: factors, blocks, the response or other metrics."""

@@ -1,0 +1,117 @@
+"""The factors and blocks of a table: those that the user named, and those inferred for the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+
+from doe_ml.errors import TableError
+from doe_ml.study.domains import Mask
+from doe_ml.study.file.schema import MAX_FACTORS
+from doe_ml.tables.infer import roles
+from doe_ml.tables.infer.columns import Column, read_column
+from doe_ml.tables.infer.measurements import find_measurements
+from doe_ml.tables.infer.names import hint
+from doe_ml.tables.infer.notes import left_out_notes
+from doe_ml.tables.infer.response import Response
+from doe_ml.tables.options import Choices
+from doe_ml.tables.read.tools import Source
+
+
+@dataclass(frozen=True)
+class Selection:
+    factors: list[Column]
+    blocks: list[Column]
+    left_out: dict[str, str]  # the reason, by column
+
+
+def select(source: Source, choices: Choices, response: Response, designed: Mask) -> Selection:
+    def read(names: Sequence[str]) -> list[Column]:
+        return [read_column(choices.label(name), source.frame[name], source.tool) for name in names]
+
+    if choices.exact_terms:
+        return _checked(
+            Selection(read(choices.factors or []), read(choices.block), {}), len(designed)
+        )
+
+    # To call a column categorical or logarithmic is to call it a factor.
+    named = choices.factors or list(dict.fromkeys([*choices.categorical, *choices.log]))
+    named = [name for name in named if name not in choices.block]
+    blocks = read(choices.block or [name for name in source.blocks if name not in named])
+    taken = {source.response, response.status_column, *named, *choices.block, *source.blocks}
+    known = source.frame.columns if source.settings is None else source.settings
+    rest = [name for name in known if name not in taken]
+    if choices.factors is not None:
+        rest = [name for name in rest if hint(choices.label(name)) == "block"]
+    others, factors = read(rest), read(named)
+    suspected = [] if choices.block or source.tool == "doe" else roles.find_blocks(others)
+
+    left_out: dict[str, str] = {}
+    if choices.factors is None:
+        order = [choices.label(name) for name in source.frame.columns]
+        others = [column for column in others if column not in suspected]
+        if source.tool == "doe":
+            left_out = _not_varied_by_study(others, factors, blocks, response, source)
+        else:
+            left_out = roles.find_non_factors(
+                others,
+                factors,
+                [*blocks, *suspected],
+                response.values,
+                after_response=set(order[order.index(source.response) :]),
+                all_settings=source.settings is not None,
+            )
+        factors += [column for column in others if column.name not in left_out]
+        factors.sort(key=lambda column: order.index(column.name))
+    for column in suspected:
+        if roles.pairs_rows(column, factors):
+            blocks.append(column)
+        else:
+            left_out[column.name] = roles.UNPAIRED
+    return _checked(Selection(factors, blocks, left_out), len(designed))
+
+
+def _not_varied_by_study(
+    columns: Sequence[Column],
+    named: Sequence[Column],
+    blocks: Sequence[Column],
+    response: Response,
+    source: Source,
+) -> dict[str, str]:
+    """An export has the factors and then the metrics, of which the response may not be first."""
+    varied, frame = [column for column in columns if column.varies], source.frame
+    stage = frame["stage"].astype(str).to_numpy()
+    if (stage == "design").all():
+        measured = set(find_measurements(varied, named, blocks, response.values, ()))
+    else:
+        # Refinement makes factors look as irregular as metrics. But each confirming seed gets the
+        # same few settings, so a column with more values than that is measured.
+        confirming = stage == "confirm"
+        settings = frame["seed"][confirming].value_counts().max() if confirming.any() else np.inf
+        measured = {c.name for c in varied if len(set(c.codes[confirming])) > settings}
+        measured |= {c.name for c in varied if hint(c.name) == "measurement" and not c.listed}
+    factors = list(takewhile(lambda column: column.name not in measured, varied))
+    return {
+        column.name: roles.MEASURED if column.varies else roles.CONSTANT
+        for column in columns
+        if column not in factors
+    }
+
+
+def _checked(selection: Selection, rows: int) -> Selection:
+    if not selection.factors:
+        if rows == 1:
+            raise TableError("the table has one row to analyse, so nothing can be compared.")
+        reasons = [note.text for note in left_out_notes(selection.left_out)]
+        advice = " ".join(reasons) or "Give each setting that you varied a column."
+        raise TableError(f"no column looks like a factor, so nothing can be compared. {advice}")
+    for column in (*selection.factors, *selection.blocks):
+        if not column.levels:
+            raise TableError(f"{column.name} is blank in every row. Leave it out of the options.")
+    if len(selection.factors) > MAX_FACTORS:
+        raise TableError(
+            f"there are {len(selection.factors):,} factors, and the limit is {MAX_FACTORS}. "
+            "Name those that you varied with --factors."
+        )
+    return selection

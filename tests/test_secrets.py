@@ -1,0 +1,45 @@
+import json
+
+import pytest
+
+from doe_ml.secrets import masked
+
+
+@pytest.mark.parametrize(
+    "study",
+    [
+        {"runner": {"env": {"ANYTHING": "hunter2"}}},
+        {"runner": {"env": {"A": "xx-hunter2"}, "run": "train xx-hunter2"}},
+        {"runner": {"run": "python t.py --api-key hunter2 --lr {lr}"}},
+        {"runner": {"run": "python t.py --fast --hf_token=hunter2"}},
+        {"runner": {"run": "python t.py --password 'two hunter2'"}},
+        {"runner": {"run": "python t.py logger.apiKey=hunter2"}},
+        {"runner": {"run": "env WANDB=hunter2 python t.py"}},
+        {"runner": {"run": "sh -c 'export A_B=\"x hunter2\"; t'"}},
+        {"runner": {"run": "curl -H 'Authorization: Bearer hunter2' -u me:hunter2"}},
+        {"runner": {"run": 't --config \'{"secret": "hunter2"}\''}},
+        {"runner": {"run": "t hf_hunter2AbCdEfGhIjKlMnOpQrSt"}},
+        {"runner": {"arguments": ["--token", "hunter2"]}},
+        {"runner": {"data": "postgres://me:p@hunter2@db/table"}},
+        {"runner": {"data": "https://store/file.csv?sig=hunter2&x=1"}},
+        {"fixed": {"client": {"accessToken": "hunter2"}}},
+        {"fixed": {"OPENAI_API_KEY": "hunter2"}},
+        {"factors": {"data": ["https://me:hunter2@store/a.csv"]}},
+        {"cluster": {"job_script_prologue": ["login hunter2"]}},
+        {"cluster": {"job_extra_directives": ["--export=a=hunter2"]}},
+    ],
+)
+def test_a_secret_is_masked(study):
+    text = json.dumps(masked(study))
+    assert "hunter2" not in text
+    assert "***" in text
+
+
+def test_what_explains_a_study_stays():
+    study = {
+        "runner": {"run": "python t.py --lr {lr} --pad-token {pad_token} --max-tokens 9 N={n} a=1"},
+        "factors": {"env": ["CartPole-v1", "Ant-v4"], "pad_token": ["a", "b"], "C": ["K=1", "K=2"]},
+        "baseline": {"pad_token": "a"},
+        "fixed": {"env": "Ant-v4", "tokenizer": "bpe", "max_tokens": 512, "keys": 3},
+    }
+    assert masked(study) == study
