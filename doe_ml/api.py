@@ -1,7 +1,6 @@
 """The front door for Python: whatever the command line does, a notebook can do."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -174,9 +173,8 @@ def write_report(
 def _analyze_study(
     path: Path, maximize: str | None, minimize: str | None, **model: Any
 ) -> "Analysis":
+    from doe_ml.campaign.state import StudyState
     from doe_ml.notebook import Analysis
-    from doe_ml.stages.schedule import Schedule
-    from doe_ml.store.reader import read_stored
     from doe_ml.study.file.load import load_study
 
     if maximize and minimize:
@@ -184,15 +182,13 @@ def _analyze_study(
             "give --maximize or --minimize, not both. For two metrics there is --pareto."
         )
     study = load_study(path)
-    stored = read_stored(study)
-    if not stored.outcomes:
+    state = StudyState(study)
+    if not state.outcomes:
         raise DoeError(f"{path}: no trial has finished yet. Start them with `doe run {path}`.")
-    schedule = Schedule(replace(study, overlap=stored.overlap))
     metric = maximize or minimize
     if metric is None or (metric, bool(maximize)) == (study.metric, study.maximize):
-        return Analysis.of(schedule.findings(stored.rounds, stored.outcomes, **model), study)
-    analysis = schedule.findings_on(metric, bool(maximize), stored.rounds, stored.outcomes, **model)
-    return Analysis.of(analysis, study)
+        return Analysis.of(state.findings(**model), study)
+    return Analysis.of(state.findings_on(metric, bool(maximize), **model), study)
 
 
 def _listed(names: Names | None) -> list[str]:

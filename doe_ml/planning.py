@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from doe_ml.campaign.state import StudyState
 from doe_ml.designs.quality.aliases import Aliases, aliases
 from doe_ml.designs.quality.balance import Balance, balance
 from doe_ml.designs.quality.model_matrix import Examined, examine
@@ -18,8 +19,6 @@ from doe_ml.runners.data.splits import overlap
 from doe_ml.runners.registry import open_runner, runner_setup
 from doe_ml.runners.sklearn.options import read_sklearn_options
 from doe_ml.runners.training import JAX_RUNNERS
-from doe_ml.stages.schedule import Schedule
-from doe_ml.store.reader import read_stored
 from doe_ml.study.file.load import load_study
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Trial
@@ -112,19 +111,16 @@ def plan_schema() -> dict[str, Any]:
 def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
     """Plan a study, given as a value, a file or a mapping. Stored results sharpen the figures."""
     study = given if isinstance(given, Study) else load_study(given)
-    stored = read_stored(study)
-    stated = _stated_overlap(study)
-    study = replace(study, overlap=study.overlap or stated or stored.overlap)
-    schedule = Schedule(study)
-    design, trials = schedule.design_round(stored.rounds), schedule.trials(stored.rounds)
+    state = StudyState(replace(study, overlap=study.overlap or _stated_overlap(study)))
+    study, design, trials = state.study, state.design, state.trials()
     examined = examine(study.space, study.space.encode(design.points))
     summary = DesignSummary(
-        type=design.notes["type"],
+        type=design.type,
         points=len(design.points),
         trials=len(design.points) * len(study.seeds),
         replicates=len(study.seeds),
         contexts=len(study.space.contexts),
-        reason=design.notes["reason"],
+        reason=design.reason,
         automatic=study.design.type == "auto",
     )
     return Plan(
@@ -133,8 +129,8 @@ def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
         budget=_split(study, summary.trials),
         balance=balance(examined),
         aliases=aliases(examined),
-        power=_power(study, examined, *_noise_and_margin(study, trials, stored.outcomes)),
-        progress=_progress(trials, stored.outcomes),
+        power=_power(study, examined, *_noise_and_margin(study, trials, state.outcomes)),
+        progress=_progress(trials, state.outcomes),
         trials=trials,
     )
 

@@ -11,9 +11,10 @@ import numpy as np
 from generated_tasks import GeneratedTask
 from tuners import study_of
 
+from doe_ml.results.rounds import Round
 from doe_ml.stages.schedule import Schedule
 from doe_ml.study.file.load import load_study
-from doe_ml.study.trials import Outcome, Round
+from doe_ml.study.trials import Outcome
 
 TASK = GeneratedTask("training", 908)
 PROPOSALS = 6

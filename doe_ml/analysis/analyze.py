@@ -19,7 +19,7 @@ from doe_ml.analysis.winner.confirmation import compare_rivals
 from doe_ml.analysis.winner.pareto import pareto_front
 from doe_ml.analysis.winner.scores import Best, as_confirmed, describe_best
 from doe_ml.analysis.winner.surface import given_surface, surface_near
-from doe_ml.analysis.winner.winner import Choice, leader, standings
+from doe_ml.analysis.winner.winner import choose, observed_arm
 from doe_ml.linear.anova import anova
 from doe_ml.linear.cells import collapse
 from doe_ml.linear.choose_terms import choose_model, given_model
@@ -27,6 +27,7 @@ from doe_ml.linear.diagnostics import diagnose
 from doe_ml.linear.lenth import lenth
 from doe_ml.linear.model import Modelled
 from doe_ml.results.results import Note, Results
+from doe_ml.results.rounds import Choice
 from doe_ml.study.domains import Floats
 
 _VERDICT_ORDER = ("active", "undecided", "negligible")
@@ -115,14 +116,15 @@ def _with_winner(
         )
     fit, cells = modelled.fit, modelled.fit.cells
 
-    if choice is None or not refined:
-        table = standings(searched, cells)
-        choice = choice or as_confirmed(results, leader(results, table))
-        if screening.modelled and not refined and choice.meets and not choice.rivals:
-            findings = _warned(
-                findings, *advice.winner_notes(results, screening, table, screening.modelled)
-            )
-    best = describe_best(results, cells, choice, fit)
+    arm = observed_arm(searched)
+    if choice is None and (leader := choose([arm], results)):
+        choice = as_confirmed(results, leader)
+    if choice is None:
+        return findings
+    if not refined and choice.meets and not choice.rivals:
+        notes = advice.winner_notes(results, screening, arm, modelled)
+        findings = _warned(findings, *notes, *advice.reliability_notes(arm, results))
+    best = describe_best(results, choice, fit)
     findings = _warned(findings, *advice.requirement_notes(results, choice, best))
     if terms:
         surface = given_surface(fit, results.maximize)

@@ -15,6 +15,7 @@ from doe_ml.linear.diagnostics import Diagnostics
 from doe_ml.linear.lenth import Lenth
 from doe_ml.linear.model import Modelled
 from doe_ml.results.results import Note, Results
+from doe_ml.results.rounds import Stopped
 from doe_ml.study.levels import Settings
 from doe_ml.study.study import Study
 
@@ -57,7 +58,7 @@ class Findings:
     ranks: tuple[Ranking, ...] = ()
     pareto: Pareto | None = None
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
-    stopped: Literal["no improvement", "budget"] | None = None
+    stopped: Stopped | None = None
     inferred: tuple[str, ...] = ()  # how a table was read
     warnings: tuple[Note, ...] = ()
     workings: Workings = field(kw_only=True, repr=False, compare=False)

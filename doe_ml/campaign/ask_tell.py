@@ -1,17 +1,15 @@
 """Trials for another scheduler to run, and their results back: `doe ask` and `doe tell`."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from doe_ml.campaign.state import StudyState, open_study
 from doe_ml.errors import DoeError, TableError
-from doe_ml.stages.schedule import Schedule
-from doe_ml.store.paths import Layout
-from doe_ml.store.reader import UNSCORED, judged, read_stored
-from doe_ml.store.writer import Writer, writing
+from doe_ml.store.reader import UNSCORED, judged
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Trial
 
@@ -38,11 +36,8 @@ class Receipt:
 
 def ask_study(study: Study, retry_failed: bool = False) -> list[Trial]:
     """The trials that have no result yet, which are the same until results are told."""
-    with _desk(study) as desk:
-        desk.begin(again=desk.failed() if retry_failed else ())
-        if not (pending := desk.advance()):
-            desk.check_for_a_result()
-        return pending
+    with _opened(study) as state:
+        return _exchange(state, (), _failed(state) if retry_failed else ())
 
 
 def tell_study(study: Study, table: "Path | DataFrame") -> Receipt:
@@ -51,9 +46,9 @@ def tell_study(study: Study, table: "Path | DataFrame") -> Receipt:
 
     reports, notes = read_reports(table, study)
     ended = [report for report in reports if report.outcome]
-    with _desk(study) as desk:
-        trials = desk.trials()
-        if faults := list(_faults(reports, trials, desk.outcomes, study)):
+    with _opened(study) as state:
+        trials = {trial.id: trial for trial in state.trials()}
+        if faults := list(_faults(reports, trials, state.outcomes, study)):
             more = [f"and {len(faults) - FAULTS_SHOWN:,} more."] * (len(faults) > FAULTS_SHOWN)
             head = f"{table if isinstance(table, Path) else 'the table'} was refused"
             lines = [f"{head}, and nothing of it was stored.", *faults[:FAULTS_SHOWN], *more]
@@ -61,74 +56,47 @@ def tell_study(study: Study, table: "Path | DataFrame") -> Receipt:
         new: dict[str, tuple[Trial, Outcome, str | None]] = {}
         for report in ended:
             name = report.trial
-            if name in trials and (outcome := _news(report, desk.outcomes.get(name), study)):
-                new[name], desk.outcomes[name] = (trials[name], outcome, report.host), outcome
-        desk.begin()
-        desk.store.record_all(new.values())
-        if not (pending := desk.advance()):
-            desk.check_for_a_result()
+            if name in trials and (outcome := _news(report, state.outcomes.get(name), study)):
+                new[name], state.outcomes[name] = (trials[name], outcome, report.host), outcome
+        pending = _exchange(state, new.values(), ())
         return Receipt(
             stored=len(new),
-            failed=sum(desk.outcomes[name].status != "done" for name in new),
+            failed=sum(state.outcomes[name].status != "done" for name in new),
             known=len(ended) - len(new),
-            blank=sum(report.trial not in desk.outcomes for report in reports),
+            blank=sum(report.trial not in state.outcomes for report in reports),
             pending=len(pending),
             notes=tuple(notes),
         )
 
 
-class _Desk:
-    """A study's store for one errand."""
-
-    def __init__(self, study: Study, store: Writer) -> None:
-        store.reinstate(study.metric)
-        stored = read_stored(study)
-        self.store, self.outcomes = store, stored.outcomes
-        self._study, self._rounds, self._overlap = study, stored.rounds, stored.overlap
-        self._schedule = Schedule(replace(study, overlap=stored.overlap))
-
-    def trials(self) -> dict[str, Trial]:
-        return {trial.id: trial for trial in self._schedule.trials(self._rounds)}
-
-    def failed(self) -> list[str]:
-        ended = (trial for trial in self.trials() if trial in self.outcomes)
-        return [trial for trial in ended if self.outcomes[trial].status != "done"]
-
-    def check_for_a_result(self) -> None:
-        if len(failed := self.failed()) == len(self.trials()):
-            raise DoeError(
-                f"all {len(failed):,} trials failed, so the study cannot go on. The failures are "
-                "stored: `doe status` shows them, and `doe ask --retry-failed` gives them again."
-            )
-
-    def begin(self, again: Sequence[str] = ()) -> None:
-        # The code of the last `doe run` is handed on, so that the next one still notices an edit.
-        last = self.store.last_run()
-        code = last.code if last else {}
-        self.store.begin(self._study, self._overlap, code, again, runs_trials=False)
-        for trial in again:
-            del self.outcomes[trial]
-
-    def advance(self) -> list[Trial]:
-        while True:
-            step = self._schedule.next(self._rounds, self.outcomes)
-            if step.issue:
-                self._rounds.append(step.issue)
-            self.store.plan(self._schedule.trials(self._rounds), step.issue)
-            if step.pending or not step.issue:
-                self.store.end("waiting" if step.pending else "finished", step.stopped)
-                return step.pending
-
-
-@contextmanager
-def _desk(study: Study) -> Iterator[_Desk]:
+def _opened(study: Study) -> AbstractContextManager[StudyState]:
     if study.path is None:
         raise DoeError("ask and tell keep results beside the study's file. Give its path.")
-    layout = Layout.beside(study.path)
-    if not layout.database.exists():
-        Schedule(study).design_round([])  # a study that cannot be planned leaves no store
-    with writing(layout, errand=True) as store:
-        yield _Desk(study, store)
+    return open_study(study, errand=True)
+
+
+def _failed(state: StudyState) -> list[str]:
+    ended = (trial.id for trial in state.trials() if trial.id in state.outcomes)
+    return [trial for trial in ended if state.outcomes[trial].status != "done"]
+
+
+def _exchange(
+    state: StudyState, told: Collection[tuple[Trial, Outcome, str | None]], again: Sequence[str]
+) -> list[Trial]:
+    """Store the told results, each with its host, and give the trials that are then pending."""
+    store = state.store
+    assert store, "a study from a file has one"
+    # The code of the last `doe run` is handed on, so that the next one still notices an edit.
+    state.begin(last.code if (last := store.last_run()) else {}, again, runs_trials=False)
+    store.record_all(told)
+    step = state.advance()
+    store.end("waiting" if step.pending else "finished", step.stopped)
+    if not step.pending and len(failed := _failed(state)) == len(state.trials()):
+        raise DoeError(
+            f"all {len(failed):,} trials failed, so the study cannot go on. The failures are "
+            "stored: `doe status` shows them, and `doe ask --retry-failed` gives them again."
+        )
+    return step.pending
 
 
 def _faults(

@@ -14,16 +14,16 @@ SAMPLE = 200  # trials that show which levels there are
 _PARTICULARS = re.compile(r"0x[0-9a-f]+|-?\d[\d.e+-]*|'[^']*'|\"[^\"]*\"|\bt[a-z2-7]{12}\b")
 
 
-class Tripwire:
-    """Trips once enough trials have failed in one way, and none has ended in any other.
+class EarlyFailures:
+    """Stops a run once enough trials have failed in one way, and none has ended in any other.
 
-    It also trips once as many have succeeded, and none has reported a required metric.
+    It also stops it once as many have succeeded, and none has reported a required metric.
     """
 
     def __init__(
         self, space: Space, pending: Sequence[Trial], required: Iterable[str] = ()
     ) -> None:
-        self._needed = _fair_trial(space, pending[:SAMPLE])
+        self._needed = _trials_to_cover(space, pending[:SAMPLE])
         self._kinds: set[str] = set()
         self._seen = self._done = 0
         self._awaited = set(required)
@@ -41,7 +41,7 @@ class Tripwire:
         return bool(self._awaited) and self._done >= self._needed
 
     @property
-    def tripped(self) -> bool:
+    def should_stop(self) -> bool:
         alike = len(self._kinds) == 1 and "done" not in self._kinds
         return (alike and self._seen >= self._needed) or self.unreported
 
@@ -53,7 +53,7 @@ def kind_of(status: str, error: str | None) -> str:
     return f"{status}: " + _PARTICULARS.sub("#", error.partition("\n")[0])
 
 
-def _fair_trial(space: Space, trials: Sequence[Trial]) -> int:
+def _trials_to_cover(space: Space, trials: Sequence[Trial]) -> int:
     """How many trials it takes to visit every part of every factor.
 
     Until then, like failures may only mean that one model or one end of a range is bad.

@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
-from doe_ml.campaign.early_failures import Tripwire
+from doe_ml.campaign.early_failures import EarlyFailures
 from doe_ml.campaign.progress import Progress, Watcher
+from doe_ml.campaign.state import StudyState, open_study
 from doe_ml.errors import DoeError, RunnerError, StoreError, TrialsFailedError
 from doe_ml.execution.choose import Placement
 from doe_ml.execution.local.worker import SETTING_UP
@@ -22,16 +23,14 @@ from doe_ml.results.results import study_results
 from doe_ml.runners.function.runner import CallableRunner
 from doe_ml.runners.protocol import Job
 from doe_ml.runners.registry import callable_setup, open_runner
-from doe_ml.stages.schedule import Schedule
 from doe_ml.store.lock import already_running, holder
 from doe_ml.store.paths import Layout
 from doe_ml.store.provenance import Code
-from doe_ml.store.reader import Scores, judged, read_stored
+from doe_ml.store.reader import Scores, judged
 from doe_ml.store.resume import to_run_again
-from doe_ml.store.writer import Writer, writing
 from doe_ml.study.levels import spell_settings
 from doe_ml.study.study import Study
-from doe_ml.study.trials import Round, Trial
+from doe_ml.study.trials import Trial
 
 if TYPE_CHECKING:
     from doe_ml.analysis.findings import Findings
@@ -69,23 +68,23 @@ def run_study(
     else:
         setup = callable_setup(study)
         runner = CallableRunner(function, setup)
-    overlap = getattr(runner, "overlap", None)
-    schedule = Schedule(replace(study, overlap=study.overlap or overlap))
     code = Code(study, getattr(runner, "files", ()), function)
     files = dict.fromkeys(code.own_files) if keep_results else code.own_files
 
     with ExitStack() as stack:
         home = layout or stack.enter_context(_scratch(study))
         executor = placement.executor(study, setup, runner, function, files, home.jobs)
-        campaign = _Campaign(schedule, executor, home, Scores(study))
-        if layout:
-            if restart or not layout.database.exists():
-                schedule.design_round([])  # a study that cannot be planned changes nothing
-            store = stack.enter_context(writing(layout, restart))
-            campaign.resume(store, code, overlap, retry_failed, keep_results)
+        state = stack.enter_context(open_study(study, runner, restart))
+        again: set[str] = set()
+        if store := state.store:
+            trials = state.trials()
+            again = to_run_again(store, code, trials, state.outcomes, retry_failed, keep_results)
+        state.begin(code.digests, again, runs_trials=True)
+        state.outcomes = Scores(study, state.outcomes)
+        run = _Run(state, executor, home, again, code if store and not keep_results else None)
         with closing(executor):  # no trial may outlive the lock
-            campaign.run(watcher or (lambda progress: None))
-    return schedule.findings(campaign.rounds, campaign.outcomes)
+            run.to_the_end(watcher or (lambda progress: None))
+    return state.findings()
 
 
 @contextmanager
@@ -106,68 +105,45 @@ def _check_options(keep_results: bool, restart: bool) -> None:
 
 
 @dataclass
-class _Campaign:
-    schedule: Schedule
+class _Run:
+    """Executes a study's pending trials, round after round."""
+
+    state: StudyState
     executor: Executor
     layout: Layout
-    outcomes: Scores
-    store: Writer | None = None
-    retried: set[str] = field(default_factory=set)
-    rounds: list[Round] = field(default_factory=list)
-    code: Code | None = None  # set where an edit during the run must stop it
+    retried: set[str]
+    code: Code | None  # set where an edit during the run must stop it
     kills: Counter[str] = field(default_factory=Counter)
 
-    def resume(
-        self, store: Writer, code: Code, overlap: float | None, retry: bool, keep_results: bool
-    ) -> None:
-        study = self.schedule.study
-        store.reinstate(study.metric)
-        stored = read_stored(study)
-        trials = self.schedule.trials(stored.rounds)
-        self.retried = to_run_again(store, code, trials, stored.outcomes, retry, keep_results)
-        store.begin(study, overlap, code.digests, self.retried)
-        self.store, self.rounds = store, stored.rounds
-        self.code = None if keep_results else code
-        for trial, outcome in stored.outcomes.items():
-            if trial not in self.retried:
-                self.outcomes.add(trial, outcome)
-
-    def run(self, watcher: Watcher) -> None:
-        study = self.schedule.study
+    def to_the_end(self, watcher: Watcher) -> None:
+        state, study = self.state, self.state.study
         progress = Progress(study)
-        # A small opening may lie wholly on bad ground, which refinement goes on to leave.
-        borne = min(EXPLORED * study.candidate_cost, MOST_FAILURES) if study.refine else 0
+        # A small opening may lie wholly where trials fail, which refinement goes on to leave.
+        tolerated = min(EXPLORED * study.candidate_cost, MOST_FAILURES) if study.refine else 0
         while True:
-            step = self.schedule.next(self.rounds, self.outcomes)
-            if step.issue:
-                self.rounds.append(step.issue)
-            trials = self.schedule.trials(self.rounds)
-            if self.store:
-                self.store.plan(trials, step.issue)
-            progress.plan(trials, self.outcomes)
+            step = state.advance()
+            progress.plan(trials := state.trials(), state.outcomes)
             # Untried trials go first, so that a study that was stopped in error still gets on.
-            self._execute(
-                sorted(step.pending, key=lambda t: t.id in self.retried), progress, watcher
-            )
-            finished = not (step.issue or step.pending)
-            if progress.best is None and (finished or progress.failed >= borne):
+            pending = sorted(step.pending, key=lambda trial: trial.id in self.retried)
+            self._execute(pending, progress, watcher)
+            if progress.best is None and (not pending or progress.failed >= tolerated):
                 raise self._nothing_works(trials, progress)
-            if finished:
+            if not pending:
                 break
-        if self.store:
-            self.store.end("finished", step.stopped)
+        if state.store:
+            state.store.end("finished", step.stopped)
 
     def _execute(self, pending: Sequence[Trial], progress: Progress, watcher: Watcher) -> None:
         """Run the trials, or as many as it takes to see that none will succeed."""
-        study, waiting = self.schedule.study, deque(pending)
+        study, waiting = self.state.study, deque(pending)
         progress.stage = pending[0].stage if pending else progress.stage
         required = [rule.metric for rule in study.require]
-        tripwire = Tripwire(study.space, pending, required) if progress.best is None else None
+        early = EarlyFailures(study.space, pending, required) if progress.best is None else None
         running: dict[str, Trial] = {}
         edited: list[str] = []
         while True:
             # A stop waits for the trials under way: failures are quick, and successes slow.
-            stopping = bool(edited or (tripwire and tripwire.tripped))
+            stopping = bool(edited or (early and early.should_stop))
             for _ in range(0 if stopping else min(self.executor.room(len(waiting)), len(waiting))):
                 if edited := self.code.edited() if self.code else []:
                     stopping = True
@@ -184,8 +160,8 @@ class _Campaign:
                 watcher(progress)
             if over:
                 break
-            if self.store:
-                self.store.save(running)
+            if self.state.store:
+                self.state.store.save(running)
             for answer in self.executor.collect(TICK):
                 outcome = without_secrets(judged(answer.outcome, study.metric), study)
                 attempt = answer if outcome is answer.outcome else replace(answer, outcome=outcome)
@@ -194,10 +170,10 @@ class _Campaign:
                     waiting.appendleft(trial)
                     continue
                 progress.add(trial, attempt.outcome)
-                if tripwire:
-                    tripwire.see(attempt.outcome)
-        if tripwire and tripwire.unreported:  # raises, with the line and the nearest name
-            study_results(study, pending, self.outcomes)
+                if early:
+                    early.see(attempt.outcome)
+        if early and early.unreported:  # raises, with the line and the nearest name
+            study_results(study, pending, self.state.outcomes)
         if edited:
             raise StoreError(
                 f"{', '.join(edited)} changed during the run, so no more trials were started. "
@@ -209,16 +185,16 @@ class _Campaign:
         if attempt.killed:
             self.kills[trial.id] += 1
         counts = not attempt.killed or self.kills[trial.id] >= TRIES
-        if self.store:
+        if self.state.store:
             if attempt.packages:
-                self.store.meet(attempt.host, attempt.packages)
-            self.store.record(trial, attempt.outcome, attempt.host, counts)
+                self.state.store.meet(attempt.host, attempt.packages)
+            self.state.store.record(trial, attempt.outcome, attempt.host, counts)
         if counts:
-            self.outcomes.add(trial.id, attempt.outcome)
+            self.state.outcomes[trial.id] = attempt.outcome
         return counts
 
     def _nothing_works(self, trials: Sequence[Trial], progress: Progress) -> TrialsFailedError:
-        failed = [(t, self.outcomes[t.id]) for t in trials if t.id in self.outcomes]
+        failed = [(t, self.state.outcomes[t.id]) for t in trials if t.id in self.state.outcomes]
         trial, outcome = (progress.failures or failed)[0]
         if len(failed) < len(trials):
             head = f"the first {len(failed)} trials all failed alike, so the study was stopped."
@@ -227,9 +203,12 @@ class _Campaign:
         lines = [head, f"{spell_settings(trial.settings)}: {outcome.error}"]
         log = self.layout.log(trial.id)
         if output := last_lines(log):
-            lines += [f"The end of {log if self.store else 'its log'}:", indent(output, "    ")]
-        if self.store:
-            self.store.end("failing")
+            lines += [
+                f"The end of {log if self.state.store else 'its log'}:",
+                indent(output, "    "),
+            ]
+        if self.state.store:
+            self.state.store.end("failing")
             option = "" if progress.failures else " with --retry-failed"
             lines.append(f"Fix the cause and run the study again{option}. They will be retried.")
         return TrialsFailedError("\n".join(lines))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from doe_ml.store.paths import Layout
 from doe_ml.store.queries import (
@@ -15,10 +15,13 @@ from doe_ml.store.queries import (
     read_results,
     read_tallies,
 )
-from doe_ml.store.reader import judged, read_stored
+from doe_ml.store.reader import judged
 from doe_ml.study.study import Study
-from doe_ml.study.trials import Ending, Round, Stage, Trial
+from doe_ml.study.trials import Ending, Stage
 from doe_ml.tables.export import Listing
+
+if TYPE_CHECKING:
+    from doe_ml.campaign.state import StudyState
 
 State: TypeAlias = Literal["not started", "running", "unfinished", "finished"]
 
@@ -88,7 +91,7 @@ def read_status(study: Study) -> Status:
     """The stored plan is used while it is the study's, which keeps this quick."""
     layout = _layout(study)
     activity = read_activity(study, layout)
-    trials = None if activity.planned else _trials(study, read_stored(study).rounds)
+    trials = None if activity.planned else _read(study).trials()
     tallies, stored = read_tallies(study, layout, activity.running, trials)
     leader = (max if study.maximize else min)((t.best for t in tallies if t.best), default=None)
     failed = [trial for tally in tallies for trial in tally.failed]
@@ -121,9 +124,9 @@ def read_status(study: Study) -> Status:
 def list_trials(study: Study, details: bool = False) -> Listing:
     """Every trial of the study in run order, the pending ones too."""
     layout = _layout(study)
-    running, stored = read_activity(study, layout).running, read_stored(study)
+    running, state = read_activity(study, layout).running, _read(study)
     origins = read_origins(layout) if details else None
-    return Listing(study, _trials(study, stored.rounds), stored.outcomes, running, origins)
+    return Listing(study, state.trials(), state.outcomes, running, origins)
 
 
 def _layout(study: Study) -> Layout:
@@ -131,10 +134,10 @@ def _layout(study: Study) -> Layout:
     return Layout.beside(study.path)
 
 
-def _trials(study: Study, rounds: list[Round]) -> list[Trial]:
-    from doe_ml.stages.schedule import Schedule
+def _read(study: Study) -> "StudyState":
+    from doe_ml.campaign.state import StudyState  # a stored plan spares this import
 
-    return Schedule(study).trials(rounds)
+    return StudyState(study)
 
 
 def _state(activity: Activity) -> State:

@@ -11,7 +11,7 @@ import numpy as np
 
 from doe_ml.results.results import Results
 from doe_ml.study.domains import Categories, Floats, Ints
-from doe_ml.study.space import Factor, Space, distinct_rows
+from doe_ml.study.space import Factor, Space
 from doe_ml.study.terms import Term
 
 MAX_BLOCK_LEVELS = 500  # a larger block is not fitted, which costs only precision
@@ -141,7 +141,7 @@ def collapse(results: Results) -> Cells:
     """Needs at least one row that succeeded."""
     if not results.succeeded.all():
         results = results.take(results.succeeded)
-    first, point = distinct_rows(results.coded)
+    first, point = results.points
     replicate = np.zeros(len(point), dtype=np.intp)
     blocks: dict[Factor, Ints] = {}
     for name, labels in results.blocks.items():

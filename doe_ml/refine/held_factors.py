@@ -1,18 +1,16 @@
 """What screening settles for refinement: which factors to hold, and what gain is worth having."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from doe_ml.analysis.verdicts.largest_change import GOOD_HALF_SHARE
+from doe_ml.analysis.verdicts.largest_change import GOOD_HALF_SHARE, MOST_GOOD_HALVES
 from doe_ml.analysis.verdicts.verdicts import screen
 from doe_ml.designs.region import Region
-from doe_ml.results.candidates import Evidence, gather, without_diverged
+from doe_ml.results.candidates import Candidates, tabulate
 from doe_ml.results.results import Note, Results
 from doe_ml.study.levels import spell_settings
 from doe_ml.study.study import Study
-
-CLIFF = 100  # scores beyond a jump of this factor say nothing of the gains that matter
 
 
 @dataclass(frozen=True)
@@ -28,18 +26,18 @@ class Focus:
 
 
 def focus_after(study: Study, design: Results, tolerance: float | None) -> Focus:
-    """From the finished design. `tolerance` is the one that the study states."""
-    design = without_diverged(design, CLIFF)
-    screening, tried = screen(design), gather(design)
+    """Read the screening of the finished design. `tolerance` is the one that the study states."""
+    screening, tried = screen(design), tabulate(design)
     margin = strict = screening.margin
-    # A factor that leaves the objective alone may still decide a required metric.
-    negligible = frozenset() if study.require else screening.negligible
     if study.margin is None and len(tried.score):
         # Cliffs make the default margin dwarf the differences among good settings. Its cap comes
         # from the observed scores, as a small opening supports no fit.
-        strict = min(margin, GOOD_HALF_SHARE * float(tried.score.max() - np.median(tried.score)))
-        if negligible and strict < margin:
-            negligible &= screen(replace(design, margin=strict)).negligible if strict else set()
+        gaps = tried.score.max() - np.quantile(tried.score, [0.5, 0.75])
+        margin = min(margin, MOST_GOOD_HALVES * float(gaps[1]) or margin)
+        strict = min(margin, GOOD_HALF_SHARE * float(gaps[0]))
+    small = {one.name for one in screening.verdicts if (one.change_bound or 0) < strict}
+    # A factor that leaves the objective alone may still decide a required metric.
+    negligible = frozenset() if study.require else screening.negligible & small
     if tolerance is not None:
         margin = strict = tolerance
 
@@ -51,7 +49,7 @@ def focus_after(study: Study, design: Results, tolerance: float | None) -> Focus
     return Focus(held, margin, strict, stated, (Note("fixed", text),) if held else ())
 
 
-def _values(study: Study, tried: Evidence, negligible: frozenset[str]) -> dict[int, float]:
+def _values(study: Study, tried: Candidates, negligible: frozenset[str]) -> dict[int, float]:
     """A negligible factor stays at the baseline, or else as in the best candidate that has it."""
     space = study.space.choices
     # Holding one of these could shut out good values of other factors.

@@ -1,4 +1,4 @@
-"""The untried, legal point of a region that a rule values most."""
+"""Maximising an acquisition function over the untried, legal points of a region."""
 
 from collections.abc import Callable, Sequence
 
@@ -21,7 +21,7 @@ def best_point(
     rng: np.random.Generator,
     steps: Sequence[float] = STEPS,
 ) -> Floats:
-    """A coded matrix of one row, or of none if no point is left."""
+    """Maximise `rule` by random search. Gives one coded row, or none if no point is left."""
     known = set(_keys(tried))
 
     def untried(coded: Floats) -> Floats:

@@ -7,9 +7,9 @@ least certain, which is the step toward a D-optimal design.
 import numpy as np
 
 from doe_ml.designs.region import Region
-from doe_ml.refine.acquisition import ANCHORS, Offer
-from doe_ml.refine.arm import Arm
+from doe_ml.refine.acquisition import ANCHORS, Proposal
 from doe_ml.refine.maximize import best_point
+from doe_ml.refine.search import Search
 from doe_ml.study.domains import Floats, Mask
 from doe_ml.study.terms import Coding, Term
 
@@ -21,24 +21,24 @@ STEPS = np.geomspace(0.5, 0.001, 12).tolist()  # of the search for the optimum, 
 MOST_COLUMNS = 1000  # beyond this no budget pays for the interactions, so they are left out
 
 
-def propose_classically(
-    arm: Arm, centre: Floats, count: int, left: int, rng: np.random.Generator
-) -> Offer:
-    """`count` of the `left` candidates. The last round runs the optimum of whatever it has."""
-    region, tried = arm.region, arm.tried
+def propose_second_order(
+    arm: Search, centre: Floats, count: int, left: int, rng: np.random.Generator
+) -> Proposal:
+    """Propose `count` of the `left` candidates. The last round runs the fitted optimum."""
+    region, tried = arm.narrowed, arm.tried
     worked = tried.take(tried.failed == tried.failed.min())
     near = region.runnable(_around(region, centre, rng))
     coding = Coding(region.space, np.vstack([near, worked.coded]))
     terms = _second_order(coding, region)
     model = coding.matrix(terms, worked.coded)
-    doubt = np.linalg.inv(model.T @ model + RIDGE * np.eye(model.shape[1]))
-    coefficients = doubt @ (model.T @ (worked.score - worked.score.mean()))
+    covariance = np.linalg.inv(model.T @ model + RIDGE * np.eye(model.shape[1]))
+    coefficients = covariance @ (model.T @ (worked.score - worked.score.mean()))
 
     def on_good_ground(coded: Floats) -> Mask:
         """Failed trials are left out of the fit, so it must be kept away from them."""
         return np.asarray(tried.worked[region.distances(coded, tried.coded).argmin(axis=1)])
 
-    def height(coded: Floats) -> Floats:
+    def fitted_score(coded: Floats) -> Floats:
         # Ground that is more likely than not to miss a requirement lies below all that is not.
         chance, fitted = arm.feasibility.chance(coded), coding.matrix(terms, coded) @ coefficients
         lowered = (np.log(chance) - 1) * (np.abs(coefficients).sum() + 1)
@@ -46,14 +46,16 @@ def propose_classically(
 
     def optimum(taken: Floats) -> Floats:
         anchors = worked.coded[np.argsort(-worked.score)[:ANCHORS]]
-        return best_point(region, height, anchors, np.vstack([tried.coded, taken]), rng, STEPS)
+        return best_point(
+            region, fitted_score, anchors, np.vstack([tried.coded, taken]), rng, STEPS
+        )
 
     def is_new(coded: Floats, known: Floats) -> Mask:
         return np.asarray(region.distances(coded, known).min(axis=1, initial=np.inf) > SAME**2)
 
     near = near[is_new(near, tried.coded) & on_good_ground(near)]
     rows = coding.matrix(terms, near)
-    variance = ((rows @ doubt) * rows).sum(axis=1)
+    variance = ((rows @ covariance) * rows).sum(axis=1)
     estimable = bool(variance.max(initial=0) < 1e-3 / RIDGE)
 
     points = centre[:0]
@@ -64,13 +66,13 @@ def propose_classically(
     while len(points) < count:
         if unused.any():
             row = int(np.argmax(np.where(unused, variance, -np.inf)))
-            point, unused[row], pull = near[[row]], False, doubt @ rows[row]
-            doubt = doubt - np.outer(pull, pull) / (1 + variance[row])
+            point, unused[row], pull = near[[row]], False, covariance @ rows[row]
+            covariance = covariance - np.outer(pull, pull) / (1 + variance[row])
             variance = variance - (rows @ pull) ** 2 / (1 + variance[row])
         elif not len(point := optimum(points)):
             break
         points = np.vstack([points, point])
-    return Offer(points, aimed=estimable)
+    return Proposal(points, aimed=estimable)
 
 
 def _second_order(coding: Coding, region: Region) -> list[Term]:

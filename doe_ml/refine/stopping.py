@@ -5,18 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doe_ml.refine.arm import Arm
 from doe_ml.refine.held_factors import Focus
+from doe_ml.refine.search import Search
 from doe_ml.study.file.schema import RefineSection
 
 CLASSICAL_PATIENCE = 6  # rounds
-# Kriging spends many candidates on doubt, so it waits for this many, and more for each factor.
+# Kriging explores, so it waits for this many, and more for each factor.
 WAIT, WAIT_PER_FACTOR = 10, 4
 LEAST_PATIENCE = 3
 PROMISING = 0.1  # of the tolerance: one candidate's expected gain is a small part of what is left
 FINEST = 0.05  # of a default tolerance: a smaller gain is none, even without noise
 NEARER = 0.95  # a miss of the requirements must shrink to this part to count as progress
-LONGEST_WAIT = 3  # times the patience, after which a hope that never came true no longer counts
+LONGEST_WAIT = (
+    3  # times the patience, after which an expected gain that never came true no longer counts
+)
 
 
 class Stall(NamedTuple):
@@ -26,20 +28,22 @@ class Stall(NamedTuple):
     tolerance: float
 
 
-def patience(arm: Arm, options: RefineSection) -> int:
+def patience(arm: Search, options: RefineSection) -> int:
     """The rounds without gain after which refinement may stop."""
     if options.patience:
         return options.patience
     if options.method == "quadratic":
         return CLASSICAL_PATIENCE
-    candidates = WAIT + WAIT_PER_FACTOR * len(arm.region.free)
+    candidates = WAIT + WAIT_PER_FACTOR * len(arm.narrowed.free)
     return max(math.ceil(candidates / options.batch), LEAST_PATIENCE)
 
 
-def stall_of(arm: Arm, options: RefineSection, focus: Focus, hope: float) -> Stall | None:
+def stall_of(
+    arm: Search, options: RefineSection, focus: Focus, expected_gain: float
+) -> Stall | None:
     """None while the arm should go on.
 
-    `hope` is the gain expected of the next candidate. A stated patience overrules it.
+    `expected_gain` is the gain expected of the next candidate. A stated patience overrules it.
     """
     rounds = patience(arm, options)
     if options.patience:
@@ -49,24 +53,24 @@ def stall_of(arm: Arm, options: RefineSection, focus: Focus, hope: float) -> Sta
         if not focus.stated and arm.surrogate:
             # Nobody has said that small gains are worthless, so those that can be measured count.
             small = min(max(arm.surrogate.noise_near_top, FINEST * small), small)
-        tests = [Stall(rounds, small)] if hope <= PROMISING * small else []
+        tests = [Stall(rounds, small)] if expected_gain <= PROMISING * small else []
         tests.append(Stall(LONGEST_WAIT * rounds, focus.tolerance))
     return next((test for test in tests if recent_gain(arm, test.rounds) <= test.tolerance), None)
 
 
-def recent_gain(arm: Arm, rounds: int) -> float:
+def recent_gain(arm: Search, rounds: int) -> float:
     """What the last `rounds` have gained; infinite if there have not been so many.
 
     Old and new candidates are both judged by today's fit, so a lucky trial is no gain. Rounds
     that only added the points which a surface needs are not counted.
     """
-    counted = [index for index, one in enumerate(arm.rounds) if one.notes["aimed"]]
+    counted = [index for index, one in enumerate(arm.rounds) if one.aimed]
     if len(counted) < rounds:
         return math.inf
     if not arm.tried.worked.any():
         return 0.0
     recent = [point for one in arm.rounds[counted[-rounds] :] for point in one.points]
-    own = np.count_nonzero(arm.whole.includes(arm.whole.space.encode(recent)))
+    own = np.count_nonzero(arm.region.includes(arm.region.space.encode(recent)))
     earlier = slice(max(len(arm.fitted) - own, 0))
     if not arm.eligible.any():  # then a gain is to come nearer to the requirements
         misses = arm.tried.shortfall

@@ -1,38 +1,42 @@
-"""Finished trials as one score for each candidate, over its seeds and contexts."""
+"""Trials grouped into candidates. The winner, refinement and the Pareto front all read this."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from doe_ml.results.results import DIVERGED, Results, beyond_jump
+from doe_ml.results.divergence import without_diverged
+from doe_ml.results.results import Results
 from doe_ml.study.domains import Floats, Ints, Mask
 from doe_ml.study.levels import Settings
 from doe_ml.study.space import distinct_rows
 
-LARGEST = 1e100  # a score is cut to this, so that sums and squares stay finite
+BACKFITS = 50  # passes that separate the blocks' effects from the points', where unbalanced
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """The candidates that have been tried, in the order of their first trial."""
+class Candidates:
+    """A candidate is a setting of every factor but the contexts. Arrays have a row for each."""
 
     coded: Floats  # (candidates, factors) in the space of choices
     score: Floats  # higher is better; a failed trial counts as the worst of its context
-    failed: Floats  # the share of its trials that failed; 1 if all of one context's did
-    slack: Floats  # (candidates, requirements), in its worst context; NaN where it is not known
+    trials: Floats
+    failed: Floats  # the share of its trials; 1 if all of one context's failed
+    slack: Floats  # (candidates, requirements) in its worst context; NaN where it is not known
+    issued: Floats  # rises with the order in which they were first tried
+    means: Mapping[str, Floats]  # of each metric, over the trials that succeeded
 
-    def take(self, rows: Mask | Ints) -> "Evidence":
-        return Evidence(self.coded[rows], self.score[rows], self.failed[rows], self.slack[rows])
+    def take(self, rows: Mask | Ints) -> "Candidates":
+        arrays = {name: own[rows] for name, own in vars(self).items() if name != "means"}
+        return Candidates(**arrays, means={name: own[rows] for name, own in self.means.items()})
 
     @property
     def shortfall(self) -> Floats:
-        """0 where every requirement is met; else the worst miss, over that metric's range."""
+        """0 where every requirement is met; else the worst miss, as a part of its range."""
         known = np.nan_to_num(self.slack)
         spread = known.max(axis=0, initial=0) - known.min(axis=0, initial=0)
-        missed = np.where(
-            self.slack >= 0, 0, np.maximum(-known / np.maximum(spread, 1e-300), 1e-300)
-        )
+        missed = np.where(known < 0, np.maximum(-known / np.maximum(spread, 1e-300), 1e-300), 0)
         return np.asarray(np.where(np.isnan(self.slack), 2, missed).max(axis=1, initial=0))
 
     @property
@@ -40,98 +44,147 @@ class Evidence:
         return self.failed < 1
 
 
-def without_diverged(results: Results, jump: float = DIVERGED) -> Results:
-    """Trials that diverged, as failed ones. Beside a loss of 1e30, all others would look alike."""
-    is_context = results.space.is_context
-    contexts, context = distinct_rows(results.coded[:, is_context])
-    response = results.response.copy()
-    for level in range(len(contexts)):
-        rows = np.flatnonzero((context == level) & results.succeeded)
-        response[rows[beyond_jump(response[rows], results.maximize, jump)]] = np.nan
-    return replace(results, response=response)
+class _Grouping(NamedTuple):
+    """Which design points make up each candidate, as pairs."""
+
+    coded: Floats
+    issued: Floats
+    candidate: Ints
+    point: Ints
 
 
-def gather(results: Results, proposed: Sequence[Settings] = ()) -> Evidence:
-    """`proposed` are refinement's candidates, which trials may show only in part."""
-    space = results.space
-    is_context = space.is_context
-    choices = results.coded[:, ~is_context]
-    contexts, context = distinct_rows(results.coded[:, is_context])
-    first, point = distinct_rows(choices)
+def tabulate(results: Results, proposed: Sequence[Settings] = ()) -> Candidates:
+    """Average the trials over seeds, then over contexts. Confirmation takes no part.
 
-    # Sums by point and context.
-    def table(values: Floats) -> Floats:
-        cells = np.bincount(point * len(contexts) + context, values, len(first) * len(contexts))
-        return cells.reshape(len(first), len(contexts)).astype(float)
-
-    score = np.clip(results.score, -LARGEST, LARGEST)
-    for level in range(len(contexts)):
-        here, worked = context == level, (context == level) & results.succeeded
-        score[here & ~worked] = score[worked].min() if worked.any() else 0.0
-    order = np.argsort(first)
-    ones, failures = np.ones(len(score)), np.where(results.succeeded, 0.0, 1.0)
-    required = [rule.slack(results.metrics[rule.metric]) for rule in results.require]
-    slacks = [np.where(results.succeeded, slack, 0.0) for slack in required]
-    sums = np.array([table(values)[order] for values in (ones, score, failures, *slacks)])
-    coded = choices[first[order]]
-
-    by_context = [c for c in range(len(is_context)) if is_context[list(space.ancestors[c])].any()]
-    if not is_context[by_context].all():
-        coded, parts = _assemble(coded, sums[0] > 0, space.choices.encode(proposed))
-        sums = sums[:, parts, np.arange(len(contexts))]
-
-    # A context in which nothing has worked says nothing about any candidate.
-    count, _, failed = sums[:3]
-    sums = sums[:, :, (failed < count).any(axis=0) | (failed == count).all()]
-    complete = (sums[0] > 0).all(axis=1)
-    (count, total, failed), slack = sums[:3, complete], sums[3:, complete]
-    means = total / count
-    scores = _by_rank(means) if results.aggregate == "rank" and len(means) else means.mean(axis=1)
-    worst = (slack / np.where(failed < count, count - failed, np.nan)).min(axis=2, initial=np.inf)
-    # What fails wholly in one context cannot win by the others, unless everything does.
-    share, broken = (failed / count).mean(axis=1), (failed == count).any(axis=1)
-    if len(contexts) > 1 and not broken.all():
-        scores[broken], share[broken] = scores[~broken].min(), 1
-    return Evidence(coded[complete], scores, share, worst.T)
-
-
-def _by_rank(means: Floats) -> Floats:
-    """Mean ranks over the contexts, in the metric's units so that a tolerance still applies."""
-    ordered = np.sort(means, axis=0)
-    ranks = [
-        (np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right") - 1) / 2
-        for known, values in zip(ordered.T, means.T, strict=True)
-    ]
-    typical = ordered.mean(axis=1)  # the score that goes with each rank
-    return np.asarray(np.interp(np.mean(ranks, axis=0), np.arange(len(means)), typical))
-
-
-def _assemble(points: Floats, ran: Mask, proposed: Floats) -> tuple[Floats, Ints]:
-    """Whole candidates, where some factors exist in only some contexts.
-
-    Returns them with the point that stands for each in each context. Points of different
-    contexts make up a candidate if they agree wherever both have a value.
+    Only the candidates that were run in the most contexts are kept. `proposed` are refinement's
+    candidates, which the trials show only in part where a factor exists in only some contexts.
     """
+    if (confirming := results.stage == "confirm").any():
+        results = results.take(~confirming)
+    results = without_diverged(results)
+    # A context in which nothing has worked says nothing about any candidate.
+    alive = np.bincount(results.context, results.succeeded) > 0
+    if alive.any() and not alive.all():
+        results = results.take(alive[results.context])
+
+    first, point = results.points
+    context, done = results.context[first], results.succeeded
+    trials, successes = np.bincount(point).astype(float), np.bincount(point, done)
+    scores = _sums(_comparable_scores(results), point, len(first)) / trials
+    coded, issued, candidate, member = _group(results, scores, proposed)
+    contexts = np.bincount(candidate, minlength=len(coded))
+
+    def averaged(values: Floats | Mask) -> Floats:
+        return np.asarray(np.bincount(candidate, values, len(coded)) / contexts)
+
+    def point_means(values: Floats) -> Floats:
+        totals = _sums(values[done], point[done], len(first))
+        return np.asarray(totals / np.where(successes, successes, np.nan))[member]
+
+    slack = np.full((len(coded), len(results.require)), np.inf)
+    for column, rule in enumerate(results.require):
+        own = rule.slack(point_means(results.metrics[rule.metric]))
+        with np.errstate(invalid="ignore"):
+            np.minimum.at(slack[:, column], candidate, own)
+
+    score = _over_contexts(scores[member], context[member], averaged, results.aggregate)
+    failed = averaged(1 - successes[member] / trials[member])
+    # What fails wholly in one context cannot win by the others, unless everything does.
+    broken, complete = averaged(successes[member] == 0) > 0, contexts == contexts.max(initial=0)
+    if (sound := complete & ~broken).any():
+        score[broken & (contexts > 1)], failed[broken] = score[sound].min(), 1
+    metrics = {results.metric: results.response, **results.metrics}
+    means = {name: averaged(point_means(values)) for name, values in metrics.items()}
+    counts = averaged(trials[member]) * contexts
+    return Candidates(coded, score, counts, failed, slack, issued, means).take(complete)
+
+
+def _sums(values: Floats, group: Ints, groups: int) -> Floats:
+    """Added in sorted order, so that the order of the rows changes no digit."""
+    order = np.argsort(values) if len(values) > groups else slice(None)
+    return np.bincount(group[order], values[order], groups).astype(float)
+
+
+def _comparable_scores(results: Results) -> Floats:
+    """Each trial's score less the effect of its blocks, or for a failure its context's worst."""
+    done, scores = results.succeeded, results.score.copy()
+    scores[done] -= _block_effects(results if done.all() else results.take(done))
+    worst = np.full(results.context.max(initial=0) + 1, np.inf)
+    np.minimum.at(worst, results.context[done], scores[done])
+    return np.where(done, scores, np.nan_to_num(worst, posinf=0)[results.context])
+
+
+def _block_effects(results: Results) -> Floats | float:
+    """For each trial. They are 0 where all points ran in the same blocks, or each in only one."""
+    if not results.blocks or not len(results.response):
+        return 0.0
+    point = results.points[1]
+    block = distinct_rows(np.column_stack([*results.blocks.values()]))[1]
+    first, cell = distinct_rows(np.column_stack([point, block]))
+    counts, totals = np.bincount(cell), _sums(results.score, cell, len(first))
+    point, block = point[first], block[first]
+    effects, points = np.zeros(block.max() + 1), point.max() + 1
+    if len(first) in (points, points * len(effects)):
+        return 0.0
+    for _ in range(BACKFITS):
+        means = np.bincount(point, totals - counts * effects[block]) / np.bincount(point, counts)
+        effects = np.bincount(block, totals - counts * means[point]) / np.bincount(block, counts)
+    return np.asarray(effects[block][cell])
+
+
+def _over_contexts(
+    scores: Floats, context: Ints, averaged: Callable[[Floats], Floats], aggregate: str
+) -> Floats:
+    """The mean or the mean rank, both in the metric's units so that a margin applies."""
+    groups = np.split(np.argsort(context), np.cumsum(np.bincount(context))[:-1])
+    if len(groups := [rows for rows in groups if len(rows)]) < 2:
+        return averaged(scores)
+    # Measured from its median, an easy context is no advantage to those that alone ran in it.
+    centred, ranks = np.empty((2, len(scores)))
+    steps = (np.arange(count := max(map(len, groups))) + 0.5) / count
+    typical = np.mean([np.quantile(scores[rows], steps, method="hazen") for rows in groups], axis=0)
+    for rows in groups:
+        own = np.round(scores[rows], 12)
+        below, up_to = (np.searchsorted(np.sort(own), own, side) for side in ("left", "right"))
+        ranks[rows] = (below + up_to) / 2 / len(rows)
+        centred[rows] = scores[rows] - np.median(scores[rows])
+    if aggregate == "rank":
+        return np.asarray(np.interp(averaged(ranks), steps, typical))
+    return averaged(centred) + float(np.median(typical))
+
+
+def _group(results: Results, scores: Floats, proposed: Sequence[Settings]) -> _Grouping:
+    space, first = results.space, results.points[0]
+    points = results.coded[first][:, ~space.is_context]
+    local = np.array([space.is_context[list(above)].any() for above in space.ancestors])
+    local = local[~space.is_context]
+    if not local.any():
+        own = np.arange(len(points))
+        kinds, candidate = distinct_rows(points) if space.is_context.any() else (own, own)
+        issued = np.full(len(kinds), np.inf)
+        np.minimum.at(issued, candidate, first)
+        return _Grouping(points[kinds], issued, candidate, own)
+
+    # Some factors exist in only some contexts. Points of different contexts then make up a
+    # candidate if they agree wherever both have a value, and the best ones are joined first.
+    context, ranked = results.context[first], np.argsort(-scores, kind="stable")
     used = np.zeros(len(points), dtype=bool)
-    found: list[tuple[Floats, list[int]]] = []
 
-    def complete(candidate: Floats) -> None:
-        parts = []
-        for here in ran.T:
-            agree = here & ~(np.abs(points - candidate) > 0).any(axis=1)
-            if not agree.any():
-                return
-            parts.append(int(np.argmax(agree * (2 - used))))
-            candidate = np.where(np.isnan(candidate), points[parts[-1]], candidate)
+    def assemble(candidate: Floats) -> tuple[Floats, list[int]]:
+        parts, rows = [], ranked
+        for one in np.unique(context):
+            rows = rows[~(np.abs(points[rows] - candidate) > 0).any(axis=1)]
+            if len(here := rows[context[rows] == one]):
+                parts.append(int(here[np.argmin(used[here])]))
+                candidate = np.where(np.isnan(candidate), points[parts[-1]], candidate)
         used[parts] = True
-        found.append((candidate, parts))
+        return candidate, parts
 
-    for candidate in proposed:
-        complete(candidate)
-    known = len(found)
-    for row, point in enumerate(points):
-        if not used[row]:
-            complete(point)
-    found = found[known:] + found[:known]
-    coded = np.array([candidate for candidate, _ in found]).reshape(-1, points.shape[1])
-    return coded, np.array([parts for _, parts in found], dtype=np.intp).reshape(-1, ran.shape[1])
+    later = [one for one in map(assemble, space.choices.encode(proposed)) if one[1]]
+    found = [assemble(points[row]) for row in ranked if not used[row]] + later
+    return _Grouping(
+        np.array([candidate for candidate, _ in found]).reshape(-1, points.shape[1]),
+        np.arange(len(found), dtype=float),
+        np.repeat(np.arange(len(found)), [len(parts) for _, parts in found]),
+        np.array([part for _, parts in found for part in parts], dtype=np.intp),
+    )

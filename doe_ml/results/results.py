@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -12,11 +13,9 @@ from doe_ml.study.domains import Floats, Ints, Mask
 from doe_ml.study.file.factors import MAX_MAGNITUDE
 from doe_ml.study.levels import Settings
 from doe_ml.study.requirements import Requirement
-from doe_ml.study.space import Space
+from doe_ml.study.space import Space, distinct_rows
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Trial
-
-DIVERGED = 1e6  # a diverged score is this many times the size of every better one, and of 1
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,16 @@ class Results:
     def succeeded(self) -> Mask:
         return np.isfinite(self.response)
 
+    @cached_property
+    def points(self) -> tuple[Ints, Ints]:
+        """The first row of each distinct design point, and the point of every row."""
+        return distinct_rows(self.coded)
+
+    @cached_property
+    def context(self) -> Ints:
+        """For each row, the number of its combination of the context factors."""
+        return distinct_rows(self.coded[:, self.space.is_context])[1]
+
     def take(self, rows: Mask | Ints) -> "Results":
         return replace(
             self,
@@ -68,15 +77,6 @@ class Results:
             blocks={name: labels[rows] for name, labels in self.blocks.items()},
             metrics={name: values[rows] for name, values in self.metrics.items()},
         )
-
-
-def beyond_jump(response: Floats, maximize: bool, jump: float) -> Mask:
-    """Going from the best result to the worst, those after the size first leaps by this factor."""
-    order = np.argsort(-response if maximize else response)
-    sizes = np.maximum.accumulate(np.maximum(np.abs(response[order]), 1))
-    beyond = np.zeros(len(response), dtype=bool)
-    beyond[order[1:]] = np.logical_or.accumulate(sizes[1:] > jump * sizes[:-1])
-    return beyond
 
 
 def study_results(

@@ -7,14 +7,14 @@ for one confirmation, then for superseded confirmations, and last for refinement
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from hashlib import blake2b
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from doe_ml.results.rounds import ConfirmRound, DesignRound, RefineRound, Round
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.study import Study
-from doe_ml.study.trials import Round, Trial
+from doe_ml.study.trials import Trial
 
 UNBUDGETED_CANDIDATES = 500  # refinement without a budget ends here at the latest
 
@@ -25,9 +25,9 @@ class Account:
 
     design: list[Trial]
     refine: list[Trial]
-    rounds: list[Round]  # of refinement, with only the candidates that are in `refine`
+    rounds: list[RefineRound]  # of refinement, with only the candidates that are in `refine`
     superseded: list[Trial]  # earlier confirmations: charged, but not analysed
-    confirmation: Round | None  # the one that followed exactly this search
+    confirmation: ConfirmRound | None  # the one that followed exactly this search
     confirm: list[Trial]
     unfunded: list[Trial]  # of refinement, which the budget no longer covers
     room: int  # the candidates that refinement may still add
@@ -42,8 +42,8 @@ class Account:
         return self.search + self.superseded + self.confirm
 
 
-class Candidate(NamedTuple):
-    round: Round
+class _Issued(NamedTuple):
+    round: RefineRound
     settings: Settings
     trials: list[Trial]
 
@@ -51,33 +51,25 @@ class Candidate(NamedTuple):
 class Ledger:
     """Turns rounds into trials under one design. It caches, as it is asked after every round."""
 
-    def __init__(self, study: Study, design: Round) -> None:
+    def __init__(self, study: Study, design: DesignRound) -> None:
         self.study = study
         self.design = study.trials("design", design.points)
         self._designed = frozenset(map(identity, design.points))
+        self.fixed = digest(study.fixed)
         self._refining: dict[str, list[Trial] | None] = {}
-
-    @cached_property
-    def stamp(self) -> dict[str, Any]:
-        """The notes by which a round is later known to be of this study."""
-        return {"fixed": digest(self.study.fixed), "seed": self.study.seeds[0]}
-
-    def seal(self, account: Account) -> dict[str, Any]:
-        """The notes that tie a confirmation to the search that it followed."""
-        refined = sum(len(one.points) for one in account.rounds)
-        searched = _digest_of(account.search)
-        return self.stamp | {"refined": refined, "searched": searched, "seeds": self.study.confirm}
 
     def account(self, rounds: Sequence[Round]) -> Account:
         study = self.study
-        own = [one for one in rounds if one.stage != "design" and self._is_own(one)]
-        offered = self._offered([one for one in own if one.stage == "refine" and study.refine])
-        confirmations = [one for one in own if one.stage == "confirm"]
+        own = [one for one in rounds if not isinstance(one, DesignRound) and self._is_own(one)]
+        offered = self._offered(
+            [one for one in own if isinstance(one, RefineRound) and study.refine]
+        )
+        confirmations = [one for one in own if isinstance(one, ConfirmRound)]
         earlier = _distinct(
             trial
             for one in confirmations
             for trial in self.confirming(one.points)
-            if trial.replicate <= one.notes["seeds"]
+            if trial.replicate <= one.seeds
         )
         # The baseline's confirmation is the same every time, and lies within the reserve.
         baseline = {trial.id for trial in self.confirming([study.complete_baseline or {}])}
@@ -89,12 +81,11 @@ class Ledger:
         kept, last = bisect_right(spent, max(for_refining, 0)) - 1, None
         if confirmations and study.confirm:
             # The last confirmation is not superseded while its search is still the whole search.
-            notes = confirmations[-1].notes
-            refined = notes["refined"]
+            refined, searched = confirmations[-1].refined, confirmations[-1].searched
             if (
                 kept <= refined <= len(offered)
                 and spent[refined] + study.confirm_cost <= funds
-                and _digest_of(self.design + _trials(offered[:refined])) == notes["searched"]
+                and trials_digest(self.design + _trials(offered[:refined])) == searched
             ):
                 kept, last = refined, confirmations[-1]
 
@@ -123,20 +114,20 @@ class Ledger:
         inside = filter(space.choices.contains, candidates)
         return _distinct(self.study.trials("confirm", space.cross(inside)))
 
-    def _offered(self, rounds: Sequence[Round]) -> list[Candidate]:
+    def _offered(self, rounds: Sequence[RefineRound]) -> list[_Issued]:
         """The candidates that are inside the study, each with the trials that it adds.
 
         It may add few or none: after an edit the design may have run it, and candidates share
         points where a factor exists in only some contexts.
         """
         seen: set[str] = set()
-        offered: dict[str, Candidate] = {}
+        offered: dict[str, _Issued] = {}
         for one in rounds:
             for settings in one.points:
                 if (key := identity(settings)) not in self._refining:
                     self._refining[key] = self._trials_of(settings)
                 if (trials := self._refining[key]) is not None and key not in offered:
-                    offered[key] = Candidate(one, settings, [t for t in trials if t.id not in seen])
+                    offered[key] = _Issued(one, settings, [t for t in trials if t.id not in seen])
                     seen.update(trial.id for trial in trials)
         return list(offered.values())
 
@@ -147,8 +138,8 @@ class Ledger:
         new = [point for point in space.cross([candidate]) if identity(point) not in self._designed]
         return self.study.trials("refine", new)
 
-    def _is_own(self, one: Round) -> bool:
-        return one.notes["fixed"] == self.stamp["fixed"] and one.notes["seed"] in self.study.seeds
+    def _is_own(self, one: RefineRound | ConfirmRound) -> bool:
+        return one.fixed == self.fixed and one.seed in self.study.seeds
 
     def _budget(self, superseded: int) -> int:
         study = self.study
@@ -160,7 +151,7 @@ def digest(value: Any) -> str:
     return blake2b(identity(value).encode(), digest_size=10).hexdigest()
 
 
-def _digest_of(trials: Iterable[Trial]) -> str:
+def trials_digest(trials: Iterable[Trial]) -> str:
     return digest(sorted(trial.id for trial in trials))
 
 
@@ -168,12 +159,12 @@ def _distinct(trials: Iterable[Trial]) -> list[Trial]:
     return list({trial.id: trial for trial in trials}.values())
 
 
-def _trials(offered: Sequence[Candidate]) -> list[Trial]:
+def _trials(offered: Sequence[_Issued]) -> list[Trial]:
     return [trial for one in offered for trial in one.trials]
 
 
-def _regroup(offered: Sequence[Candidate]) -> list[Round]:
-    grouped: dict[int, tuple[Round, list[Settings]]] = {}
+def _regroup(offered: Sequence[_Issued]) -> list[RefineRound]:
+    grouped: dict[int, tuple[RefineRound, list[Settings]]] = {}
     for one, candidate, _ in offered:
         grouped.setdefault(id(one), (one, []))[1].append(candidate)
     return [

@@ -6,19 +6,19 @@ Planning uses this module too, so the analysis and the refinement are imported o
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from doe_ml.designs.build import build_design
 from doe_ml.results.results import Note, Results, study_results
-from doe_ml.stages.budget import Account, Ledger, digest
+from doe_ml.results.rounds import Choice, ConfirmRound, DesignRound, RefineRound, Round, Stopped
+from doe_ml.stages.budget import Account, Ledger, digest, trials_digest
 from doe_ml.study.fingerprint import choice_terms, design_terms
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.study import Study
-from doe_ml.study.trials import Outcome, Round, Trial
+from doe_ml.study.trials import Outcome, Trial
 
 if TYPE_CHECKING:
     from doe_ml.analysis.findings import Findings
-    from doe_ml.analysis.winner.winner import Choice
     from doe_ml.refine.loop import Refinement
 
 Outcomes = Mapping[str, Outcome]
@@ -30,20 +30,24 @@ class Step:
 
     issue: Round | None = None
     pending: list[Trial] = field(default_factory=list)
-    stopped: Literal["no improvement", "budget"] | None = None
+    stopped: Stopped | None = None
 
 
 class Schedule:
     """The stages of one study. `rounds` are the stored ones, in order; `outcomes` go by id."""
 
-    def __init__(self, study: Study) -> None:
-        self.study = study
+    def __init__(self, study: Study, design: DesignRound | None = None) -> None:
+        """`design` spares building the new design again."""
+        self.study, self._new_design = study, design
         self._ledgers: dict[str, Ledger] = {}
-        self._decided: tuple[str, Round | Choice | None] = ("", None)
+        self._decided: tuple[str, RefineRound | Choice | None] = ("", None)
 
-    def design_round(self, rounds: Sequence[Round]) -> Round:
+    def design_round(self, rounds: Sequence[Round]) -> DesignRound:
         """The stored design where it still applies, and otherwise a new one."""
-        return self._stored_design(rounds) or self._new_design
+        if stored := self._stored_design(rounds):
+            return stored
+        self._new_design = self._new_design or new_design(self.study)
+        return self._new_design
 
     def trials(self, rounds: Sequence[Round]) -> list[Trial]:
         """Every trial that belongs to the study as it now stands, in run order."""
@@ -54,7 +58,7 @@ class Schedule:
         account = ledger.account(rounds)
         pending = _unfinished(account.trials, outcomes)
         if self._stored_design(rounds) is None:
-            return Step(self._new_design, pending)
+            return Step(self.design_round(rounds), pending)
         if pending or not (self.study.refine or self.study.confirm):
             return Step(pending=pending)
 
@@ -62,8 +66,8 @@ class Schedule:
         decided = self._decide(account, results)
         if decided is None:
             return Step()
-        if isinstance(decided, Round):
-            issue = replace(decided, notes={**decided.notes, **ledger.stamp})
+        if isinstance(decided, RefineRound):
+            issue: Round = replace(decided, fixed=ledger.fixed, seed=self.study.seeds[0])
             stopped = None
         else:
             stopped = decided.stopped
@@ -74,8 +78,16 @@ class Schedule:
             spare = account.spare - sum(trial.id in outcomes for trial in account.unfunded)
             if not self.study.confirm or _confirms(account, points) or len(new) > spare:
                 return Step(stopped=stopped)
-            notes = {"evidence": self._evidence(account, results), "choice": _choice_notes(decided)}
-            issue = Round("confirm", points, ledger.seal(account) | notes)
+            issue = ConfirmRound(
+                points,
+                fixed=ledger.fixed,
+                seed=self.study.seeds[0],
+                seeds=self.study.confirm,
+                refined=sum(len(one.points) for one in account.rounds),
+                searched=trials_digest(account.search),
+                evidence=self._evidence(account, results),
+                choice=decided,
+            )
         return Step(issue, _unfinished(ledger.account([*rounds, issue]).trials, outcomes), stopped)
 
     def findings(self, rounds: Sequence[Round], outcomes: Outcomes, **model: Any) -> "Findings":
@@ -85,7 +97,7 @@ class Schedule:
         search = study_results(self.study, account.search, outcomes)
         finished = len(search.response) == len(account.search)
         choice = self._decide(account, search) if finished else None
-        if choice is None or isinstance(choice, Round):
+        if choice is None or isinstance(choice, RefineRound):
             choice = self._best_so_far(account, search)
         confirm = []
         if choice and account.confirmation:
@@ -107,11 +119,11 @@ class Schedule:
         study = replace(self.study, metric=metric, maximize=maximize, margin=None)
         return _analysis(study, self._ledger(rounds).account(rounds).search, outcomes, **model)
 
-    def _decide(self, account: Account, results: Results) -> "Round | Choice | None":
+    def _decide(self, account: Account, results: Results) -> RefineRound | Choice | None:
         """After a finished search: more candidates, or the winner, or None if all failed."""
         evidence = self._evidence(account, results)
-        if account.confirmation and account.confirmation.notes["evidence"] == evidence:
-            return _stored_choice(account.confirmation.notes["choice"])
+        if account.confirmation and account.confirmation.evidence == evidence:
+            return account.confirmation.choice
         if self._decided[0] != evidence:
             if self.study.refine:
                 decided = self._refinement.advance(results, account.rounds, account.room)
@@ -120,14 +132,14 @@ class Schedule:
             self._decided = evidence, decided
         return self._decided[1]
 
-    def _best_so_far(self, account: Account, results: Results) -> "Choice | None":
-        from doe_ml.analysis.winner.winner import best_tried
+    def _best_so_far(self, account: Account, results: Results) -> Choice | None:
+        from doe_ml.analysis.winner.winner import choose, observed_arm
 
         if not results.succeeded.any():
             return None
         if account.refine:
             return self._refinement.best_so_far(results, account.rounds)
-        return best_tried(results)
+        return choose([observed_arm(results)], results)
 
     @cached_property
     def _refinement(self) -> "Refinement":
@@ -142,7 +154,7 @@ class Schedule:
         seen = {trial.id: score.hex() for trial, score in scores}
         return digest([self._key, choice_terms(self.study), len(account.rounds), seen])
 
-    def _to_confirm(self, choice: "Choice") -> tuple[Settings, ...]:
+    def _to_confirm(self, choice: Choice) -> tuple[Settings, ...]:
         if not choice.meets:
             return ()
         candidates = [choice.settings, *choice.rivals, self.study.complete_baseline]
@@ -150,28 +162,19 @@ class Schedule:
 
     def _ledger(self, rounds: Sequence[Round]) -> Ledger:
         design = self.design_round(rounds)
-        name = design.notes["points"]
+        name = design.digest
         if name not in self._ledgers:
             self._ledgers[name] = Ledger(self.study, design)
         return self._ledgers[name]
 
-    def _stored_design(self, rounds: Sequence[Round]) -> Round | None:
+    def _stored_design(self, rounds: Sequence[Round]) -> DesignRound | None:
         study = self.study
         for one in reversed(rounds):
-            if one.stage == "design" and one.notes["key"] == self._design_key(one.notes["type"]):
+            if isinstance(one, DesignRound) and one.key == _design_key(study, self._key, one.type):
                 cost = len(one.points) * len(study.seeds) + study.confirm_cost
                 if study.budget is None or cost <= study.budget:
                     return one
         return None
-
-    @cached_property
-    def _new_design(self) -> Round:
-        design = build_design(self.study)
-        notes = {"type": design.type, "reason": design.reason, "key": self._design_key(design.type)}
-        return Round("design", tuple(design.points), notes | {"points": digest(design.points)})
-
-    def _design_key(self, kind: str) -> str:
-        return digest([self._key, self.study.baseline]) if kind == "ofat" else self._key
 
     @cached_property
     def _key(self) -> str:
@@ -197,25 +200,12 @@ def _confirms(account: Account, points: Sequence[Settings]) -> bool:
     return set(map(identity, points)) <= set(map(identity, held))
 
 
-def _choice_notes(choice: "Choice") -> dict[str, Any]:
-    return {
-        "settings": choice.settings,
-        "predicted": choice.predicted,
-        "stopped": choice.stopped,
-        "rivals": choice.rivals,
-        "notes": [[note.code, note.text] for note in choice.notes],
-        "meets": choice.meets,
-    }
+def new_design(study: Study) -> DesignRound:
+    """Build the study's design, as the round that issues it."""
+    design = build_design(study)
+    key = _design_key(study, digest(design_terms(study)), design.type)
+    return DesignRound(design.points, design.type, design.reason, key, digest(design.points))
 
 
-def _stored_choice(notes: Mapping[str, Any]) -> "Choice":
-    from doe_ml.analysis.winner.winner import Choice
-
-    return Choice(
-        settings=notes["settings"],
-        predicted=notes["predicted"],
-        stopped=notes["stopped"],
-        rivals=tuple(notes["rivals"]),
-        notes=tuple(Note(code, text) for code, text in notes["notes"]),
-        meets=notes["meets"],
-    )
+def _design_key(study: Study, terms: str, family: str) -> str:
+    return digest([terms, study.baseline]) if family == "ofat" else terms

@@ -1,16 +1,16 @@
 """A study's stored rounds and outcomes, for anyone to read, also while a run is going."""
 
-import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, replace
 
 from doe_ml.errors import suggestion
+from doe_ml.results.rounds import Round, decode_round
 from doe_ml.store.database import decode_metrics, explained, reading
 from doe_ml.store.paths import Layout
 from doe_ml.study.file.factors import MAX_MAGNITUDE
 from doe_ml.study.study import Study
-from doe_ml.study.trials import Outcome, Round
+from doe_ml.study.trials import Outcome
 
 UNSCORED = "the stored result has no finite"  # of one that was done by another objective
 
@@ -36,10 +36,7 @@ def read_stored(study: Study) -> Stored:
         declared = database.execute("SELECT overlap FROM runs ORDER BY id DESC LIMIT 1").fetchone()
     with explained(layout.database):
         return Stored(
-            rounds=[
-                Round(stage, tuple(json.loads(points)), json.loads(notes))
-                for stage, points, notes in issued
-            ],
+            rounds=[decode_round(*row) for row in issued],
             outcomes={
                 trial: judged(Outcome(status, decode_metrics(metrics), *rest), study.metric)
                 for trial, status, metrics, *rest in results
@@ -48,21 +45,25 @@ def read_stored(study: Study) -> Stored:
         )
 
 
-class Scores(Mapping[str, Outcome]):
+class Scores(MutableMapping[str, Outcome]):
     """Outcomes cut down to what a run decides by, the objective, at a tenth of their memory."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, outcomes: Mapping[str, Outcome]) -> None:
         self._metric = study.metric
         self._whole = bool(study.require)  # then other metrics decide too
         self._kept: dict[str, float | Outcome] = {}
+        self.update(outcomes)
 
-    def add(self, trial: str, outcome: Outcome) -> None:
+    def __setitem__(self, trial: str, outcome: Outcome) -> None:
         whole = self._whole or outcome.status != "done"
         self._kept[trial] = outcome if whole else outcome.metrics[self._metric]
 
     def __getitem__(self, trial: str) -> Outcome:
         kept = self._kept[trial]
         return kept if isinstance(kept, Outcome) else Outcome("done", {self._metric: kept})
+
+    def __delitem__(self, trial: str) -> None:
+        del self._kept[trial]
 
     def __contains__(self, trial: object) -> bool:
         return trial in self._kept

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import IO, Literal, TypeAlias
 
 from doe_ml.errors import StoreError
+from doe_ml.results.rounds import Round, encode_round
 from doe_ml.store.database import (
     ADD_ATTEMPT,
     copy_spool,
@@ -33,7 +34,7 @@ from doe_ml.store.paths import Layout
 from doe_ml.store.provenance import git_commit, study_digest
 from doe_ml.store.reader import judged
 from doe_ml.study.study import Study
-from doe_ml.study.trials import Outcome, Round, Trial
+from doe_ml.study.trials import Outcome, Trial
 from doe_ml.versions import package_versions
 
 RunEnding: TypeAlias = Literal["finished", "failing", "waiting", "interrupted"]
@@ -126,7 +127,7 @@ class Writer:
             if issue is not None:
                 database.execute(
                     "INSERT INTO rounds (stage, points, notes) VALUES (?, ?, ?)",
-                    (issue.stage, json.dumps(issue.points), json.dumps(issue.notes)),
+                    encode_round(issue),
                 )
             database.execute("DELETE FROM plan WHERE position > ?", (kept,))
             database.executemany(

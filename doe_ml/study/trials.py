@@ -1,10 +1,10 @@
-"""Trials, rounds and outcomes as values. Workers import this, so it needs no heavy package."""
+"""Trials and outcomes as values. Workers import this, so it needs no heavy package."""
 
 from base64 import b32encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from doe_ml.study.levels import Settings, identity
 
@@ -31,19 +31,6 @@ class Outcome:
     metrics: Mapping[str, float] = field(default_factory=dict)
     error: str | None = None
     seconds: float | None = None
-
-
-@dataclass(frozen=True)
-class Round:
-    """Points that were issued together. The store keeps rounds as they are, in order.
-
-    A round holds points, not trials, so that it follows a study that gains a replicate.
-    `notes` is JSON that the stages leave for themselves.
-    """
-
-    stage: Stage
-    points: tuple[Settings, ...]
-    notes: Mapping[str, Any] = field(default_factory=dict)
 
 
 def trial_id(settings: Settings, fixed: Settings, seed: int) -> str:

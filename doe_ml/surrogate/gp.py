@@ -17,43 +17,49 @@ NOISE, NOISE_SD = -4.5, 1.75
 KNEE, KNEE_SD = 1.0, 1.0
 # Ground far from any trial is expected to be this much worse than the average trial, since most
 # trials were aimed at good ground.
-FAR_HEIGHT = -1.0
+PRIOR_MEAN = -1.0
 FARTHEST = 5.0  # prior standard deviations that a parameter may stray
 JITTER = 1e-9  # of the largest variance, so that the covariance can always be factored
 STEPS = 12  # of the optimiser; few are needed, since each round starts where the last one ended
 MOST_FITTED = 200  # candidates that the parameters are fitted to
+Z = 1.96  # standard deviations in half a 95% interval
 MOST_KEPT = 1000  # candidates that the surrogate rests on
 
 
 @dataclass(frozen=True)
 class Surrogate:
-    """It predicts heights, which `scores` turns back into the metric's units."""
+    """A fitted Gaussian process. `scores` turns its warped scale into the metric's units."""
 
     kernel: Kernel
-    noise: float  # the variance of a candidate's height
+    noise: float  # the variance of a candidate's warped score
     known: Features
     whitener: Floats  # the inverse of the Cholesky factor of the known points' covariance
-    whitened: Floats  # their heights, times the whitener
+    whitened: Floats  # their warped scores, times the whitener
     warp: Warp
     top: float  # the best score
     unit: float  # of the warp's gaps
     state: list[float]  # the parameters, for the next fit to start from
 
-    def predict(self, coded: Floats) -> tuple[Floats, Floats]:
-        """The mean and the standard error of the height at each point."""
-        _, shared, variance = self._against_known(coded)
-        return FAR_HEIGHT + shared @ self.whitened, np.sqrt(variance)
+    def predict(self, coded: Floats) -> tuple[Floats, Floats, Floats]:
+        """The expected score at each point, and the ends of its 95% interval."""
+        mean, error = self.posterior(coded)
+        return self.scores(mean), self.scores(mean - Z * error), self.scores(mean + Z * error)
 
-    def scores(self, heights: Floats) -> Floats:
-        return self.top - self.unit * self.warp.gaps(heights)
+    def posterior(self, coded: Floats) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation of the warped score at each point."""
+        _, shared, variance = self._against_known(coded)
+        return PRIOR_MEAN + shared @ self.whitened, np.sqrt(variance)
+
+    def scores(self, warped: Floats) -> Floats:
+        return self.top - self.unit * self.warp.gaps(warped)
 
     @property
     def noise_near_top(self) -> float:
         """The standard deviation of a good candidate's score, in the metric's units."""
         return float(self.unit * self.warp.knee * self.warp.spread * np.sqrt(self.noise))
 
-    def expecting(self, coded: Floats) -> "Surrogate":
-        """As it would be once this one point had given the result that is predicted for it."""
+    def believing(self, coded: Floats) -> "Surrogate":
+        """Condition on this one point giving its predicted score (the kriging believer)."""
         at, (shared,), (variance,) = self._against_known(coded)
         whitener = np.pad(self.whitener, (0, 1))
         whitener[-1] = np.append(-shared @ self.whitener, 1) / np.sqrt(variance + self.noise / 4)
@@ -70,7 +76,7 @@ class Surrogate:
 def fit_surrogate(
     region: Region, coded: Floats, scores: Floats, start: Sequence[float] | None = None
 ) -> Surrogate:
-    """The scores must not all be equal. `start` is the `state` of an earlier fit."""
+    """Fit scores, which must not all be equal. `start` is the `state` of an earlier fit."""
     basis, (gaps, unit) = Basis(region), relative_gaps(scores)
     means, sds = (
         np.append(kernel, others)
@@ -79,16 +85,16 @@ def fit_surrogate(
     fitted = _thin(gaps, MOST_FITTED, best=0)
     plain = basis.features(coded[fitted])
 
-    def surprise(standard: Floats) -> tuple[float, Floats]:
+    def negative_log_posterior(standard: Floats) -> tuple[float, Floats]:
         within = np.clip(standard, -FARTHEST, FARTHEST)
-        value, gradient = misfit(means + sds * within, basis, plain, gaps[fitted])
+        value, gradient = negative_log_likelihood(means + sds * within, basis, plain, gaps[fitted])
         slopes = np.where(within == standard, gradient * sds, 0)
         return value + float(standard @ standard) / 2, slopes + standard
 
     resumed = start is not None and len(start) == len(means)
     steps = STEPS if resumed else 3 * STEPS
     mode = minimize(
-        surprise,
+        negative_log_posterior,
         np.array(start) if resumed else np.zeros(len(means)),
         jac=True,
         method="L-BFGS-B",
@@ -100,12 +106,14 @@ def fit_surrogate(
     warp, kept = Warp.of(gaps, parameters[-1]), _thin(gaps, MOST_KEPT, best=MOST_KEPT // 2)
     known = kernel.weigh(basis.features(coded[kept]))
     whitener = _whitener(kernel.between(known, known).total, noise)
-    whitened = whitener @ (warp.heights[kept] - FAR_HEIGHT)
+    whitened = whitener @ (warp.warped[kept] - PRIOR_MEAN)
     top = float(scores.max())
     return Surrogate(kernel, noise, known, whitener, whitened, warp, top, unit, state.tolist())
 
 
-def misfit(parameters: Floats, basis: Basis, plain: Features, gaps: Floats) -> tuple[float, Floats]:
+def negative_log_likelihood(
+    parameters: Floats, basis: Basis, plain: Features, gaps: Floats
+) -> tuple[float, Floats]:
     """Minus the log likelihood of the gaps, and its gradient.
 
     The parameters are the kernel's, then the logs of the noise's variance and of the knee.
@@ -115,11 +123,11 @@ def misfit(parameters: Floats, basis: Basis, plain: Features, gaps: Floats) -> t
     own = kernel.between(at, at)
     whitener = _whitener(own.total, noise)
     precision = whitener.T @ whitener
-    loadings = precision @ (above := warp.heights - FAR_HEIGHT)
-    value = above @ loadings / 2 - np.log(whitener.diagonal()).sum() - warp.log_jacobian
-    pull = (precision - loadings[:, None] * loadings) / 2
-    others = [noise * pull.trace(), loadings @ warp.heights_slope - warp.log_jacobian_slope]
-    return float(value), np.append(kernel.gradient(at, own, pull), others)
+    dual = precision @ (above := warp.warped - PRIOR_MEAN)
+    value = above @ dual / 2 - np.log(whitener.diagonal()).sum() - warp.log_jacobian
+    sensitivity = (precision - dual[:, None] * dual) / 2
+    others = [noise * sensitivity.trace(), dual @ warp.warped_slope - warp.log_jacobian_slope]
+    return float(value), np.append(kernel.gradient(at, own, sensitivity), others)
 
 
 def _whitener(covariance: Floats, noise: float) -> Floats:

@@ -14,7 +14,7 @@ import numpy as np
 from doe_ml.designs.region import Region
 from doe_ml.study.domains import Floats
 
-# Normal priors for the logs of the weights and variances, in standardised heights.
+# Normal priors for the logs of the weights and variances, on the warped scale.
 WEIGHT, WEIGHT_SD = 0.15, 1.0  # with two factors; weights shrink with the root of their number
 VARIANCES = {"slopes": -0.7, "products": -3.0, "squares": -2.0, "curves": -0.5, "rest": 0.0}
 VARIANCE_SD = 1.25
@@ -118,17 +118,25 @@ class Kernel:
         parts = np.array([slopes, slopes * slopes, squares, waves, np.ones_like(slopes)])
         return np.asarray(INTERCEPT + self.variances @ parts)
 
-    def gradient(self, at: Features, own: Covariance, pull: Floats) -> Floats:
+    def gradient(self, at: Features, own: Covariance, sensitivity: Floats) -> Floats:
         """By the parameters, of a function whose derivative by `own.total` is `pull`."""
         slopes, products, squares, curves, rest = self.variances
-        closeness = 6 * rest * pull * own.fading
-        by_linear = (pull * (2 * slopes + 4 * products * own.parts[0]) + closeness) @ at.linear
+        closeness = 6 * rest * sensitivity * own.fading
+        by_linear = (
+            sensitivity * (2 * slopes + 4 * products * own.parts[0]) + closeness
+        ) @ at.linear
         by_linear -= closeness.sum(axis=1)[:, None] * at.linear
-        by_features = (by_linear, 2 * squares * (pull @ at.squares), 2 * curves * (pull @ at.waves))
+        by_features = (
+            by_linear,
+            2 * squares * (sensitivity @ at.squares),
+            2 * curves * (sensitivity @ at.waves),
+        )
         by_weight = np.zeros(self.basis.factors)
         for by_kind, kind, owner in zip(by_features, at, self.basis.owners, strict=True):
             by_weight += np.bincount(owner, (by_kind * kind).sum(axis=0), self.basis.factors)
-        return np.append(by_weight, self.variances * [np.vdot(pull, part) for part in own.parts])
+        return np.append(
+            by_weight, self.variances * [np.vdot(sensitivity, part) for part in own.parts]
+        )
 
 
 def _norms(rows: Floats) -> Floats:

@@ -11,15 +11,15 @@ DEEPEST = 1e3  # in median gaps: a trial that diverged further is no worse groun
 
 @dataclass(frozen=True)
 class Warp:
-    """Scores as standardised heights: linear near the best, and logarithmic far below it.
+    """Scores on a standardised scale that is linear near the best, and logarithmic far below it.
 
-    A height is -log(1 + gap / knee), where the gap is to the best score. The knee is fitted with
-    the surrogate, which makes that a warped Gaussian process.
+    A warped score is -log(1 + gap / knee), where the gap is to the best score. The knee is
+    fitted with the surrogate, which makes that a warped Gaussian process.
     """
 
-    heights: Floats
+    warped: Floats
     log_jacobian: float  # what makes likelihoods under different knees comparable
-    heights_slope: Floats  # the derivatives of these two by the log of the knee
+    warped_slope: Floats  # the derivatives of these two by the log of the knee
     log_jacobian_slope: float
     knee: float
     spread: float
@@ -31,20 +31,20 @@ class Warp:
         depths, slopes = np.log1p(gaps / knee), -gaps / (gaps + knee)
         centred = depths - depths.sum() / count
         spread = float(np.sqrt(centred @ centred / count))
-        heights = -centred / spread
-        spread_slope = -(heights @ slopes) / count / spread
+        warped = -centred / spread
+        spread_slope = -(warped @ slopes) / count / spread
         return cls(
-            heights=heights,
+            warped=warped,
             log_jacobian=float(-depths.sum() - count * np.log(knee * spread)),
-            heights_slope=(slopes.sum() / count - slopes) / spread - heights * spread_slope,
+            warped_slope=(slopes.sum() / count - slopes) / spread - warped * spread_slope,
             log_jacobian_slope=float(-slopes.sum() - count * (1 + spread_slope)),
             knee=knee,
             spread=spread,
         )
 
-    def gaps(self, heights: Floats) -> Floats:
-        """Back from heights to gaps. Above the best score, the scale goes on linearly."""
-        depths = (self.heights.max() - heights) * self.spread
+    def gaps(self, warped: Floats) -> Floats:
+        """Back from warped scores to gaps. Above the best score, the scale goes on linearly."""
+        depths = (self.warped.max() - warped) * self.spread
         in_knees: Floats = np.where(depths > 0, np.expm1(np.clip(depths, 0, 50)), depths)
         return self.knee * in_knees
 

@@ -1,18 +1,18 @@
 import pytest
 
-from doe_ml.campaign.early_failures import Tripwire
+from doe_ml.campaign.early_failures import EarlyFailures
 from doe_ml.study.file.load import load_study
 from doe_ml.study.trials import Outcome
 
 STUDY = load_study({"factors": {"model": ["a", "b"]}, "maximize": "y"})
 
 
-def tripped(models, errors):
+def should_stop(models, errors):
     trials = [STUDY.trials("design", [{"model": model}])[0] for model in models]
-    wire = Tripwire(STUDY.space, trials)
+    wire = EarlyFailures(STUDY.space, trials)
     for error in errors:
         wire.see(Outcome("failed", error=error) if error else Outcome("done", {"y": 1}))
-    return wire.tripped
+    return wire.should_stop
 
 
 @pytest.mark.parametrize(
@@ -29,4 +29,4 @@ def tripped(models, errors):
     ],
 )
 def test_it_trips_only_on_like_failures_across_the_levels(models, errors, expected):
-    assert tripped(models, errors) is expected
+    assert should_stop(models, errors) is expected

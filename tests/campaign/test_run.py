@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from doe_ml.campaign import TrialsFailedError, run_study
+from doe_ml.campaign import TrialsFailedError
+from doe_ml.campaign.run import run_study
 from doe_ml.campaign.status import read_status
 from doe_ml.errors import DoeError, RunnerError, StoreError, StudyError
 from doe_ml.store.reader import read_stored

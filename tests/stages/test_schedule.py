@@ -2,16 +2,16 @@ import json
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import asdict
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from doe_ml.results.rounds import decode_round, encode_round
 from doe_ml.stages.schedule import Schedule
 from doe_ml.study.file.load import load_study
-from doe_ml.study.trials import Outcome, Round
+from doe_ml.study.trials import Outcome
 
 UNIT = {"low": 0, "high": 1}
 STUDY = {"factors": {"x": UNIT, "y": UNIT}, "maximize": "score", "budget": 16, "confirm": 3}
@@ -37,8 +37,7 @@ class Record:
                 self.schedule = Schedule(study)
             self.step = self.schedule.next(self.rounds, self.outcomes)
             if self.step.issue:
-                stored = json.loads(json.dumps(asdict(self.step.issue), allow_nan=False))
-                self.rounds.append(Round(stored["stage"], tuple(stored["points"]), stored["notes"]))
+                self.rounds.append(decode_round(*encode_round(self.step.issue)))
             elif not self.step.pending:
                 break
             for trial in self.step.pending[:: -1 if restarting else 1]:
@@ -207,9 +206,10 @@ def test_the_digests_in_stored_rounds_never_change():
     }
     keys = {"factors": factors, "design": {"type": "factorial", "levels": 2}, "refine": False}
     record = Record(lambda trial: trial.settings["y"] + trial.settings.get("x", 0))
-    design, confirmation = record.run(**keys, constraints=["y < 3"]).rounds
-    assert design.notes["key"] == "e679efa5561054c92b40"
-    assert confirmation.notes["evidence"] == "c0f215f1f919011f67fa"
-    assert [*confirmation.notes["choice"]] == [
+    rounds = record.run(**keys, constraints=["y < 3"]).rounds
+    design, confirmation = (json.loads(encode_round(one)[2]) for one in rounds)
+    assert design["key"] == "e679efa5561054c92b40"
+    assert confirmation["evidence"] == "c0f215f1f919011f67fa"
+    assert [*confirmation["choice"]] == [
         "settings", "predicted", "stopped", "rivals", "notes", "meets",
     ]  # fmt: skip

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from doe_ml.errors import StoreError
+from doe_ml.results.rounds import DesignRound
 from doe_ml.stages.schedule import Schedule
 from doe_ml.store import database
 from doe_ml.store.lock import holder
@@ -13,10 +14,11 @@ from doe_ml.store.paths import Layout
 from doe_ml.store.reader import Stored, read_stored
 from doe_ml.store.writer import writing
 from doe_ml.study.file.load import load_study
-from doe_ml.study.trials import Outcome, Round
+from doe_ml.study.trials import Outcome
 
 STUDY = "factors: {depth: [null, 3], wide: [true, false]}\nmaximize: y\nseeds: [7]\n"
 POINTS = tuple({"depth": depth, "wide": wide} for depth in (None, 3) for wide in (True, False))
+DESIGN = DesignRound(POINTS, "factorial", "It is small.", "key", "digest")
 DONE = Outcome("done", {"y": 0.1, "epochs": 3, "loss": math.inf}, seconds=1.5)
 FAILED = Outcome("failed", error="ValueError: no", seconds=0.5)
 
@@ -43,7 +45,7 @@ def filled(study, layout, trials):
     with writing(layout) as store:
         store.begin(study, 0.25, {}, again=())
         store.record(trials[0], DONE, "node")
-        store.plan(trials, Round("design", POINTS, {"type": "factorial"}))
+        store.plan(trials, DESIGN)
         store.record(trials[1], Outcome("crashed", error="killed"), "node", counts=False)
         store.record(trials[1], FAILED, "node")
     return {trials[0].id: DONE, trials[1].id: FAILED}
@@ -60,7 +62,7 @@ def test_reading_creates_nothing(study, layout):
 
 
 def test_what_was_written_reads_back_with_its_types(study, filled):
-    expected = Stored([Round("design", POINTS, {"type": "factorial"})], filled, 0.25)
+    expected = Stored([DESIGN], filled, 0.25)
     assert repr(read_stored(study)) == repr(expected)
 
 

@@ -6,9 +6,9 @@ from scipy import stats
 from scipy.optimize import approx_fprime
 
 from doe_ml.designs.region import Region
-from doe_ml.refine.acquisition import expected_gain
+from doe_ml.refine.acquisition import expected_improvement
 from doe_ml.study.file.load import load_study
-from doe_ml.surrogate.gp import FAR_HEIGHT, MOST_KEPT, fit_surrogate, misfit
+from doe_ml.surrogate.gp import MOST_KEPT, PRIOR_MEAN, fit_surrogate, negative_log_likelihood
 from doe_ml.surrogate.kernel import Basis, Kernel
 from doe_ml.surrogate.warp import Warp
 
@@ -49,34 +49,35 @@ def test_the_likelihood_is_a_normal_density_with_the_warps_jacobian(seed):
     logs = np.log(gaps + knee)
     normal = stats.multivariate_normal(cov=covariance + np.exp(parameters[-2]) * np.eye(len(gaps)))
     density = (
-        normal.logpdf(stats.zscore(-logs) - FAR_HEIGHT) - np.log((gaps + knee) * logs.std()).sum()
+        normal.logpdf(stats.zscore(-logs) - PRIOR_MEAN) - np.log((gaps + knee) * logs.std()).sum()
     )
     constant = len(gaps) / 2 * np.log(2 * np.pi)
-    assert misfit(parameters, basis, plain, gaps)[0] + constant == pytest.approx(-density, rel=1e-4)
+    assert negative_log_likelihood(parameters, basis, plain, gaps)[0] + constant == pytest.approx(
+        -density, rel=1e-4
+    )
 
 
 @given(SEEDS)
 def test_the_gradient_matches_finite_differences(seed):
     parameters, *data = problem(seed)
-    numeric = approx_fprime(parameters, lambda at: misfit(at, *data)[0], 1e-6)
-    assert misfit(parameters, *data)[1] == pytest.approx(numeric, abs=1e-3)
+    numeric = approx_fprime(parameters, lambda at: negative_log_likelihood(at, *data)[0], 1e-6)
+    assert negative_log_likelihood(parameters, *data)[1] == pytest.approx(numeric, abs=1e-3)
 
 
 @given(SEEDS, st.floats(-3, 3))
 def test_the_warp_keeps_the_order_and_can_be_undone(seed, log_knee):
     gaps = np.append(0, np.sort(np.random.default_rng(seed).lognormal(0, 2, 9)))
     warp = Warp.of(gaps, log_knee)
-    assert (np.diff(warp.heights) < 0).all()
-    assert warp.gaps(warp.heights) == pytest.approx(gaps, abs=1e-9)
+    assert (np.diff(warp.warped) < 0).all()
+    assert warp.gaps(warp.warped) == pytest.approx(gaps, abs=1e-9)
 
 
 @pytest.mark.parametrize(("count", "error"), [(60, 0.08), (MOST_KEPT + 50, 0.02)])
 def test_it_predicts_new_points_within_its_own_error(count, error):
     surrogate = fit_surrogate(REGION, *sample(0, count))
     fresh, _ = sample(1, 300)
-    mean, se = surrogate.predict(fresh)
-    assert np.abs(surrogate.scores(mean) - truth(fresh)).mean() < error
-    low, high = (surrogate.scores(mean + sign * 2 * se) for sign in (-1, 1))
+    mean, low, high = surrogate.predict(fresh)
+    assert np.abs(mean - truth(fresh)).mean() < error
     assert np.mean((low < truth(fresh)) & (truth(fresh) < high)) > 0.85
 
 
@@ -84,13 +85,13 @@ def test_it_predicts_new_points_within_its_own_error(count, error):
 def test_the_metrics_units_change_nothing(scale, shift):
     coded, scores = sample(2)
     plain, other = (fit_surrogate(REGION, coded, y) for y in (scores, scale * scores + shift))
-    assert other.predict(coded)[0] == pytest.approx(plain.predict(coded)[0], abs=1e-3)
+    assert other.posterior(coded)[0] == pytest.approx(plain.posterior(coded)[0], abs=1e-3)
 
 
 def test_an_expected_result_removes_doubt_but_moves_no_mean():
     surrogate, (fresh, _) = fit_surrogate(REGION, *sample(3, 8)), sample(4)
     (mean, before), (later, after) = (
-        one.predict(fresh) for one in (surrogate, surrogate.expecting(fresh[:1]))
+        one.posterior(fresh) for one in (surrogate, surrogate.believing(fresh[:1]))
     )
     assert later == pytest.approx(mean)
     assert (after <= before).all() and after[0] < before[0] / 2
@@ -99,4 +100,4 @@ def test_an_expected_result_removes_doubt_but_moves_no_mean():
 @pytest.mark.parametrize(("lead", "error"), [(0, 1), (-2, 0.7), (3, 0.1)])
 def test_expected_gain_matches_the_integral(lead, error):
     integral = stats.norm(lead, error).expect(lb=0, ub=lead + 12 * error)
-    assert expected_gain(np.array(lead), np.array(error)) == pytest.approx(integral)
+    assert expected_improvement(np.array(lead), np.array(error)) == pytest.approx(integral)

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from doe_ml.analysis.checks.edges import edge_notes
 from doe_ml.analysis.verdicts.verdicts import Screening
 from doe_ml.analysis.winner.scores import Best, required_metrics
 from doe_ml.analysis.winner.surface import Surface
-from doe_ml.analysis.winner.winner import Choice, Standings
+from doe_ml.analysis.winner.winner import Arm, settings_of
 from doe_ml.linear.distributions import ALPHA, t_critical
 from doe_ml.linear.model import Modelled
 from doe_ml.results.results import Note, Results
-from doe_ml.study.domains import Floats, Ordered, Range
-from doe_ml.study.levels import spell, spell_settings
+from doe_ml.results.rounds import Choice
+from doe_ml.study.domains import Floats
+from doe_ml.study.levels import spell_settings
 
 MOST_TIES_SEARCHED = 1000
 
@@ -54,41 +56,62 @@ def surface_notes(surface: Surface, maximize: bool) -> Iterator[Note]:
         )
 
 
-def winner_notes(
-    results: Results, screening: Screening, standings: Standings, modelled: Modelled
-) -> Iterator[Note]:
-    """For a winner that was picked from the trials as they stand."""
-    yield from _edges(results, screening, standings.coded[0])
-    if standings.passed_over is not None:
+def reliability_notes(arm: Arm, results: Results) -> Iterator[Note]:
+    """Say where failed trials bear on the winner."""
+    tried, best = arm.tried, arm.ranked[0]
+    where_it_ran = tried.means[results.metric] * (1 if results.maximize else -1)
+    better = (tried.failed > tried.failed[best]) & (where_it_ran > where_it_ran[best])
+    if (better := better & (tried.shortfall == 0)).any():
+        row = np.argmax(np.where(better, where_it_ran, -np.inf))
         yield Note(
             "passed_over",
-            f"{spell_settings(results.space.decode(standings.passed_over[None])[0])} scored better "
-            "where it ran, but at least half its trials failed. `--retry-failed` runs them again.",
+            f"{spell_settings(settings_of(tried.coded[[row]], results)[0])} scored better where it "
+            f"ran, but {tried.failed[row]:.0%} of its trials failed. `--retry-failed` runs them "
+            "again.",
         )
-    if standings.failed[0]:
+    if tried.failed[best]:
         yield Note(
             "winner_failed",
-            f"The best settings failed in {standings.failed[0]:.0%} of their trials, which their "
+            f"The best settings failed in {tried.failed[best]:.0%} of their trials, which their "
             "score leaves out. Read those logs before relying on them.",
         )
+
+
+def winner_notes(
+    results: Results, screening: Screening, arm: Arm, modelled: Modelled
+) -> Iterator[Note]:
+    """Warn of edges and ties, for a winner that was picked by its observed score."""
+    fit, sign = modelled.fit, 1 if results.maximize else -1
+
+    def points(coded: Floats) -> Floats:
+        """Candidates as points of the fit, averaged over contexts and blocks."""
+        full = np.full((len(coded), fit.cells.coded.shape[1]), np.nan)
+        full[:, np.flatnonzero(~results.space.is_context)] = coded
+        return full
+
+    active = {one.name for one in screening.verdicts if one.verdict == "active"}
+    factors = enumerate(arm.region.space.factors)
+    tuned = [c for c, factor in factors if factor.name in active and factor.role == "tune"]
+    yield from edge_notes(arm, tuned, lambda x: sign * fit.predict(points(x)), screening.margin)
+
+    tried = arm.tried.take(arm.ranked)
+    tried = tried.take((tried.shortfall == 0) & (tried.failed <= tried.failed[0]))
     noise, cells = screening.noise, modelled.fit.cells
     if noise is None or cells.total_ss == 0 or results.aggregate == "rank":
         return
-    variance = 1 / standings.trials[0] + 1 / standings.trials[1:]
+    variance = 1 / tried.trials[0] + 1 / tried.trials[1:]
     if modelled.noise.kind == "resplit":
         variance *= 1 + cells.replicates * (cells.overlap or 0)
     reach = t_critical(max(cells.pure_error.df, modelled.fit.df)) * noise * np.sqrt(variance)
     if modelled.noise.kind in ("resplit", "paired") and modelled.crossed:
         # Each pair has a noise of its own, as in the table of comparisons.
-        points = np.full((len(standings.coded[:MOST_TIES_SEARCHED]), cells.coded.shape[1]), np.nan)
-        points[:, : cells.factors] = standings.coded[:MOST_TIES_SEARCHED]
-        rows = modelled.fit.matrix(points)
+        rows = fit.matrix(points(tried.coded[:MOST_TIES_SEARCHED]))
         own = modelled.noise.estimate(modelled.fit, rows[0] - rows[1:]).half_width
         reach[: len(own)] = np.nan_to_num(own)
-    gaps = standings.score[0] - standings.score[1:]
-    tied = gaps <= reach + 1e-12 * abs(standings.score[0])
+    gaps = tried.score[0] - tried.score[1:]
+    tied = gaps <= reach + 1e-12 * abs(tried.score[0])
     if tied.any():
-        rivals = results.space.decode(standings.coded[1:][tied][:MOST_TIES_SEARCHED])
+        rivals = settings_of(tried.coded[1:][tied][:MOST_TIES_SEARCHED], results)
         baseline = results.space.choices.complete(results.baseline)
         other = "the baseline" if baseline in rivals else spell_settings(rivals[0])
         count = f"{tied.sum()} other settings, such as" if tied.sum() > 1 else "one other setting,"
@@ -118,20 +141,4 @@ def requirement_notes(results: Results, choice: Choice, best: Best) -> Iterator[
             "requirement_unconfirmed",
             f"The winner met {rules} when it was chosen, but not on fresh seeds: {found}. "
             "Require a little more than you need, or add replicates.",
-        )
-
-
-def _edges(results: Results, screening: Screening, winner: Floats) -> Iterator[Note]:
-    active = {one.name for one in screening.verdicts if one.verdict == "active"}
-    pressing = [
-        f"{factor.name}={spell(factor.domain.level(coded))}"
-        for factor, coded in zip(results.space.factors, winner, strict=True)
-        if factor.name in active and abs(coded) > 1 - 1e-9 and factor.role == "tune"
-        if isinstance(factor.domain, Range | Ordered) and len(factor.domain.grid(3)) > 2
-    ]
-    if pressing:
-        yield Note(
-            "edge",
-            f"The best lies on the edge of what was tried: {', '.join(pressing)}. "
-            "Try values beyond, if the model allows.",
         )

@@ -13,7 +13,7 @@ from doe_ml.linear.distributions import t_critical
 from doe_ml.linear.error_terms import Noise
 from doe_ml.linear.fit import BLIND, Fit
 from doe_ml.linear.model import Modelled
-from doe_ml.results.results import DIVERGED, beyond_jump
+from doe_ml.results.divergence import diverged
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import Space, distinct_rows
 from doe_ml.study.terms import Coding, Term
@@ -144,7 +144,7 @@ def shares(fit: Fit, points: Floats) -> Shares:
 def default_margin(fit: Fit, maximize: bool) -> float:
     """5% of the range of the fitted response, unless diverged runs make that meaningless."""
     margin, response = DEFAULT_MARGIN_SHARE * _within_contexts(fit, np.ptp), fit.cells.response
-    response = response[~beyond_jump(response, maximize, DIVERGED)]
+    response = response[~diverged(response, maximize)]
     better_half = abs((response.max() if maximize else response.min()) - np.median(response))
     return min(margin, MOST_GOOD_HALVES * float(better_half) or margin)
 

@@ -13,7 +13,7 @@ from doe_ml.errors import DoeError
 from doe_ml.linear.diagnostics import has_unequal_variances, standardized_residuals
 from doe_ml.linear.distributions import mean_ranks
 from doe_ml.linear.fit import Fit, LinearModel
-from doe_ml.results.results import DIVERGED, beyond_jump
+from doe_ml.results.divergence import diverged
 from doe_ml.study.domains import Floats
 
 Transform: TypeAlias = Literal["none", "log", "logit", "rank"]
@@ -43,7 +43,7 @@ def transformed(response: Floats, transform: Transform) -> Floats:
 def choose_transform(fit: Fit, maximize: bool) -> Transform:
     """Natural units, unless another scale is clearly better for the same terms."""
     cells, response = fit.cells, fit.cells.response
-    if beyond_jump(response, maximize, DIVERGED).any():
+    if diverged(response, maximize).any():
         return "rank"  # in natural units, all other results are lost in the rounding
     if fit.df < 4 or fit.rss == 0 or len(np.unique(response[:SMALL_DATA])) < 3:
         return "none"

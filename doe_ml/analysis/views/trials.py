@@ -6,12 +6,10 @@ import numpy as np
 from scipy import special
 
 from doe_ml.analysis.checks.failures import MOST_GROUPS
-from doe_ml.analysis.winner.pareto import shortfalls
 from doe_ml.linear.diagnostics import standardized_residuals
 from doe_ml.linear.fit import Fit
 from doe_ml.results.results import Results
 from doe_ml.study.domains import Floats, Ints
-from doe_ml.study.space import distinct_rows
 
 FAILURE_BINS = 6
 
@@ -42,11 +40,12 @@ class ResidualPoints:
 
 def history(results: Results) -> History:
     scores, done = results.response.copy(), results.succeeded
-    context = results.space.is_context
-    place = distinct_rows(results.coded[:, context][done])[1]
+    place = np.unique(results.context[done], return_inverse=True)[1]
     scores[done] -= (np.bincount(place, scores[done]) / np.bincount(place))[place]
     scores += results.response[done].mean()
-    counts = (results.stage != "confirm") & (shortfalls(results, np.arange(len(scores))) == 0)
+    counts = results.stage != "confirm"
+    for rule in results.require:
+        counts &= rule.slack(results.metrics[rule.metric]) >= 0
     better = np.fmax if results.maximize else np.fmin
     return History(scores, better.accumulate(np.where(counts, scores, np.nan)))
 

@@ -1,4 +1,4 @@
-"""More than one metric: which candidates meet the requirements, and the Pareto front."""
+"""The Pareto front of several metrics."""
 
 import re
 from collections.abc import Sequence
@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 from doe_ml.errors import DoeError, suggestion
+from doe_ml.results.candidates import tabulate
 from doe_ml.results.results import Results
-from doe_ml.study.domains import Floats, Ints
+from doe_ml.study.domains import Floats
 from doe_ml.study.levels import Level
-from doe_ml.study.space import distinct_rows
 
 Goal = Literal["maximize", "minimize"]
 
@@ -38,24 +38,6 @@ class Pareto:
     candidates: int
 
 
-def group_means(values: Floats, group: Ints) -> Floats:
-    """NaN where a value is missing. Summed in sorted order, so that row order changes nothing."""
-    order = np.argsort(values)
-    return np.asarray(np.bincount(group[order], values[order]) / np.bincount(group))
-
-
-def shortfalls(results: Results, group: Ints) -> Floats:
-    """For each group of rows, 0 if its means meet every requirement; else how far they miss."""
-    worst = np.zeros(group.max() + 1)
-    for rule in results.require:
-        values = results.metrics[rule.metric]
-        known = values[np.isfinite(values)]
-        scale = (float(np.ptp(known)) if len(known) else 0.0) or 1.0
-        missed = np.nan_to_num(-rule.slack(group_means(values, group)), nan=np.inf, posinf=np.inf)
-        worst = np.maximum(worst, np.where(missed > 0, np.maximum(missed / scale, 1e-300), 0))
-    return worst
-
-
 def split_goal(text: str) -> tuple[str, Goal | None]:
     """`size:min` is the metric `size`, to be minimised."""
     if match := re.fullmatch(r"(.+):(min|max)(imi[sz]e)?", text):
@@ -64,24 +46,16 @@ def split_goal(text: str) -> tuple[str, Goal | None]:
 
 
 def pareto_front(results: Results, wanted: Sequence[str]) -> Pareto:
-    """Over the candidates whose trials all succeeded, by their means over seeds and contexts."""
+    """Find the front among the candidates whose trials all succeeded, by their means."""
     if len({split_goal(text)[0] for text in wanted}) < 2:
         raise DoeError("--pareto needs two or more metrics, as in accuracy,seconds.")
     goals = dict(_goal(results, text) for text in wanted)
-    results = results.take(results.stage != "confirm")
-    context = results.space.is_context
-    points, point = distinct_rows(results.coded)
-    choices = np.where(context, np.nan, results.coded[points])
-    first, candidate = distinct_rows(choices)
-    columns = [results.response if n == results.metric else results.metrics[n] for n in goals]
-    means = np.column_stack([group_means(group_means(c, point), candidate) for c in columns])
-    meets = np.bincount(candidate, shortfalls(results, point) > 0) == 0
-
-    contexts = np.bincount(candidate)
-    whole = np.flatnonzero(np.isfinite(means).all(axis=1) & (contexts == contexts.max()))
+    tried = tabulate(results)
+    means, meets = np.column_stack([tried.means[name] for name in goals]), tried.shortfall == 0
+    whole = np.flatnonzero(np.isfinite(means).all(axis=1) & (tried.failed == 0))
     costs = means[whole] * [-1 if goal == "maximize" else 1 for goal in goals.values()]
     front = whole[_undominated(costs)]
-    settings = results.space.decode(choices[first[front]])
+    settings = results.space.choices.decode(tried.coded[front])
     return Pareto(
         goals,
         tuple(

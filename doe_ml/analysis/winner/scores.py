@@ -1,15 +1,16 @@
 """The winner's three figures: observed, predicted and confirmed."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from doe_ml.analysis.winner.confirmation import Confirmed, confirmed, rows_at, seed_scores
-from doe_ml.analysis.winner.winner import Choice, point_means
-from doe_ml.linear.cells import Cells
+from doe_ml.analysis.winner.winner import observed_arm
 from doe_ml.linear.distributions import ALPHA, finite
 from doe_ml.linear.fit import Fit
 from doe_ml.results.results import Results
+from doe_ml.results.rounds import Choice
 from doe_ml.study.levels import Level, Settings
 from doe_ml.study.space import distinct_rows
 
@@ -38,8 +39,8 @@ class Best:
     metrics: dict[str, float | None] = field(default_factory=dict)  # required; confirmed if it was
 
 
-def describe_best(results: Results, cells: Cells, choice: Choice, fit: Fit | None) -> Best:
-    """`cells` are the trials before confirmation, and `fit` predicts where the choice does not."""
+def describe_best(results: Results, choice: Choice, fit: Fit | None) -> Best:
+    """Gather the winner's scores. `fit` predicts where the choice does not."""
     space, winner, predicted = results.space, choice.settings, choice.predicted
     rivals = list(choice.rivals) or [winner]
     scores = seed_scores(results, rivals)
@@ -63,7 +64,7 @@ def describe_best(results: Results, cells: Cells, choice: Choice, fit: Fit | Non
         confirmed=confirmed(own, results.overlap, alpha),
         baseline=confirmed(other[0], results.overlap) if other else None,
         gain=confirmed(own - other[0], results.overlap, alpha) if other else None,
-        by_context=() if results.require else _by_context(results, cells),
+        by_context=() if results.require else tuple(_by_context(results)),
         metrics=required_metrics(results, winner),
     )
 
@@ -108,19 +109,16 @@ def _predict(fit: Fit, results: Results, winner: Settings) -> float | None:
     return finite(predicted) if known and not lost_in_rounding else None
 
 
-def _by_context(results: Results, cells: Cells) -> tuple[ContextBest, ...]:
-    space, points = results.space, cells.points[:, : cells.factors]
-    context = space.is_context
-    if context.all() or not context.any():
-        return ()
-    means = point_means(cells)
-    ranked = np.argsort(np.round(-means if results.maximize else means, 12), kind="stable")
-    leaders = ranked[distinct_rows(points[ranked][:, context])[0][:MOST_CONTEXTS]]
-    return tuple(
-        map(
-            ContextBest,
-            space.decode(np.where(context, points[leaders], np.nan)),
-            space.decode(np.where(context, np.nan, points[leaders])),
-            means[leaders].tolist(),
+def _by_context(results: Results) -> Iterator[ContextBest]:
+    space = results.space
+    if space.is_context.all() or not space.is_context.any():
+        return
+    searched = results.succeeded & (results.stage != "confirm")
+    for context in np.unique(results.context[searched])[:MOST_CONTEXTS]:
+        own = results.take(results.context == context)
+        arm = observed_arm(own)
+        yield ContextBest(
+            space.decode(np.where(space.is_context, own.coded[:1], np.nan))[0],
+            space.choices.decode(arm.winner)[0],
+            float(arm.tried.means[results.metric][arm.ranked[0]]),
         )
-    )

@@ -1,112 +1,113 @@
-"""Which settings won."""
+"""The one rule for the winner, whether or not the study refined."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from doe_ml.analysis.winner.pareto import shortfalls
-from doe_ml.linear.cells import Cells, collapse
-from doe_ml.linear.distributions import mean_ranks
+from doe_ml.designs.region import Region
+from doe_ml.results.candidates import Candidates, tabulate
 from doe_ml.results.results import Note, Results
-from doe_ml.study.domains import Floats
-from doe_ml.study.levels import Settings
-from doe_ml.study.space import distinct_rows
+from doe_ml.results.rounds import Choice
+from doe_ml.study.domains import Floats, Ints, Mask
+from doe_ml.study.levels import Settings, spell_settings
+from doe_ml.surrogate.gp import Surrogate
 
 UNRELIABLE = 0.5  # a candidate that fails this often wins only if all do
+CONTENDERS = 500  # of more candidates than this, the surrogate rates only the best
+CAUTION = 0.5  # standard errors by which the surrogate's rating is lowered
+
+
+def ranking(tried: Candidates, scores: Floats) -> Ints:
+    """Order candidates by whether they work, meet the requirements and are reliable, then score."""
+    return np.lexsort((-scores, tried.failed >= UNRELIABLE, tried.shortfall, ~tried.worked))
 
 
 @dataclass(frozen=True)
-class Choice:
-    """The winner as a candidate: its settings without the context factors."""
+class Arm:
+    """One tuning problem: the whole study, or one level of its `compare` factors."""
 
-    settings: Settings
-    predicted: float | None = None
-    stopped: Literal["no improvement", "budget"] | None = None
-    rivals: tuple[Settings, ...] = ()  # each compared level's own winner
-    notes: tuple[Note, ...] = ()
-    meets: bool = True  # False: nothing met the requirements, and this came nearest
+    level: Settings  # of the compare factors; empty where there are none
+    region: Region
+    tried: Candidates
+    surrogate: Surrogate | None = None  # without one, candidates go by their observed scores
+
+    @cached_property
+    def eligible(self) -> Mask:
+        """The tried candidates that worked and met the requirements."""
+        return np.asarray(self.tried.worked & (self.tried.shortfall == 0))
+
+    @cached_property
+    def posterior(self) -> tuple[Floats, Floats]:
+        """The mean and standard error of each candidate's warped score; -inf if it is far back."""
+        tried, error = self.tried, np.zeros(len(self.tried.score))
+        if self.surrogate is None:
+            return tried.score, error
+        mean, rows = np.full(len(error), -np.inf), ranking(tried, tried.score)[:CONTENDERS]
+        mean[rows], error[rows] = self.surrogate.posterior(tried.coded[rows])
+        return mean, error
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """Each candidate's score by the surrogate; -inf where it cannot win."""
+        mean, _ = self.posterior
+        scores = self.surrogate.scores(mean) if self.surrogate else mean
+        return np.where(self.eligible, scores, -np.inf)
+
+    @cached_property
+    def ranked(self) -> Ints:
+        """The candidates from the best down. The surrogate keeps a lucky trial from winning."""
+        mean, error = self.posterior
+        return ranking(self.tried, mean - CAUTION * error)
+
+    @property
+    def winner(self) -> Floats:
+        """The best candidate, or the nearest miss, as a coded matrix of one row."""
+        return self.tried.coded[self.ranked[:1]]
 
 
-@dataclass(frozen=True)
-class Standings:
-    """Candidates, best first. One that often fails or misses a context counts only if all do."""
-
-    coded: Floats  # with NaN for the context factors
-    score: Floats  # higher is better; comparable only among themselves
-    trials: Floats
-    failed: Floats  # the share of its trials
-    shortfall: Floats  # 0 where a candidate meets every requirement; else the nearest miss is first
-    passed_over: Floats | None = field(kw_only=True)  # one that scores better, but fails too often
+def observed_arm(results: Results) -> Arm:
+    """All the candidates, to be judged by their observed scores."""
+    return Arm({}, Region(results.space.choices), tabulate(results))
 
 
-def best_tried(results: Results) -> Choice | None:
-    """The candidate with the best mean. Confirmation never takes part in a choice."""
-    results = results.take(results.stage != "confirm")
-    if not results.succeeded.any():
+def choose(arms: Sequence[Arm], results: Results) -> Choice | None:
+    """The best of the arms' own winners. None if nothing has worked."""
+    compared, working = len(arms) > 1, [arm for arm in arms if arm.tried.worked.any()]
+    if not working:
         return None
-    return leader(results, standings(results, collapse(results)))
+    if not any(arm.eligible.any() for arm in working):
+        nearest = min(working, key=lambda arm: arm.tried.shortfall[arm.ranked[0]])
+        return Choice(settings_of(nearest.winner, results)[0], meets=False)
+    lost = [spell_settings(arm.level) for arm in arms if not arm.tried.worked.any()]
+    missing = [spell_settings(arm.level) for arm in working if not arm.eligible.any()]
+    notes = [
+        Note(code, f"No setting with {' or '.join(levels)} {test}, so none is compared.")
+        for code, levels, test in (
+            ("level_not_compared", lost, "worked throughout"),
+            ("level_misses_requirement", missing, "met the requirements"),
+        )
+        if levels
+    ]
+    arms = [arm for arm in working if arm.eligible.any()]
+    winners = settings_of(np.vstack([arm.winner for arm in arms]), results)
+    scores = [float(arm.fitted[arm.ranked[0]]) for arm in arms]
+    best = int(np.argmax(scores))
+    predicts = arms[best].surrogate is not None and results.aggregate != "rank"
+    return Choice(
+        settings=winners[best],
+        predicted=scores[best] * (1 if results.maximize else -1) if predicts else None,
+        rivals=tuple(winners) if compared else (),
+        notes=tuple(notes),
+    )
 
 
-def leader(results: Results, table: Standings) -> Choice:
-    return Choice(results.space.decode(table.coded[:1])[0], meets=bool(table.shortfall[0] == 0))
-
-
-def standings(results: Results, cells: Cells) -> Standings:
-    """Rank the candidates among `cells`, which are those of `results`."""
-    space, points = results.space, cells.points[:, : cells.factors]
-    context = space.is_context
-    scores = point_means(cells) * (1 if results.maximize else -1)
-    trials = np.bincount(cells.point, cells.counts)
-    shortfall = np.zeros(len(points))
-    if results.require:
-        worked = results.take(results.succeeded)
-        shortfall = shortfalls(worked, distinct_rows(worked.coded)[1])
-    candidates, contexts = points, np.ones(len(points), dtype=np.intp)
-    if context.any():
-        place = distinct_rows(points[:, context])[1]
-        for one in range(place.max() + 1):
-            here = scores[place == one]
-            level = mean_ranks(np.round(here, 12)) if results.aggregate == "rank" else here
-            scores[place == one] = level - np.median(level)
-        # A factor that only some contexts have takes its best value there.
-        local = context | [bool(context[list(above)].any()) for above in space.ancestors]
-        first, candidate = distinct_rows(points[:, ~local])
-        ranked = np.lexsort((-scores, shortfall))
-        kept = ranked[distinct_rows(np.column_stack([candidate, place])[ranked])[0]]
-        candidates = np.full((len(first), cells.factors), np.nan)
-        np.fmax.at(candidates, candidate[kept], np.where(context, np.nan, points[kept]))
-        contexts = np.bincount(candidate[kept])
-        scores = np.bincount(candidate[kept], scores[kept]) / contexts
-        trials = np.bincount(candidate[kept], trials[kept])
-        shortfall = np.bincount(candidate[kept], shortfall[kept]).astype(float)
-
-    failed = np.zeros(len(candidates))
-    if not results.succeeded.all():
-        lost = np.where(context, np.nan, results.coded[~results.succeeded])
-        kinds, kind = distinct_rows(np.vstack([candidates, lost]))
-        count = np.bincount(kind[len(candidates) :], minlength=len(kinds))[kind[: len(candidates)]]
-        failed = count / (count + trials)
-    standing = 2 * contexts - (failed >= UNRELIABLE)
-    shortfall = np.where(contexts < contexts.max(), np.inf, shortfall)
-    order = np.lexsort((-scores, -standing, shortfall))
-    alike = (standing == standing[order[0]]) & (shortfall == shortfall[order[0]])
-    eligible = order[alike[order]]
-    barred = (failed >= UNRELIABLE) & (scores > scores[order[0]]) & (shortfall == 0)
-    passed_over = candidates[np.argmax(np.where(barred, scores, -np.inf))] if barred.any() else None
-    columns = (candidates, scores, trials, failed, shortfall)
-    return Standings(*(column[eligible] for column in columns), passed_over=passed_over)
-
-
-def point_means(cells: Cells) -> Floats:
-    """Each point's mean, corrected for the blocks that it happened to be run in."""
-    trials, effects = np.bincount(cells.point, cells.counts), np.zeros(cells.replicates)
-    balanced = len(cells.coded) == len(cells.points) * cells.replicates
-    # Not centred: beside one diverged result, that would round all the others alike.
-    own = np.bincount(cells.cell, cells.response) / cells.counts
-    for _ in range(1 if balanced or len(cells.coded) == len(cells.points) else 50):
-        corrected = own - effects[cells.replicate]
-        means = np.bincount(cells.point, cells.counts * corrected) / trials
-        left = cells.counts * (own - means[cells.point])
-        effects = np.bincount(cells.replicate, left) / np.bincount(cells.replicate, cells.counts)
-    return np.asarray(means)
+def settings_of(coded: Floats, results: Results) -> list[Settings]:
+    """Decode candidates. That rounds, so the baseline's values are put back as they were given."""
+    space, baseline = results.space.choices, results.baseline
+    found = space.decode(coded)
+    for row, column in np.argwhere(coded == space.encode([baseline])).tolist():
+        name = space.factors[column].name
+        found[row][name] = baseline[name]
+    return list(found)

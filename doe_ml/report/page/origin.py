@@ -7,10 +7,9 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from doe_ml.campaign.state import StudyState
 from doe_ml.secrets import masked
-from doe_ml.stages.schedule import Schedule
 from doe_ml.store.paths import Layout
-from doe_ml.store.reader import read_stored
 from doe_ml.study.file.source import read_source
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.study import Study
@@ -30,8 +29,8 @@ class Origin:
 
 
 def read_origin(study: Study, winner: Settings) -> Origin:
-    schedule, stored = Schedule(study), read_stored(study)
-    design = schedule.design_round(stored.rounds)
+    state = StudyState(study)
+    design = state.design
     question, text, folders = None, None, []
     if study.path:
         text = _dump(masked(read_source(study.path)[0]))
@@ -40,12 +39,12 @@ def read_origin(study: Study, winner: Settings) -> Origin:
         layout, wanted = Layout.beside(study.path), [*map(identity, study.space.cross([winner]))]
         found = {
             key: (trial.settings, layout.files(trial.id))
-            for trial in sorted(schedule.trials(stored.rounds), key=lambda one: -one.replicate)
+            for trial in sorted(state.trials(), key=lambda one: -one.replicate)
             if (key := identity(trial.settings)) in wanted
-            if trial.id in stored.outcomes and stored.outcomes[trial.id].status == "done"
+            if trial.id in state.outcomes and state.outcomes[trial.id].status == "done"
         }
         folders = [found[key] for key in wanted if key in found]
-    return Origin(study, design.notes["type"], len(design.points), question, text, folders)
+    return Origin(study, design.type, len(design.points), question, text, folders)
 
 
 def _dump(data: object) -> str:

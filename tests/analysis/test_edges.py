@@ -1,6 +1,6 @@
 import pytest
 
-from doe_ml.refine.edges import beyond
+from doe_ml.analysis.checks.edges import beyond
 from doe_ml.study.domains import Ordered, Range
 
 

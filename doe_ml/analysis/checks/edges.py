@@ -1,26 +1,26 @@
 """Warnings for an optimum that presses on the edge of a range."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from doe_ml.refine.arm import Arm
+from doe_ml.analysis.winner.winner import Arm
 from doe_ml.results.results import Note
-from doe_ml.study.domains import Ordered, Range
+from doe_ml.study.domains import Floats, Ordered, Range
 from doe_ml.study.levels import spell, spell_settings
 
 AT_EDGE = 0.95  # in coded units
 INWARD = 0.5  # a step back from the edge, in coded units, which must cost something:
-COST = 0.25  # this part of the tolerance
+COST = 0.25  # this part of the margin
 
 
-def edge_notes(arm: Arm, tolerance: float) -> Iterator[Note]:
-    """A note for each factor at an end of its range, where the fit still rises toward that end."""
-    if (surrogate := arm.surrogate) is None:
-        return
+def edge_notes(
+    arm: Arm, columns: Iterable[int], score: Callable[[Floats], Floats], margin: float
+) -> Iterator[Note]:
+    """Warn of each column whose best value ends its range, where the fitted `score` still rises."""
     winner, space = arm.winner, arm.region.space
-    for column in arm.region.free:
+    for column in columns:
         factor, coded = space.factors[column], winner[0, column]
         domain, grid = factor.domain, factor.domain.grid(9)
         if not isinstance(domain, Range | Ordered) or column in space.parents or len(grid) < 3:
@@ -29,8 +29,8 @@ def edge_notes(arm: Arm, tolerance: float) -> Iterator[Note]:
             continue
         inward, inner = winner.copy(), grid[1:-1]
         inward[0, column] = inner[np.abs(inner - coded * (1 - INWARD)).argmin()]
-        here, there = surrogate.scores(surrogate.predict(np.vstack([winner, inward]))[0])
-        if here - there > COST * tolerance and (advice := beyond(domain, upward=coded > 0)):
+        here, there = score(np.vstack([winner, inward]))
+        if here - there > COST * margin and (advice := beyond(domain, upward=coded > 0)):
             where = f" for {spell_settings(arm.level)}" if arm.level else ""
             yield Note(
                 "edge",
