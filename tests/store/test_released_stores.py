@@ -1,0 +1,42 @@
+"""Stores of released formats. Never regenerate a dump: it stands for those that users have."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import doe_ml
+
+STUDY = """
+factors:
+  kind: {levels: [a, b], role: compare}
+  x: {low: 0, high: 1}
+maximize: y
+baseline: {kind: a, x: 0.1}
+confirm: 2
+"""
+
+
+def test_a_refined_study_opens_whole_and_continues_under_a_larger_budget(tmp_path):
+    study, calls = tmp_path / "study.yaml", []
+    study.write_text(STUDY + "budget: 18")
+    (tmp_path / "study.doe").mkdir()
+    with closing(sqlite3.connect(tmp_path / "study.doe/results.sqlite")) as store:
+        store.executescript(Path(__file__).with_name("format_1_refined.sql").read_text())
+        earlier = {trial for (trial,) in store.execute("SELECT trial FROM attempts")}
+
+    def train(kind, x, seed):
+        calls.append(x)
+        return 0.1 * (kind == "b") - (x - 0.6) ** 2 + seed % 7 / 1000
+
+    analysis = doe_ml.run(study, train)
+    assert not calls and analysis.trials.used == len(earlier) == 18
+    assert analysis.best.settings == {"kind": "b", "x": 0.605}
+    assert analysis.best.confirmed.mean == pytest.approx(0.104975)
+
+    study.write_text(STUDY + "budget: 30")
+    assert doe_ml.run(study, train).best.confirmed.seeds == 2
+    with closing(sqlite3.connect(tmp_path / "study.doe/results.sqlite")) as store:
+        ran = [trial for (trial,) in store.execute("SELECT trial FROM attempts")]
+    assert len(set(ran)) == len(ran) == 18 + len(calls) and 18 < len(ran) <= 30
