@@ -17,7 +17,7 @@ import doe_ml
 from doe_ml.linear import fit as linear
 from doe_ml.linear.distributions import holm, range_critical, range_tail
 from doe_ml.linear.quadratic import Quadratic
-from doe_ml.report.text.sentences import findings
+from doe_ml.report.text.sentences import conclusions
 from doe_ml.report.text.tables import tables
 
 SEEDS = st.integers(0, 10**6)
@@ -147,7 +147,7 @@ def test_any_table_gets_an_answer_that_its_row_order_does_not_change(table):
     answers = []
     for rows in (frame, frame.sample(frac=1, random_state=0)):
         analysis = doe_ml.analyze(rows, maximize="y", factors=factors)
-        assert findings(analysis)
+        assert conclusions(analysis)
         assert tables(analysis)
         answers.append(json.dumps(analysis.to_dict() | {"warnings": None}, allow_nan=False))
     assert answers[0] == answers[1]

@@ -173,7 +173,7 @@ def test_a_fault_stops_the_study_and_names_its_line(runner, save, section, facto
 def test_opening_is_light_and_says_what_to_install(study, tmp_path):
     study(COUPON, LR, minimize="mse")
     code = (
-        "import sys; from doe_ml.study.load import load_study; "
+        "import sys; from doe_ml.study.file.load import load_study; "
         "from doe_ml.runners.registry import open_runner; "
         "open_runner(load_study('study.yaml'))[1].files; "
         "print({'jax', 'sklearn', 'pandas', 'scipy'} & set(sys.modules))"

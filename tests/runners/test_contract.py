@@ -68,7 +68,7 @@ def test_files_are_the_script_or_the_data(opened, tmp_path):
 
 def test_opening_runs_no_user_code_and_imports_nothing_heavy(opened, tmp_path):
     code = (
-        "import sys; from doe_ml.study.load import load_study; "
+        "import sys; from doe_ml.study.file.load import load_study; "
         "from doe_ml.runners.registry import open_runner; "
         "open_runner(load_study('study.yaml'))[1].files; "
         "print({'sklearn', 'pandas', 'scipy'} & set(sys.modules))"

@@ -218,7 +218,7 @@ def test_opening_imports_nothing_heavy(table, study, tmp_path):
     opened = open_runner(study(TABLE, {"lr": [0.01, 0.1]}, maximize="auc"))
     assert opened[1].files == (tmp_path / "t.csv",)
     code = (
-        "import sys; from doe_ml.study.load import load_study; "
+        "import sys; from doe_ml.study.file.load import load_study; "
         "from doe_ml.runners.registry import open_runner; open_runner(load_study('study.yaml')); "
         "print({'jax', 'pandas', 'sklearn'} & set(sys.modules))"
     )
