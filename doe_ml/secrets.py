@@ -1,16 +1,19 @@
-"""What must not leave with a report: the secrets that a study file may hold."""
+"""Masking the secrets that a report's study file, or a failure's cause, may hold."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 MASK = "***"
 SHORTEST_SECRET = 8  # a shorter hidden value, such as 1 or true, is not looked for elsewhere
 
-_SECRET_WORD = re.compile(
-    r"\w*(token|secret|pass(word|wd|phrase)|apikey|accesskey|credential)|secrets|credentials|creds"
-    r"|key|pass|pwd?|pat|auth|authorization|cookie|dsn|webhook|signature|header|account"
+# How a name, or a word of it, ends. The `vague` words name ordinary things too.
+_SECRET_NAME = re.compile(
+    r"(?i)(token|secret|pass(word|wd|phrase)|credentials?|(api|access|secret|private)_?key"
+    r"|(?<![a-z0-9])(?P<vague>secrets|creds|key|pass|pwd?|pat|auth|authorization|cookie|dsn"
+    r"|webhook|signature|header|account))$"
 )
+_PATH_OR_NAME = re.compile(r"[/~.].*|[a-z_.-]+\d*")
 _ENVIRONMENT = re.compile(r"env(iron(ment)?)?|headers|prologue|directives")
 _LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _CONTROL_CODES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -28,16 +31,16 @@ _LOOKS_RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za
 
 
 def printable(text: str) -> str:
-    """Any text on its way into a report: without control codes, or a URL's login."""
+    """Remove control codes and a URL's login from text that goes into a report."""
     return _LOGIN.sub(MASK, _CONTROL_CODES.sub("?", text))
 
 
 def masked(study: Mapping[str, Any]) -> dict[str, Any]:
-    """A study's plain data, without environments, values named as secrets, or copies of them."""
+    """Mask a study's environments, its values named as secrets, and copies of those."""
     # A factor's name says nothing of secrets (env, pad_token), and its levels are the findings.
     public = {key: study[key] for key in ("factors", "baseline") if key in study}
     private = {key: value for key, value in study.items() if key not in public}
-    hidden = sorted({one for one in _hidden(private) if len(one) >= SHORTEST_SECRET}, key=len)
+    hidden = set(_hidden(private))
 
     def clean(value: Any, hide: bool, by_name: bool) -> Any:
         if isinstance(value, dict):
@@ -50,11 +53,30 @@ def masked(study: Mapping[str, Any]) -> dict[str, Any]:
             return [clean(v, hide or flag, by_name) for v, flag in zip(value, flags, strict=False)]
         if hide or not isinstance(value, str):
             return MASK if hide else value
-        for secret in reversed(hidden):
-            value = value.replace(secret, MASK)
+        value = _without(hidden, value)
         return _scrubbed(value) if by_name else printable(value)
 
     return {key: clean(value, False, key in private) for key, value in study.items()}
+
+
+def masked_error(text: str, variables: Iterable[tuple[object, object]]) -> str:
+    """Mask a URL's login in an error, and the values of the variables that end as secrets do.
+
+    A cause must stay readable, so PWD or `sort_key` keeps a value that is a path or a plain name.
+    """
+    secrets = (
+        str(value)
+        for name, value in variables
+        if (found := _SECRET_NAME.search(str(name)))
+        and not (found["vague"] and _PATH_OR_NAME.fullmatch(str(value)))
+    )
+    return _LOGIN.sub(MASK, _without(secrets, text))
+
+
+def _without(secrets: Iterable[str], text: str) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, MASK) if len(secret) >= SHORTEST_SECRET else text
+    return text
 
 
 def _words(name: str) -> list[str]:
@@ -62,7 +84,7 @@ def _words(name: str) -> list[str]:
 
 
 def _names_a_secret(name: str) -> bool:
-    return any(map(_SECRET_WORD.fullmatch, _words(name)))
+    return any(map(_SECRET_NAME.search, _words(name)))
 
 
 def _is_secret_option(item: Any) -> bool:

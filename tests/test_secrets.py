@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from doe_ml.secrets import masked
+from doe_ml.secrets import masked, masked_error
 
 
 @pytest.mark.parametrize(
@@ -43,3 +43,38 @@ def test_what_explains_a_study_stays():
         "fixed": {"env": "Ant-v4", "tokenizer": "bpe", "max_tokens": 512, "keys": 3},
     }
     assert masked(study) == study
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("HF_TOKEN", "plainword"),
+        ("PGPASSWORD", "/starts/like/a/path"),
+        ("AWS_SECRET_ACCESS_KEY", "/wJalrXUtnFEMI"),
+        ("privateKey", "plainword"),
+        ("api_key", 12345678),
+        ("WANDB_KEY", "3f9a0c1b77"),
+        ("MYSQL_PWD", "Tr0ub4dor&3"),
+    ],
+)
+def test_an_error_and_a_report_agree_on_a_secret(name, value):
+    assert masked_error(f"{value} at db://me:x@host", [(name, value)]) == "*** at db://***@host"
+    assert masked({"fixed": {name: value}}) == {"fixed": {name: "***"}}
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("PWD", "/home/me/Project2"),
+        ("OLDPWD", "/home/me/Project2"),
+        ("SSH_AUTH_SOCK", "/tmp/ssh-X1/agent.7"),
+        ("TLS_KEY_FILE", "keys/Server1.pem"),
+        ("SLURM_JOB_ACCOUNT", "project_2001234"),
+        ("max_tokens", 10_000_000),
+        ("sort_key", "val_accuracy"),
+        ("MONKEY", "Capuchin-22"),
+        ("HF_TOKEN", "short"),
+    ],
+)
+def test_an_error_keeps_what_is_no_secret(name, value):
+    assert masked_error(f"no {value}", [(name, value)]) == f"no {value}"

@@ -16,9 +16,8 @@ from doe_ml.campaign.state import StudyState, open_study
 from doe_ml.errors import DoeError, RunnerError, StoreError, TrialsFailedError
 from doe_ml.execution.choose import Placement
 from doe_ml.execution.local.worker import SETTING_UP
-from doe_ml.execution.logs import last_lines
+from doe_ml.execution.logs import last_lines, without_secrets
 from doe_ml.execution.protocol import Attempt, Executor, Task
-from doe_ml.execution.secrecy import without_secrets
 from doe_ml.results.results import study_results
 from doe_ml.runners.function.runner import CallableRunner
 from doe_ml.runners.protocol import Job

@@ -1,18 +1,35 @@
-"""A trial's log: all of its output, or under a flood its beginning and its end."""
+"""What is kept of a trial's output: its log, cut short under a flood, and a failure's cause."""
 
+import os
 import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from doe_ml.errors import StoreError
+from doe_ml.secrets import masked_error
+from doe_ml.study.trials import Outcome
+
+if TYPE_CHECKING:  # a Dask worker imports this module
+    from doe_ml.study.study import Study
 
 HEAD = 4 * 2**20  # bytes that are written as they come, for `tail -f`
 TAIL = 2**20  # bytes of the end that are held back until the trial is over
 
 
-def last_lines(log: Path, count: int = 15) -> str:
+def without_secrets(outcome: Outcome, study: "Study") -> Outcome:
+    """Mask the credentials that a failure's cause quotes, as it is stored, shown and exported."""
+    if not outcome.error:
+        return outcome
+    env = (study.runner or {}).get("env")
+    named = [*os.environ.items(), *study.fixed.items(), *(env.items() if type(env) is dict else ())]
+    return replace(outcome, error=masked_error(outcome.error, named))
+
+
+def last_lines(log: Path) -> str:
     """The end of a log, for an error message."""
     output = log.read_bytes()[-4000:] if log.exists() else b""
-    return "\n".join(output.decode(errors="replace").splitlines()[-count:])
+    return "\n".join(output.decode(errors="replace").splitlines()[-15:])
 
 
 class Log:
