@@ -15,10 +15,7 @@ from doe_ml.designs.quality.balance import Balance, balance
 from doe_ml.designs.quality.model_matrix import Examined, examine
 from doe_ml.designs.quality.power import ALPHA, POWER, Sensitivity
 from doe_ml.results.results import study_results
-from doe_ml.runners.data.splits import overlap
-from doe_ml.runners.registry import open_runner, runner_setup
-from doe_ml.runners.sklearn.options import read_sklearn_options
-from doe_ml.runners.training import JAX_RUNNERS
+from doe_ml.runners.registry import declared_overlap
 from doe_ml.study.file.load import load_study
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Trial
@@ -111,7 +108,7 @@ def plan_schema() -> dict[str, Any]:
 def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
     """Plan a study, given as a value, a file or a mapping. Stored results sharpen the figures."""
     study = given if isinstance(given, Study) else load_study(given)
-    state = StudyState(replace(study, overlap=study.overlap or _stated_overlap(study)))
+    state = StudyState(replace(study, overlap=study.overlap or declared_overlap(study)))
     study, design, trials = state.study, state.design, state.trials()
     examined = examine(study.space, study.space.encode(design.points))
     summary = DesignSummary(
@@ -135,15 +132,6 @@ def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
     )
 
 
-def _stated_overlap(study: Study) -> float | None:
-    """Only the built-in models' runners are asked, as starting another runs the user's code."""
-    kind = study.runner and study.runner["type"]
-    if kind == "sklearn":  # which does not open without its data
-        options = read_sklearn_options(runner_setup(study))
-        return overlap(options.test_fraction, options.folds)
-    return getattr(open_runner(study)[1], "overlap", None) if kind in JAX_RUNNERS else None
-
-
 def _split(study: Study, design: int) -> Split:
     if study.budget is None:
         return Split(None, design, None if study.refine else 0, study.confirm_cost, 0)
@@ -158,9 +146,7 @@ def _noise_and_margin(
     results = study_results(study, [t for t in trials if t.stage == "design"], outcomes)
     if not results.succeeded.any():
         return None, study.margin
-    from doe_ml.analysis.verdicts.verdicts import (
-        screen,  # a plan without results does not wait for this
-    )
+    from doe_ml.analysis.verdicts.verdicts import screen  # slow to import
 
     screening = screen(results)
     return screening.noise, study.margin or screening.margin or None

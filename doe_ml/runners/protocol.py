@@ -53,12 +53,12 @@ class Runner(Protocol):
     Raise `RunnerError`, from the constructor or from `run`, for a fault of the set-up: it stops
     the study and records no result. Any other exception from `run` fails only that trial.
 
-    Five attributes are optional. `files` lists the scripts and data whose change makes old results
+    Six attributes are optional. `files` lists the scripts and data whose change makes old results
     stale. `overlap` is n_test / n_train where each seed re-splits one data set. `test_metrics`
     names the metrics that refinement may not choose by. `prepare()` is called once in each worker,
     before its first trial and outside any timeout: slow imports and loading belong there, as the
     constructor runs in the main process too. A `portable` runner is pickled for the workers
-    instead of being built again there.
+    instead of being built again there. `doe plan` builds a `plannable` class, for its `overlap`.
     """
 
     def run(self, job: Job) -> float | Mapping[str, float]:

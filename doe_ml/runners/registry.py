@@ -1,7 +1,7 @@
 """From a study's `runner` section to a runner, through the entry-point group."""
 
 import pickle
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -32,11 +32,26 @@ def callable_setup(study: "Study") -> Setup:
 
 
 def open_runner(study: "Study") -> tuple[Setup, Runner]:
-    """For the main process: the runner with its options checked, but not prepared for trials."""
+    """Build the main process's runner, with its options and files checked, but not prepared."""
     setup = runner_setup(study)
-    runner = _construct(setup)
-    _refuse_choosing_on_test(study, getattr(runner, "test_metrics", ()))
+    runner = _checked(study, _construct(setup))
+    getattr(runner, "files", ())  # a `plannable` runner looks for them only now
     return setup, runner
+
+
+def declared_overlap(study: "Study") -> float | None:
+    """Ask a `plannable` runner for its `overlap`. Any other is not built, and may be missing."""
+    from importlib.metadata import entry_points
+
+    try:
+        plannable = (
+            study.runner and entry_points(group=GROUP)[study.runner["type"]].load().plannable
+        )
+    except Exception:  # `doe run` says what is wrong
+        return None
+    if not plannable:
+        return None
+    return getattr(_checked(study, _construct(runner_setup(study))), "overlap", None)
 
 
 def build_runner(setup: Setup) -> Runner:
@@ -55,16 +70,17 @@ def worker_recipe(setup: Setup, runner: Runner) -> bytes:
     return pickle.dumps(partial(build_runner, setup))
 
 
-def _refuse_choosing_on_test(study: "Study", test_metrics: Collection[str]) -> None:
+def _checked(study: "Study", runner: Runner) -> Runner:
     deciding = {rule.metric: "require" for rule in study.require}
     deciding[study.metric] = "maximize" if study.maximize else "minimize"
     for metric, key in deciding.items():
-        if study.refine and metric in test_metrics:
+        if study.refine and metric in getattr(runner, "test_metrics", ()):
             raise study.error(
                 key,
                 f"{metric} is measured on the test rows, and refining on it would spoil them as a "
                 "fair test. Choose by a validation metric, or set `refine: false`.",
             )
+    return runner
 
 
 def _prepared(setup: Setup, runner: Runner) -> Runner:

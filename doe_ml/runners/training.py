@@ -9,10 +9,12 @@ from doe_ml.models.extra import require_jax
 from doe_ml.runners.jax_runtime import start_jax
 from doe_ml.runners.protocol import Job, Runner
 
-JAX_RUNNERS = ("karsein", "constrained", "weak_labels")
-
 
 class ModelRunner(ABC):
+    """The constructor reads only the study file. Whatever a run lacks is found by `files`."""
+
+    plannable = True
+
     def prepare(self) -> None:
         _ = self._trainer
 
@@ -29,10 +31,7 @@ class ModelRunner(ABC):
 
 
 class JaxRunner(ModelRunner):
-    """A constructor reads only the study file, so that a plan needs neither the data nor JAX.
-
-    A run asks for `files` first, and that is where whatever it lacks is found.
-    """
+    """A runner whose trainer needs JAX."""
 
     @cached_property
     def files(self) -> tuple[Path, ...]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from doe_ml.errors import RunnerError
+from doe_ml.planning import plan
 from doe_ml.runners.registry import open_runner, runner_setup
 from doe_ml.study.file.load import load_study
 
@@ -18,6 +19,10 @@ from doe_ml.errors import RunnerError
 def refuses(setup): raise RunnerError("no licence key.")
 def raises(setup): return setup.options["url"]
 def idle(setup): return object()
+class Resplits:
+    plannable = True
+    def __init__(self, setup): self.overlap = setup.options["overlap"]
+    def run(self, job): return 1
 """
 ENTRY_POINTS = """
 [doe_ml.runners]
@@ -26,6 +31,7 @@ broken = doe_absent:Runner
 refuses = doe_faulty:refuses
 raises = doe_faulty:raises
 idle = doe_faulty:idle
+resplits = doe_faulty:Resplits
 function = doe_faulty:idle
 """
 
@@ -80,6 +86,14 @@ def test_a_runner_that_cannot_be_opened(site, study, monkeypatch, kind, message)
     monkeypatch.syspath_prepend(site)
     with pytest.raises(RunnerError, match=r"^\S*study.yaml" + message):
         open_runner(study({"type": kind}, {"x": [1, 2]}))
+
+
+@pytest.mark.parametrize(
+    ("kind", "overlap"), [("resplits", 0.25), ("raises", None), ("broken", None), ("absent", None)]
+)
+def test_a_plan_builds_only_a_plannable_runner(site, study, monkeypatch, kind, overlap):
+    monkeypatch.syspath_prepend(site)
+    assert plan(study({"type": kind, "overlap": 0.25}, {"x": [1, 2]})).power.overlap == overlap
 
 
 def test_a_study_without_a_runner():

@@ -15,21 +15,18 @@ class SklearnRunner(ModelRunner):
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._options = options = read_sklearn_options(setup)
-        self._models = model_paths(options, setup)
-        self._sources = data_sources(options, setup)
         self.overlap = overlap(options.test_fraction, options.folds)
-        self._own_code = [
-            file
-            for path in (*self._models.values(), *options.steps.values())
-            for file in source_files(split_import_path(path)[0], [setup.folder], setup)
-        ]
 
     @cached_property
     def files(self) -> tuple[Path, ...]:
-        tables = [path for path in self._sources.values() if path]
-        return with_local_imports([*tables, *self._own_code], self._setup.folder)
+        setup, options = self._setup, self._options
+        estimators = [*model_paths(options, setup).values(), *options.steps.values()]
+        files = [path for path in data_sources(options, setup).values() if path]
+        for path in estimators:
+            files += source_files(split_import_path(path)[0], [setup.folder], setup)
+        return with_local_imports(files, setup.folder)
 
     def _new_trainer(self) -> Runner:
         from doe_ml.runners.sklearn.trainer import Trainer
 
-        return Trainer(self._setup, self._options, self._models, self._sources)
+        return Trainer(self._setup, self._options)

@@ -1,7 +1,6 @@
 """Fitting and scoring in a worker, which keeps the data and the estimator classes."""
 
 import time
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -25,7 +24,7 @@ from doe_ml.runners.sklearn.metrics import (
     metric_names,
     usual_metrics,
 )
-from doe_ml.runners.sklearn.options import SklearnOptions
+from doe_ml.runners.sklearn.options import SklearnOptions, data_sources, model_paths
 from doe_ml.study.domains import Ints
 from doe_ml.study.levels import spell
 
@@ -36,14 +35,9 @@ CACHED_SPLITS = 16
 class Trainer:
     """The constructor finds whatever would spoil every trial, before any is spent."""
 
-    def __init__(
-        self,
-        setup: Setup,
-        options: SklearnOptions,
-        models: Mapping[str, str],
-        sources: Mapping[str, Path | None],
-    ) -> None:
+    def __init__(self, setup: Setup, options: SklearnOptions) -> None:
         self._setup, self._options = setup, options
+        models, sources = model_paths(options, setup), data_sources(options, setup)
         key = "model" if options.model else "models"
         self._models = {n: load_part(p, (n, "model"), setup, key, n) for n, p in models.items()}
         self._steps = {n: load_part(p, (n,), setup, "steps", n) for n, p in options.steps.items()}
