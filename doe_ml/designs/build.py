@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from doe_ml.designs.design import Design, affordable, check_budget, check_size, listed, option_error
+from doe_ml.designs.auto import auto
+from doe_ml.designs.design import Design, check_budget, check_size, listed, option_error
 from doe_ml.designs.families.definitive import definitive
 from doe_ml.designs.families.factorial import factorial
 from doe_ml.designs.families.fractional import fractional
@@ -11,24 +12,11 @@ from doe_ml.designs.families.plackett_burman import plackett_burman
 from doe_ml.designs.families.second_order import box_behnken, central_composite
 from doe_ml.designs.families.space_filling import latin_hypercube, sobol
 from doe_ml.designs.optimal.d_optimal import optimal
-from doe_ml.designs.screening import screening_design
 from doe_ml.study.study import Study
-
-
-def _auto(study: Study) -> Design:
-    if study.refine:
-        from doe_ml.designs.opening import opening_design
-
-        return opening_design(study)
-    most = affordable(study)
-    # Where not even these fit, the budget check says what they cost.
-    least = max(2, len(study.compared))
-    return screening_design(study, None if most is None else max(most, least))
-
 
 # Each type's builder, and the options that it takes.
 FAMILIES: dict[str, tuple[Callable[[Study], Design], tuple[str, ...]]] = {
-    "auto": (_auto, ("levels",)),
+    "auto": (auto, ("levels",)),
     "ofat": (ofat, ("levels",)),
     "factorial": (factorial, ("levels",)),
     "fractional": (fractional, ("resolution", "runs")),

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from doe_ml.designs.screening import screening_design
+from doe_ml.designs.auto import screening_design
 
 
 @pytest.mark.parametrize(

@@ -237,7 +237,7 @@ def test_without_jax_one_line_says_what_to_install(study, tmp_path):
 
 def test_compiled_code_is_kept_on_disk(tmp_path):
     code = (
-        "from doe_ml.runners.jax_runtime import start_jax; start_jax(); import jax; "
+        "from doe_ml.runners.training import start_jax; start_jax(); import jax; "
         "jax.monitoring.register_event_listener(print); jax.jit(jax.numpy.sin)(1.0)"
     )
     environment = {

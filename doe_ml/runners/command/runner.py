@@ -16,7 +16,7 @@ from doe_ml.errors import RunnerError, suggestion
 from doe_ml.runners.command.output import OutputReader, Rule
 from doe_ml.runners.command.template import Argument, as_word, fill_line, parse_argument, split_line
 from doe_ml.runners.protocol import Job, Setup
-from doe_ml.runners.source_files import listed_files, missing_file, module_files, with_local_imports
+from doe_ml.runners.user_code import listed_files, missing_file, module_files, with_local_imports
 from doe_ml.study.levels import Level
 
 if TYPE_CHECKING:

@@ -14,9 +14,9 @@ from doe_ml.models.constrained.table import Sample, coded_table
 from doe_ml.models.settings.constrained import Direction, Task
 from doe_ml.runners.constrained.options import ConstrainedOptions, TrialSettings
 from doe_ml.runners.data.datasets import Columns, Dataset, table_dataset
-from doe_ml.runners.data.preprocessing import hold_out
+from doe_ml.runners.data.splits import hold_out
+from doe_ml.runners.options import error_at, levels_of
 from doe_ml.runners.protocol import Setup
-from doe_ml.runners.settings import error_at, levels_of
 from doe_ml.study.domains import Floats, Ints
 from doe_ml.study.levels import spell
 from doe_ml.tables.infer.names import find_column, listing, matches

@@ -6,10 +6,9 @@ from pydantic import Field
 
 from doe_ml.errors import suggestion
 from doe_ml.models.settings.constrained import VALIDATION, Direction, Settings, Task
-from doe_ml.runners.options import read_options
+from doe_ml.runners.options import check_settings, error_at, levels_of, read_options
 from doe_ml.runners.protocol import Setup
-from doe_ml.runners.settings import check_settings, error_at, levels_of
-from doe_ml.runners.source_files import missing_file
+from doe_ml.runners.user_code import missing_file
 from doe_ml.study.file.schema import Name
 from doe_ml.study.levels import Level
 

@@ -11,8 +11,13 @@ from typing import Any
 
 from doe_ml.errors import suggestion
 from doe_ml.runners.protocol import Job, Setup
-from doe_ml.runners.source_files import listed_files, with_local_imports
-from doe_ml.runners.user_code import import_name, source_files, split_import_path
+from doe_ml.runners.user_code import (
+    import_name,
+    listed_files,
+    source_files,
+    split_import_path,
+    with_local_imports,
+)
 from doe_ml.study.levels import spell_settings
 
 FALSE_WORDS = ("off", "no", "n", "false")

@@ -9,7 +9,7 @@ from doe_ml.models.settings.karsein import read_settings
 from doe_ml.runners.karsein.movielens import is_movielens, movielens_files
 from doe_ml.runners.options import read_options
 from doe_ml.runners.protocol import Setup
-from doe_ml.runners.source_files import missing_file
+from doe_ml.runners.user_code import missing_file
 from doe_ml.study.file.schema import Name, Section
 from doe_ml.study.levels import Level
 

@@ -13,7 +13,7 @@ from doe_ml.models.karsein.model import Model, fit_split
 from doe_ml.models.karsein.readout import CURVE_POINTS
 from doe_ml.models.metrics import auc, log_loss
 from doe_ml.models.settings.karsein import read_settings
-from doe_ml.runners.data.preprocessing import hold_out
+from doe_ml.runners.data.splits import hold_out
 from doe_ml.runners.karsein.data import load_data
 from doe_ml.runners.karsein.options import KarseinOptions, data_path
 from doe_ml.runners.protocol import Job, Setup

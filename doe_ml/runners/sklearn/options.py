@@ -8,7 +8,7 @@ from doe_ml.errors import suggestion
 from doe_ml.runners.data.datasets import BUNDLED
 from doe_ml.runners.options import read_options
 from doe_ml.runners.protocol import Setup
-from doe_ml.runners.source_files import missing_file
+from doe_ml.runners.user_code import missing_file
 from doe_ml.study.file.schema import Name, Section
 from doe_ml.study.levels import Level, spell
 

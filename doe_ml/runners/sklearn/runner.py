@@ -6,9 +6,8 @@ from pathlib import Path
 from doe_ml.runners.data.splits import overlap
 from doe_ml.runners.protocol import Runner, Setup
 from doe_ml.runners.sklearn.options import data_sources, model_paths, read_sklearn_options
-from doe_ml.runners.source_files import with_local_imports
 from doe_ml.runners.training import ModelRunner
-from doe_ml.runners.user_code import source_files, split_import_path
+from doe_ml.runners.user_code import source_files, split_import_path, with_local_imports
 
 
 class SklearnRunner(ModelRunner):

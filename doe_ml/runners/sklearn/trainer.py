@@ -12,8 +12,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from doe_ml.errors import TableError, suggestion
 from doe_ml.runners.data.datasets import Columns, Dataset, bundled_dataset, table_dataset
-from doe_ml.runners.data.preprocessing import table_encoder
-from doe_ml.runners.data.splits import split_rows
+from doe_ml.runners.data.splits import split_rows, table_encoder
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.sklearn.estimators import check_settings, first_levels, load_part
 from doe_ml.runners.sklearn.metrics import (

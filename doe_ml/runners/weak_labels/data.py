@@ -18,7 +18,7 @@ from doe_ml.runners.data.datasets import (
     clean_column,
     frame_dataset,
 )
-from doe_ml.runners.data.preprocessing import MAX_CATEGORIES, table_encoder
+from doe_ml.runners.data.splits import MAX_CATEGORIES, table_encoder
 from doe_ml.runners.weak_labels.options import WeakLabelsOptions
 from doe_ml.study.domains import Ints
 from doe_ml.study.levels import spell

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from doe_ml.runners.data.splits import overlap
+from doe_ml.runners.options import levels_of
 from doe_ml.runners.protocol import Runner, Setup
-from doe_ml.runners.settings import levels_of
 from doe_ml.runners.training import JaxRunner
 from doe_ml.runners.weak_labels.options import (
     TEST_METRICS,

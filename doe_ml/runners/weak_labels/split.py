@@ -7,7 +7,7 @@ import numpy as np
 from doe_ml.models.settings.weak_labels import Scenario
 from doe_ml.models.weak_labels.corruption import classes_in_turn, corrupt, shift_pool
 from doe_ml.models.weak_labels.examples import UNLABELED, Examples, Labels, Rows
-from doe_ml.runners.data.preprocessing import hold_out
+from doe_ml.runners.data.splits import hold_out
 from doe_ml.runners.weak_labels.data import Sides, Source, apart_from
 
 

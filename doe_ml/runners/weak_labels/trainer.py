@@ -13,8 +13,8 @@ from doe_ml.models.settings.weak_labels import Learner, Scenario
 from doe_ml.models.weak_labels.examples import UNLABELED, Fitted, Labels, Rows
 from doe_ml.models.weak_labels.methods import fit
 from doe_ml.models.weak_labels.neighbours import median_distance
+from doe_ml.runners.options import error_at, levels_of
 from doe_ml.runners.protocol import Job, Setup
-from doe_ml.runners.settings import error_at, levels_of
 from doe_ml.runners.weak_labels.data import Source, bundled_source, table_source
 from doe_ml.runners.weak_labels.options import SCORES, WeakLabelsOptions
 from doe_ml.runners.weak_labels.split import Split, draw_split
