@@ -16,7 +16,7 @@ from doe_ml.study.trials import Outcome, Trial
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from doe_ml.tables.tell import Report
+    from doe_ml.tables.tell import ToldRow as Report
 
 FAULTS_SHOWN = 8
 SAME = 1e-9  # a spreadsheet keeps 15 digits
@@ -42,7 +42,7 @@ def ask_study(study: Study, retry_failed: bool = False) -> list[Trial]:
 
 def tell_study(study: Study, table: "Path | DataFrame") -> Receipt:
     """Store all of a table's new results, or none: one that is unknown or conflicts is refused."""
-    from doe_ml.tables.tell import read_reports
+    from doe_ml.tables.tell import read_told_rows as read_reports
 
     reports, notes = read_reports(table, study)
     ended = [report for report in reports if report.outcome]

@@ -13,12 +13,12 @@ from doe_ml.store.database import explained
 from doe_ml.store.paths import Layout
 
 TRIES = 20  # a hundredth of a second apart: `holder` takes the lock for an instant
-ERRAND = ", to ask or tell"
+ASK_OR_TELL = ", to ask or tell"
 
 
 @contextmanager
-def locked(layout: Layout, errand: bool = False) -> Iterator[None]:
-    """An errand is short, so others wait for it: the jobs of an array may all tell at once."""
+def locked(layout: Layout, short: bool = False) -> Iterator[None]:
+    """Hold the study's lock. Others wait for a `short` hold, as many jobs may tell at once."""
     with explained(layout.folder):
         layout.folder.mkdir(exist_ok=True)
         file = layout.lock.open("ab", buffering=0)
@@ -27,14 +27,14 @@ def locked(layout: Layout, errand: bool = False) -> Iterator[None]:
             refusals = 0
             while not _take(file, fcntl.LOCK_EX):
                 who = holder(layout) or "another process"
-                refusals = 0 if who.endswith(ERRAND) else refusals + 1
-                if refusals > TRIES * (10 if errand else 1):
+                refusals = 0 if who.endswith(ASK_OR_TELL) else refusals + 1
+                if refusals > TRIES * (10 if short else 1):
                     raise already_running(layout, who)
                 time.sleep(0.01)
             file.truncate(0)
             since = time.strftime("%Y-%m-%d %H:%M:%S %Z")
             who = f"process {os.getpid()} on {socket.gethostname()}, since {since}"
-            file.write((who + ERRAND * errand).encode())
+            file.write((who + ASK_OR_TELL * short).encode())
         try:
             yield
         finally:

@@ -25,9 +25,9 @@ from doe_ml.tables.infer.tuned import looks_tuned
 from doe_ml.tables.options import Choices, Names, as_list, find_baseline, resolve
 from doe_ml.tables.read.escaping import unguard
 from doe_ml.tables.read.file import read_table
-from doe_ml.tables.read.formats import check_size, index_as_columns
+from doe_ml.tables.read.formats import check_shape, index_as_columns
 from doe_ml.tables.read.header import check_distinct
-from doe_ml.tables.read.tools import SPLIT, Source, recognise, response_candidates
+from doe_ml.tables.read.tools import SPLIT, SourceTable, recognise, response_candidates
 
 MAX_USUAL_FOLDS = 10  # more splits than this are nearly always repeats of fewer folds
 
@@ -131,7 +131,7 @@ def table_results(
 
 
 def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
-    check_size(*frame.shape)
+    check_shape(*frame.shape)
     if frame.empty:
         raise TableError("the table has no rows of data.")
     frame = index_as_columns(frame)
@@ -164,7 +164,7 @@ def _check_options(
         raise TableError(f"the test fraction must lie between 0 and 1 (got {test_fraction}).")
 
 
-def _stages(source: Source, choices: Choices) -> tuple[NDArray[np.str_], Mask]:
+def _stages(source: SourceTable, choices: Choices) -> tuple[NDArray[np.str_], Mask]:
     """The stage that the analysis is to see, and the rows that really belong to a plan."""
     rows = len(source.frame)
     all_design = np.broadcast_to(np.array("design"), rows)

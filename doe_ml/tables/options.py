@@ -12,7 +12,7 @@ from doe_ml.study.space import Space
 from doe_ml.study.terms import term_names
 from doe_ml.tables.infer.columns import typed_level
 from doe_ml.tables.infer.names import find_column, matches
-from doe_ml.tables.read.tools import Source
+from doe_ml.tables.read.tools import SourceTable
 
 Names: TypeAlias = Sequence[str] | str
 
@@ -39,7 +39,7 @@ def as_list(names: Names | None) -> list[str]:
 
 
 def resolve(
-    source: Source,
+    source: SourceTable,
     factors: Names | None,
     categorical: Names,
     log: Names,
@@ -106,7 +106,7 @@ def _baseline_level(space: Space, name: str, value: Level) -> Level:
     raise TableError(f"the baseline sets {name} to {value}, which no row has. {advice}")
 
 
-def _find(source: Source, name: str, option: str) -> str:
+def _find(source: SourceTable, name: str, option: str) -> str:
     """A tool's settings come first: `lr` is MLflow's `params.lr`, not a metric of that name."""
     columns = list(source.frame.columns)
     found = [] if name in columns else matches(name, source.settings or ())

@@ -36,7 +36,7 @@ _STATUSES: dict[str, Ending | None] = {
 
 
 @dataclass(frozen=True)
-class Report:
+class ToldRow:
     """One row of the table."""
 
     row: object
@@ -54,7 +54,7 @@ class Report:
         return None
 
 
-def read_reports(table: Path | pd.DataFrame, study: Study) -> tuple[list[Report], list[str]]:
+def read_told_rows(table: Path | pd.DataFrame, study: Study) -> tuple[list[ToldRow], list[str]]:
     """The rows, and notes on what was skipped. Raises `TableError` for a row that is unclear."""
     if isinstance(table, Path):
         frame = read_table(table, ["trial", study.metric])
@@ -65,11 +65,11 @@ def read_reports(table: Path | pd.DataFrame, study: Study) -> tuple[list[Report]
         check_distinct(names)
         columns = _Columns(names, study)
         nans = _spelt_nan(table, frame, names.index(columns.objective)) if columns.objective else ()
-        reports = []
+        rows = []
         for row, *cells in frame.itertuples(name=None):
             filled = {name: cell for name, cell in zip(names, cells, strict=True) if _filled(cell)}
-            reports.append(columns.report(row, filled, row in nans))
-        return reports, list(frame.attrs.get("notes", ()))
+            rows.append(columns.read(row, filled, row in nans))
+        return rows, list(frame.attrs.get("notes", ()))
     except TableError as error:
         raise TableError(f"{table}: {error}" if isinstance(table, Path) else str(error)) from None
 
@@ -112,7 +112,7 @@ class _Columns:
             for name in ("seconds", "error", "host")
         }
 
-    def report(self, row: object, cells: Mapping[Any, Any], is_nan: bool) -> Report:
+    def read(self, row: object, cells: Mapping[Any, Any], is_nan: bool) -> ToldRow:
         if self._trial not in cells:
             raise TableError(f"row {row} names no trial.")
         word = plain(str(cells.get(self._status, "")))
@@ -138,7 +138,7 @@ class _Columns:
         if status or (self._metric in metrics and word not in _UNDER_WAY):
             cause = unguard(error)[:MAX_ERROR] if isinstance(error, str) else None
             outcome = self._outcome(status or "done", metrics, cause, _number(seconds))
-        return Report(
+        return ToldRow(
             row=row,
             trial=str(cells[self._trial]).strip().lower(),
             outcome=outcome,

@@ -66,7 +66,7 @@ def test_a_function_from_python_runs_on_the_cluster(dask):
 
 
 def test_a_scheduler_that_is_not_there_is_named(monkeypatch, tmp_path):
-    monkeypatch.setattr(connect, "CONNECTING", 0.2)
+    monkeypatch.setattr(connect, "CONNECT_TIMEOUT", 0.2)
     with socket.socket() as silent:  # bound, so that the port is ours, but not listening
         silent.bind(("127.0.0.1", 0))
         for address in (f"tcp://127.0.0.1:{silent.getsockname()[1]}", "udp://127.0.0.1:x"):

@@ -69,12 +69,12 @@ def test_jobs_follow_the_demand(slurm, tmp_path, monkeypatch):
 
     section = ClusterSection(**slurm, job_extra_directives=["--hold"])
     with closing(SlurmCluster(section, 3, tmp_path)) as cluster, cluster.connect() as client:
-        cluster.tend(client, 10, ())
-        cluster.tend(client, 1, ())
+        cluster.adapt(client, 10, ())
+        cluster.adapt(client, 1, ())
         assert len(submitted := jobs()) == 3
         monkeypatch.setattr(module, "LINGER", 0.01)
         time.sleep(0.02)
-        cluster.tend(client, 1, ())
+        cluster.adapt(client, 1, ())
         assert list(filter(queued, submitted)) == jobs() == submitted[-1:]
     assert not queued(submitted[-1])
 

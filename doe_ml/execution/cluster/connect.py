@@ -7,9 +7,9 @@ from typing import Any, Protocol
 from distributed import Client, Future
 
 from doe_ml.errors import DoeError
-from doe_ml.execution.trial import describe
+from doe_ml.execution.trial import describe_error
 
-CONNECTING = 20  # seconds
+CONNECT_TIMEOUT = 20  # seconds
 
 
 class Cluster(Protocol):
@@ -17,7 +17,7 @@ class Cluster(Protocol):
 
     def connect(self) -> Client: ...
 
-    def tend(self, client: Client, trials: int, busy: Collection[str]) -> None:
+    def adapt(self, client: Client, trials: int, busy: Collection[str]) -> None:
         """Called often, with the trials that want a worker and the workers that have one."""
 
     def close(self) -> None: ...
@@ -28,7 +28,7 @@ class RunningCluster:
 
     def __init__(self, scheduler: Any) -> None:
         self._scheduler = scheduler
-        self._knock: Future[int] | None = None
+        self._first_task: Future[int] | None = None
 
     def connect(self) -> Client:
         is_file = str(self._scheduler).endswith(".json")
@@ -38,16 +38,18 @@ class RunningCluster:
             {"scheduler_file": str(self._scheduler)} if is_file else {"address": self._scheduler}
         )
         try:
-            return Client(**where, timeout=CONNECTING, set_as_default=False, name="doe")
+            return Client(**where, timeout=CONNECT_TIMEOUT, set_as_default=False, name="doe")
         except (OSError, ValueError, TypeError, RuntimeError, KeyError) as error:
             raise DoeError(
-                f"cannot reach a Dask scheduler at {self._scheduler}: {describe(error)}\n"
+                f"cannot reach a Dask scheduler at {self._scheduler}: {describe_error(error)}\n"
                 "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
             ) from None
 
-    def tend(self, client: Client, trials: int, busy: Collection[str]) -> None:
-        if not busy and self._knock is None:  # an adaptive cluster starts no worker without a task
-            self._knock = client.submit(int, pure=False)
+    def adapt(self, client: Client, trials: int, busy: Collection[str]) -> None:
+        if (
+            not busy and self._first_task is None
+        ):  # an adaptive cluster starts no worker without a task
+            self._first_task = client.submit(int, pure=False)
 
     def close(self) -> None:
         pass

@@ -30,16 +30,16 @@ from doe_ml.execution.cluster import on_worker
 from doe_ml.execution.cluster.connect import Cluster
 from doe_ml.execution.logs import Log
 from doe_ml.execution.protocol import Attempt, Task, Work
-from doe_ml.execution.trial import describe
+from doe_ml.execution.trial import describe_error
 from doe_ml.study.trials import Outcome
 
-ROLL_CALL = 0.5  # seconds between looks at which workers there are
+WORKER_POLL = 0.5  # seconds between looks at which workers there are
 QUARANTINE = 3  # seconds without new trials for a worker that saw a kill, as it may be next
-PARTING = 20  # seconds for the workers to end a run's processes
+CLOSE_TIMEOUT = 20  # seconds for the workers to end a run's processes
 
 
 @dataclass
-class _Errand:
+class _Submission:
     task: Task
     worker: str
     future: "Future[bytes]"  # Dask forgets a task when this is dropped
@@ -47,7 +47,7 @@ class _Errand:
     log: Log
     received: int = 0
 
-    def hear(self, start: int, output: bytes) -> None:
+    def append_log(self, start: int, output: bytes) -> None:
         if start <= self.received:
             fresh = output[self.received - start :]
             self.log.write(fresh)
@@ -66,72 +66,74 @@ class DaskExecutor:
         files: Mapping[Path, str | None] | None = None,
     ) -> None:
         hash_seed = os.environ.get("PYTHONHASHSEED", "0")  # Dask's nanny sets another
-        self._brief = pickle.dumps(on_worker.Brief(work, hash_seed, folder, files or {}))
+        self._spec = pickle.dumps(on_worker.RunSpec(work, hash_seed, folder, files or {}))
         self._cluster = cluster
         self._limit = workers or sys.maxsize
         self._name = f"doe-{uuid4().hex}"
         self._numbers = count()
         self._threads: dict[str, int] = {}  # by the worker's address
-        self._briefed: dict[str, Future[bytes]] = {}
-        self._suspect: dict[str, float] = {}  # until when
-        self._errands: dict[str, _Errand] = {}
-        self._news: SimpleQueue[tuple[str, int, bytes] | str] = SimpleQueue()
+        self._specs: dict[str, Future[bytes]] = {}
+        self._quarantined: dict[str, float] = {}  # until when
+        self._submissions: dict[str, _Submission] = {}
+        self._events: SimpleQueue[tuple[str, int, bytes] | str] = SimpleQueue()
         self._waiting = 0
-        self._called = -math.inf
+        self._polled = -math.inf
         self._stack = ExitStack()
 
     def room(self, waiting: int) -> int:
         self._waiting = waiting
-        return min(self._free().total(), self._limit - len(self._errands))
+        return min(self._free().total(), self._limit - len(self._submissions))
 
     def submit(self, task: Task) -> None:
         client, name = self._client, f"doe_trial-{task.trial}-{uuid4().hex}"
         free = self._free()
         # A worker that has run a trial is warm. `room` has said that there is a free one.
-        worker = max(free, key=lambda worker: (free[worker], worker in self._briefed))
+        worker = max(free, key=lambda worker: (free[worker], worker in self._specs))
         with self._connected():
-            if worker not in self._briefed:
+            if worker not in self._specs:
                 key = f"{self._name}-{next(self._numbers)}"
-                self._briefed[worker] = client.submit(bytes, self._brief, key=key, workers=[worker])
-            brief = self._briefed[worker]
+                self._specs[worker] = client.submit(bytes, self._spec, key=key, workers=[worker])
+            spec = self._specs[worker]
             # Keys go as bytes: Dask would put a task's result in the place of text that names it.
-            keys = (str(brief.key).encode(), name.encode())
+            keys = (str(spec.key).encode(), name.encode())
             future = client.submit(
-                _doorway(), *keys, brief, pickle.dumps(task), key=name, workers=[worker]
+                _task_function(), *keys, spec, pickle.dumps(task), key=name, workers=[worker]
             )
         # Awaited in Dask's own loop, since fetching from a worker that has just died never ends.
         answer = asyncio.run_coroutine_threadsafe(_result(future), client.loop.asyncio_loop)
-        answer.add_done_callback(lambda _: self._news.put(name))
-        self._errands[name] = _Errand(task, worker, future, answer, Log(task.log, whole=True))
+        answer.add_done_callback(lambda _: self._events.put(name))
+        self._submissions[name] = _Submission(
+            task, worker, future, answer, Log(task.log, whole=True)
+        )
         self._waiting -= 1
 
     def collect(self, patience: float) -> Iterator[Attempt]:
         with suppress(Empty):
-            news = self._news.get(timeout=patience if self._called > 0 else 0)
+            event = self._events.get(timeout=patience if self._polled > 0 else 0)
             while True:
-                if isinstance(news, str):
-                    if news in self._errands:
-                        yield self._conclude(news)
-                elif errand := self._errands.get(news[0]):
-                    errand.hear(*news[1:])
-                news = self._news.get_nowait()
-        if time.monotonic() - self._called > ROLL_CALL:
-            self._call_the_roll()
-            for name, errand in list(self._errands.items()):
-                if errand.worker not in self._threads:
+                if isinstance(event, str):
+                    if event in self._submissions:
+                        yield self._conclude(event)
+                elif submission := self._submissions.get(event[0]):
+                    submission.append_log(*event[1:])
+                event = self._events.get_nowait()
+        if time.monotonic() - self._polled > WORKER_POLL:
+            self._poll_workers()
+            for name, submission in list(self._submissions.items()):
+                if submission.worker not in self._threads:
                     yield self._conclude(name)
 
     def close(self) -> None:
         with self._stack:
-            for errand in self._errands.values():
-                errand.answer.cancel()
-            if self._briefed and self._client.status == "running":
+            for submission in self._submissions.values():
+                submission.answer.cancel()
+            if self._specs and self._client.status == "running":
                 with suppress(OSError, TimeoutError):
-                    self._client.sync(self._dismiss, callback_timeout=PARTING)
-            self._errands.clear()
+                    self._client.sync(self._dismiss, callback_timeout=CLOSE_TIMEOUT)
+            self._submissions.clear()
 
     async def _dismiss(self) -> None:
-        here = list(self._briefed)
+        here = list(self._specs)
         await self._client.run(on_worker.dismiss, self._name, workers=here, on_error="ignore")
 
     @cached_property
@@ -139,7 +141,7 @@ class DaskExecutor:
         self._stack.callback(self._cluster.close)
         client = self._cluster.connect()
         self._stack.enter_context(_quietly_closing(client))
-        client.subscribe_topic(on_worker.OUTPUT, lambda event: self._news.put(tuple(event[1])))
+        client.subscribe_topic(on_worker.OUTPUT, lambda event: self._events.put(tuple(event[1])))
         return client
 
     @contextmanager
@@ -154,45 +156,49 @@ class DaskExecutor:
                 "run the study again once it is back."
             ) from None
 
-    def _call_the_roll(self) -> None:
+    def _poll_workers(self) -> None:
         client = self._client
         with self._connected():
             self._threads = client.nthreads()
-            self._briefed = {w: brief for w, brief in self._briefed.items() if w in self._threads}
-            busy = {errand.worker for errand in self._errands.values()}
-            self._cluster.tend(client, self._waiting + len(self._errands), busy)
-        self._called = time.monotonic()
+            self._specs = {w: spec for w, spec in self._specs.items() if w in self._threads}
+            busy = {one.worker for one in self._submissions.values()}
+            self._cluster.adapt(client, self._waiting + len(self._submissions), busy)
+        self._polled = time.monotonic()
 
     def _free(self) -> Counter[str]:
         now = time.monotonic()
-        sound = {w: n for w, n in self._threads.items() if self._suspect.get(w, 0) < now}
-        return Counter(sound) - Counter(errand.worker for errand in self._errands.values())
+        healthy = {w: n for w, n in self._threads.items() if self._quarantined.get(w, 0) < now}
+        return Counter(healthy) - Counter(one.worker for one in self._submissions.values())
 
     def _conclude(self, name: str) -> Attempt:
-        errand = self._errands.pop(name)
-        attempt = None if errand.answer.cancel() else self._read_answer(errand)
+        submission = self._submissions.pop(name)
+        attempt = None if submission.answer.cancel() else self._read_answer(submission)
         if attempt is None:
-            outcome = Outcome("crashed", {}, f"the Dask worker at {errand.worker} was lost.")
-            errand.log.close(f"{outcome.status}: {outcome.error}")
-            attempt = Attempt(errand.task.trial, outcome, urlsplit(errand.worker).hostname, True)
+            outcome = Outcome("crashed", {}, f"the Dask worker at {submission.worker} was lost.")
+            submission.log.close(f"{outcome.status}: {outcome.error}")
+            attempt = Attempt(
+                submission.task.trial, outcome, urlsplit(submission.worker).hostname, True
+            )
         if attempt.killed:
-            self._suspect[errand.worker] = time.monotonic() + QUARANTINE
+            self._quarantined[submission.worker] = time.monotonic() + QUARANTINE
         return attempt
 
-    def _read_answer(self, errand: _Errand) -> Attempt | None:
-        if (error := errand.answer.exception()) is None:
-            reply: tuple[Attempt | RunnerError | None, bytes] = pickle.loads(errand.answer.result())
+    def _read_answer(self, submission: _Submission) -> Attempt | None:
+        if (error := submission.answer.exception()) is None:
+            reply: tuple[Attempt | RunnerError | None, bytes] = pickle.loads(
+                submission.answer.result()
+            )
             answer, output = reply
-            errand.hear(0, output)
+            submission.append_log(0, output)
             if isinstance(answer, RunnerError):
                 raise answer
             return answer
-        self._call_the_roll()  # the scheduler's own death fails every task, and is no trial's fault
-        if isinstance(error, KilledWorker) or errand.future.cancelled():
-            self._briefed.pop(errand.worker, None)
+        self._poll_workers()  # the scheduler's own death fails every task, and is no trial's fault
+        if isinstance(error, KilledWorker) or submission.future.cancelled():
+            self._specs.pop(submission.worker, None)
             return None
         raise RunnerError(
-            f"the Dask worker at {errand.worker} cannot run trials: {describe(error)}\n"
+            f"the Dask worker at {submission.worker} cannot run trials: {describe_error(error)}\n"
             "Workers need this machine's versions of Python and doe-ml, and the runner's packages."
         )
 
@@ -206,9 +212,9 @@ def _quietly_closing(client: Client) -> Iterator[None]:
     try:
         yield
     finally:
-        sound = client.status == "running"
+        healthy = client.status == "running"
         client.close()
-        if sound:
+        if healthy:
             logger.setLevel(level)
 
 
@@ -221,12 +227,12 @@ async def _result(future: "Future[bytes]") -> bytes:
         raise
 
 
-def _doorway() -> Callable[..., bytes]:
+def _task_function() -> Callable[..., bytes]:
     """An inner function is sent whole. So the scheduler, which unpacks tasks, needs no doe."""
 
-    def doe_trial(key: bytes, name: bytes, brief: bytes, task: bytes) -> bytes:
+    def doe_trial(key: bytes, name: bytes, spec: bytes, task: bytes) -> bytes:
         from doe_ml.execution.cluster.on_worker import attempt
 
-        return attempt(key.decode(), brief, name.decode(), task)
+        return attempt(key.decode(), spec, name.decode(), task)
 
     return doe_trial

@@ -1,7 +1,7 @@
 """Inside a Dask worker: each trial goes to a pool of one, exactly as it would at home.
 
 Dask cannot end a running task, and would run a segfault four times. So no trial runs in its
-process. A run is present on a worker for as long as the worker holds its brief, which Dask drops
+process. A run is present on a worker for as long as the worker holds its spec, which Dask drops
 when the client goes, even by `kill -9`. The run's processes end with it.
 """
 
@@ -25,12 +25,12 @@ from doe_ml.execution.protocol import Attempt, Task, Work
 from doe_ml.versions import UNREADABLE, file_digest, package_versions
 
 OUTPUT = "doe-output"  # the topic of the events that carry a running trial's output
-LOOK = 0.25  # seconds between looks at whether the run is still there
+POLL = 0.25  # seconds between looks at whether the run is still there
 RELAY, CHUNK = 1.0, 2**14  # seconds between events, and bytes in one; the scheduler keeps 1,000
 
 
 @dataclass(frozen=True)
-class Brief:
+class RunSpec:
     """What a worker needs to know of a run."""
 
     work: Work
@@ -42,13 +42,13 @@ class Brief:
 class _Run:
     """One run's pools on one Dask worker."""
 
-    def __init__(self, key: str, brief: Brief, worker: Worker) -> None:
-        _check_files(brief)
+    def __init__(self, key: str, spec: RunSpec, worker: Worker) -> None:
+        _check_files(spec)
         self.key, self.worker, self.packages = key, worker, package_versions()
         self.idle: list[Pool] = []
         self.busy = 0
         self.dismissed = False
-        self._brief = brief
+        self._spec = spec
         Thread(target=self._watch, daemon=True).start()
 
     @property
@@ -63,7 +63,7 @@ class _Run:
             if other is not self:
                 other.close_idle()  # they may hold the GPU's memory
         shared = worker_environments(self.worker.state.nthreads)[0]
-        return Pool(self._brief.work, [shared | {"PYTHONHASHSEED": self._brief.hash_seed}])
+        return Pool(self._spec.work, [shared | {"PYTHONHASHSEED": self._spec.hash_seed}])
 
     def close_idle(self) -> None:
         with suppress(IndexError):
@@ -78,18 +78,18 @@ class _Run:
 
     def _watch(self) -> None:
         while self.present:
-            time.sleep(LOOK)
+            time.sleep(POLL)
         self.dismiss()
         with _lock:
             if _runs.get(self.key) is self:
                 del _runs[self.key]
 
 
-_runs: dict[str, _Run] = {}  # by the key of the brief
+_runs: dict[str, _Run] = {}  # by the key of the spec
 _lock = Lock()
 
 
-def attempt(key: str, brief: bytes, name: str, task: bytes) -> bytes:
+def attempt(key: str, spec: bytes, name: str, task: bytes) -> bytes:
     """Run one task. Gives its attempt, or a fault of the set-up, with all of its log."""
     worker = get_worker()
     with TemporaryDirectory(prefix="doe-", dir=worker.local_directory) as scratch:
@@ -98,11 +98,11 @@ def attempt(key: str, brief: bytes, name: str, task: bytes) -> bytes:
         try:
             with _lock:
                 if key not in _runs or _runs[key].dismissed:
-                    _runs[key] = _Run(key, pickle.loads(brief), worker)
+                    _runs[key] = _Run(key, pickle.loads(spec), worker)
                 run = _runs[key]
                 run.busy += 1
             try:
-                answer = _attend(run, name, replace(pickle.loads(task), log=log))
+                answer = _run_task(run, name, replace(pickle.loads(task), log=log))
             finally:
                 with _lock:
                     run.busy -= 1
@@ -120,12 +120,12 @@ async def dismiss(prefix: str) -> None:
             await to_thread(run.dismiss)
 
 
-def _attend(run: _Run, name: str, task: Task) -> Attempt | None:
+def _run_task(run: _Run, name: str, task: Task) -> Attempt | None:
     pool, relayed, due = run.take_pool(), 0, time.monotonic() + RELAY
     try:
         pool.submit(task)
         while run.present:
-            if ended := list(pool.collect(LOOK)):
+            if ended := list(pool.collect(POLL)):
                 run.idle.append(pool)
                 return replace(ended[0], packages=run.packages)
             if time.monotonic() > due and task.log.exists():
@@ -142,11 +142,11 @@ def _attend(run: _Run, name: str, task: Task) -> Attempt | None:
     return None
 
 
-def _check_files(brief: Brief) -> None:
+def _check_files(spec: RunSpec) -> None:
     advice = "Workers need the study's folder at the same path, as on a shared disk."
-    if brief.folder and not brief.folder.is_dir():
-        raise RunnerError(f"there is no folder {brief.folder}. {advice}")
-    for path, digest in brief.files.items():
+    if spec.folder and not spec.folder.is_dir():
+        raise RunnerError(f"there is no folder {spec.folder}. {advice}")
+    for path, digest in spec.files.items():
         if (found := file_digest(path)) == UNREADABLE:
             raise RunnerError(f"{path} is missing or unreadable. {advice}")
         if digest not in (None, found):

@@ -32,7 +32,7 @@ from doe_ml.study.file.schema import ClusterSection
 LOOPBACK = "127.0.0.1"
 FIRST_PAUSE, LONGEST_PAUSE = 2, 30  # seconds between calls of squeue, which all users share
 LINGER = 300  # seconds for which a job that no trial needs keeps its allocation
-BARREN = 3  # jobs in a row that may end before their worker has joined
+FAILED_STARTS = 3  # jobs in a row that may end before their worker has joined
 
 
 class SlurmCluster:
@@ -55,7 +55,7 @@ class SlurmCluster:
         self._script = ""
         self._jobs: dict[str, str | None] = {}  # the address of each job's worker, once it joins
         self._demand: deque[tuple[float, int]] = deque()
-        self._barren, self._refused = 0, -math.inf
+        self._failed_starts, self._refused = 0, -math.inf
         self._pause, self._looked = FIRST_PAUSE, -math.inf
         self._stack = ExitStack()
 
@@ -75,17 +75,17 @@ class SlurmCluster:
         self._script = self._job_script(cluster.scheduler_address, self._share(security))
         return Client(cluster, set_as_default=False, name="doe")
 
-    def tend(self, client: Client, trials: int, busy: Collection[str]) -> None:
+    def adapt(self, client: Client, trials: int, busy: Collection[str]) -> None:
         now = time.monotonic()
         joined = client.scheduler_info(n_workers=-1)["workers"]
         for address, worker in joined.items():
             job = str(worker["name"])
             if self._jobs.get(job, address) is None:
-                self._jobs[job], self._barren = address, 0
+                self._jobs[job], self._failed_starts = address, 0
         self._drop([job for job, address in self._jobs.items() if address not in (None, *joined)])
         if None in self._jobs.values() and now - self._looked > self._pause:
             self._pause, self._looked = min(self._pause + 1, LONGEST_PAUSE), now
-            self._drop_barren()
+            self._drop_failed()
 
         self._demand.append((now, min(trials, self._most)))
         while self._demand[0][0] < now - LINGER:
@@ -160,19 +160,19 @@ class SlurmCluster:
         self._jobs[done.stdout.split()[-1].partition(";")[0]] = None
         self._pause = FIRST_PAUSE
 
-    def _drop_barren(self) -> None:
+    def _drop_failed(self) -> None:
         done = _slurm("squeue", "--noheader", "--format=%i", *self._own)
         if done.returncode:  # a busy controller is no reason to stop
             return
         for job, address in list(self._jobs.items()):
             if address is None and job not in done.stdout.split():
                 del self._jobs[job]
-                self._barren += 1
-                if self._barren >= BARREN:
+                self._failed_starts += 1
+                if self._failed_starts >= FAILED_STARTS:
                     log = self._folder / f"{job}.log"
                     told = last_lines(log) or "nothing. Can the nodes write to that folder?"
                     raise DoeError(
-                        f"{BARREN} Slurm jobs in a row ended before their worker joined. "
+                        f"{FAILED_STARTS} Slurm jobs in a row ended before their worker joined. "
                         f"{log} says:\n{indent(told, '    ')}"
                     )
 

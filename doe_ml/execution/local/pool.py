@@ -19,19 +19,21 @@ from doe_ml.execution.protocol import Attempt, Task, Work
 from doe_ml.execution.trial import FROM_OUTSIDE
 from doe_ml.study.trials import Outcome
 
-FAREWELL = 5  # seconds for an idle worker's exit handlers, which may upload a tracker's last data
+EXIT_TIMEOUT = (
+    5  # seconds for an idle worker's exit handlers, which may upload a tracker's last data
+)
 LEAK = 200 * 2**20  # growth in bytes that is always allowed, for late imports and caches
 
 
 @dataclass
-class _Duty:
+class _Active:
     task: Task
     log: Log
     started: float | None = None  # None while the worker itself is starting
 
 
 @dataclass
-class _Gauge:
+class _MemoryUse:
     """A worker's memory. Its first trial loads the libraries and the data, so that is no leak."""
 
     pid: int
@@ -50,47 +52,47 @@ class Pool:
     """One worker for each of `environments`. They start when first needed, and stay warm."""
 
     def __init__(self, work: Work, environments: Sequence[Mapping[str, str]]) -> None:
-        self._greeting = (work.recipe, work.metric)
+        self._setup = (work.recipe, work.metric)
         self._timeout = work.timeout or math.inf
         self._unused = list(reversed(environments))  # so a successor takes over a worker's GPU
-        self._gauges: dict[WorkerProcess, _Gauge] = {}
+        self._memory: dict[WorkerProcess, _MemoryUse] = {}
         self._host = socket.gethostname()
         self._selector = selectors.DefaultSelector()
         self._idle: list[WorkerProcess] = []
         self._spent: set[WorkerProcess] = set()  # idle, and to be replaced
-        self._busy: dict[WorkerProcess, _Duty] = {}
+        self._busy: dict[WorkerProcess, _Active] = {}
 
     def room(self, waiting: int) -> int:
         return len(self._idle) + len(self._unused)
 
     def submit(self, task: Task) -> None:
-        duty = _Duty(task, Log(task.log))
+        active = _Active(task, Log(task.log))
         while self._idle:
             worker = self._idle.pop()
-            self._busy[worker] = duty
+            self._busy[worker] = active
             if self._begin(worker):
                 return
             self._end(worker)  # it died while idle, which is no fault of this trial
             del self._busy[worker]
         worker = WorkerProcess(self._unused.pop())
-        self._busy[worker] = duty
+        self._busy[worker] = active
         for source in (worker.output, worker.channel, worker.lifeline):
             self._selector.register(source, selectors.EVENT_READ, worker)
         with suppress(ConnectionError):  # the lifeline tells of it
-            worker.channel.send(self._greeting)
+            worker.channel.send(self._setup)
 
     def collect(self, patience: float) -> Iterator[Attempt]:
         events = self._selector.select(patience)
         now = time.monotonic()
         # Replies come first: a worker may have answered and died since the last look.
         for key, _ in sorted(events, key=lambda event: event[0].fileobj is event[0].data.lifeline):
-            if not key.data.channel.closed and (attempt := self._attend(key.data, key.fileobj)):
+            if not key.data.channel.closed and (attempt := self._read(key.data, key.fileobj)):
                 yield attempt
-        for worker, duty in list(self._busy.items()):
-            if duty.started is not None and now - duty.started > self._timeout:
+        for worker, active in list(self._busy.items()):
+            if active.started is not None and now - active.started > self._timeout:
                 self._end(worker)
                 cause = f"the trial ran past its timeout of {self._timeout:g} s."
-                yield self._conclude(worker, Outcome("timeout", {}, cause, now - duty.started))
+                yield self._conclude(worker, Outcome("timeout", {}, cause, now - active.started))
         # Only now that their results are recorded, and before successors claim their GPU memory.
         self._dismiss(self._spent.intersection(self._idle))
         self._spent.clear()
@@ -106,9 +108,9 @@ class Pool:
         while self._busy:
             self._busy.popitem()[1].log.close()
 
-    def _attend(self, worker: WorkerProcess, source: object) -> Attempt | None:
+    def _read(self, worker: WorkerProcess, source: object) -> Attempt | None:
         if source is worker.lifeline:
-            return self._bury(worker)
+            return self._reap(worker)
         if source is worker.output:
             if (output := worker.read_output()) and worker in self._busy:
                 self._busy[worker].log.write(output)
@@ -123,43 +125,43 @@ class Pool:
             self._busy[worker].log.write(worker.read_output())
             raise message
         if isinstance(message, int):
-            self._gauges[worker] = _Gauge(message)
+            self._memory[worker] = _MemoryUse(message)
             self._begin(worker)
             return None
         self._busy[worker].log.write(worker.read_output())
         attempt = self._conclude(worker, message.outcome, message.killed)
         self._idle.append(worker)
-        if message.spent or self._gauges[worker].leaks():
+        if message.spent or self._memory[worker].leaks():
             self._spent.add(worker)
         return attempt
 
     def _begin(self, worker: WorkerProcess) -> bool:
         """Hand a worker its job, and start the clock. False if the worker is dead."""
-        duty = self._busy[worker]
+        active = self._busy[worker]
         try:
-            worker.channel.send(duty.task.job)
+            worker.channel.send(active.task.job)
         except ConnectionError:
             return False
-        duty.started = time.monotonic()
+        active.started = time.monotonic()
         return True
 
-    def _bury(self, worker: WorkerProcess) -> Attempt | None:
+    def _reap(self, worker: WorkerProcess) -> Attempt | None:
         code = self._end(worker)
-        if (duty := self._busy.get(worker)) is None:
+        if (active := self._busy.get(worker)) is None:
             return None
-        if duty.started is None and code not in FROM_OUTSIDE:
+        if active.started is None and code not in FROM_OUTSIDE:
             raise RunnerError(
                 f"a worker {_cause_of_death(code)} while it set up the runner, before any trial.\n"
-                + last_lines(duty.task.log)
+                + last_lines(active.task.log)
             )
-        seconds = duty.started and time.monotonic() - duty.started
+        seconds = active.started and time.monotonic() - active.started
         outcome = Outcome("crashed", {}, f"the worker {_cause_of_death(code)}.", seconds)
         return self._conclude(worker, outcome, killed=code in FROM_OUTSIDE)
 
     def _conclude(self, worker: WorkerProcess, outcome: Outcome, killed: bool = False) -> Attempt:
-        duty = self._busy.pop(worker)
-        duty.log.close(outcome.error and f"{outcome.status}: {outcome.error}")
-        return Attempt(duty.task.trial, outcome, self._host, killed)
+        active = self._busy.pop(worker)
+        active.log.close(outcome.error and f"{outcome.status}: {outcome.error}")
+        return Attempt(active.task.trial, outcome, self._host, killed)
 
     def _dismiss(self, workers: Iterable[WorkerProcess]) -> None:
         """Let idle workers exit in good order, for a while."""
@@ -168,7 +170,7 @@ class Pool:
             for worker in leaving:
                 with suppress(ConnectionError):
                     worker.channel.send(None)
-            deadline = time.monotonic() + FAREWELL
+            deadline = time.monotonic() + EXIT_TIMEOUT
             for worker in leaving:
                 wait([worker.lifeline], deadline - time.monotonic())
         finally:
@@ -183,7 +185,7 @@ class Pool:
             self._idle.remove(worker)
         code, output = worker.end()
         self._unused.append(worker.environment)
-        self._gauges.pop(worker, None)
+        self._memory.pop(worker, None)
         if worker in self._busy:
             self._busy[worker].log.write(output)
         return code

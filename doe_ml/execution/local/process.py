@@ -11,7 +11,7 @@ from multiprocessing import Pipe
 
 from doe_ml.errors import DoeError
 
-SWEEP = 30  # seconds that a keeper gets to end its processes
+KILL_TIMEOUT = 30  # seconds that a keeper gets to end its processes
 
 # A fresh interpreter, and not multiprocessing's `spawn`, which would run the user's script again.
 _START = """\
@@ -59,7 +59,7 @@ class WorkerProcess:
         with suppress(OSError):
             self.lifeline.shutdown(socket.SHUT_WR)
         with suppress(OSError):
-            self.lifeline.settimeout(SWEEP)
+            self.lifeline.settimeout(KILL_TIMEOUT)
             report = self.lifeline.recv(16)
         with suppress(OSError):  # in case the keeper itself was killed
             os.killpg(self._keeper.pid, signal.SIGKILL)

@@ -53,7 +53,7 @@ _RUNNERS = {
 def learned_figures(origin: Origin | None) -> Iterator[Figure]:
     if origin is None or (runner := (origin.study.runner or {}).get("type")) not in _RUNNERS:
         return
-    read, height, what = _RUNNERS[runner]
+    read, y_label, what = _RUNNERS[runner]
     contexts = [f.name for f in origin.study.space.factors if f.role == "context"]
     found: dict[str, Lines] = {}
     for settings, folder in origin.winners_files[: len(COLOURS)]:
@@ -64,7 +64,7 @@ def learned_figures(origin: Origin | None) -> Iterator[Figure]:
                 found.setdefault(name, {})[context] = line
     panels = [
         Panel(
-            partial(_draw, name, height, lines, ", ".join(contexts)),
+            partial(_draw, name, y_label, lines, ", ".join(contexts)),
             f"Learned curve of {name}",
             3.3 if contexts else 2.4,
         )
@@ -74,13 +74,13 @@ def learned_figures(origin: Origin | None) -> Iterator[Figure]:
     yield Figure("learned-curves", "What the best model learned", caption, panels)
 
 
-def _draw(name: str, height: str, lines: Lines, contexts: str, axes: Axes) -> None:
+def _draw(name: str, y_label: str, lines: Lines, contexts: str, axes: Axes) -> None:
     entries: list[tuple[Artist, str]] = []
     for (context, (x, y)), colour, marker in zip(lines.items(), COLOURS, MARKERS, strict=False):
         drawn = axes.plot(x, y, color=colour, marker=marker if contexts else "", markevery=[0, -1])
         entries.append((drawn[0], context))
     axes.set_xlabel(shared.label(name, 40))
     axes.locator_params(axis="x", nbins=4)
-    shared.response_axis(axes, height)
+    shared.response_axis(axes, y_label)
     if contexts:
         shared.legend(axes, entries, contexts)

@@ -42,7 +42,9 @@ def decision(findings: Findings) -> Decision:
         scores=list(_scores(findings)) if findings.best.settings else [],
         findings=sentences.verdicts(findings),
         next_steps=list(_next_steps(findings)),
-        caveats=[sentences.brief(note) for note in findings.warnings if note.code not in _ADVICE],
+        caveats=[
+            sentences.abridged(note) for note in findings.warnings if note.code not in _ADVICE
+        ],
     )
 
 
@@ -89,7 +91,9 @@ def _next_steps(findings: Findings) -> Iterator[str]:
     if best.settings and codes.isdisjoint(_NO_RECOMMENDATION):
         yield _about_the_winner(findings)
     yield from _about_the_rivals(findings)
-    yield from (sentences.brief(n) for code in _ADVICE for n in findings.warnings if n.code == code)
+    yield from (
+        sentences.abridged(n) for code in _ADVICE for n in findings.warnings if n.code == code
+    )
     roles = (
         {results.space.factors[c].role == "context" for c in pair}
         for pair in clear_interactions(findings)

@@ -14,7 +14,7 @@ from doe_ml.results.results import Note
 from doe_ml.study.levels import spell, spell_settings
 from doe_ml.study.terms import column_label
 
-CLEAR_P = 0.05
+ALPHA = 0.05
 MOST_INTERACTIONS = 3
 HINTING_SHARE = 0.05
 _SETTING = r"[^\s=]+=[^\s,]+, "
@@ -46,10 +46,10 @@ def conclusions(findings: Findings) -> list[str]:
 
 
 def caveats(findings: Findings) -> list[str]:
-    return [brief(note) for note in findings.warnings if note.code not in _PART_OF_THE_FINDINGS]
+    return [abridged(note) for note in findings.warnings if note.code not in _PART_OF_THE_FINDINGS]
 
 
-def brief(note: Note) -> str:
+def abridged(note: Note) -> str:
     """With many factors, a point that a note names would fill the screen. The JSON keeps it all."""
     return _MANY_SETTINGS.sub(r"\1..., ", note.text)
 
@@ -63,7 +63,7 @@ def is_clear(gain: Confirmed) -> bool:
 
 
 def differ(comparison: Comparison) -> bool:
-    return comparison.p_adjusted is not None and comparison.p_adjusted < CLEAR_P
+    return comparison.p_adjusted is not None and comparison.p_adjusted < ALPHA
 
 
 def _verdicts(findings: Findings) -> Iterator[str]:

@@ -24,7 +24,7 @@ from doe_ml.tables.infer.names import find_column, listing, matches
 _YES = {"1", "yes", "y", "true", "t", "positive"}
 
 
-class Split(NamedTuple):
+class DataSplit(NamedTuple):
     fitting: Sample
     validation: Sample
     test: Sample
@@ -38,11 +38,11 @@ class CouponData:
         self._validation = options.validation
         self.monotone = coupon.DIRECTIONS | _directions(options, coupon.COLUMNS, setup)
 
-    def split(self, settings: TrialSettings, seed: int) -> Split:
+    def split(self, settings: TrialSettings, seed: int) -> DataSplit:
         rows = settings.train_rows or coupon.TRAIN_ROWS
         train, test = coupon.coupon_task(seed, rows, settings.bias, settings.extrapolate)
         held = min(max(1, round(self._validation * rows)), rows - 1)
-        return Split(train.take(slice(held, None)), train.take(slice(held)), test)
+        return DataSplit(train.take(slice(held, None)), train.take(slice(held)), test)
 
 
 class TableData:
@@ -75,7 +75,7 @@ class TableData:
         self._check_rarer_class()
         self._check_links()
 
-    def split(self, settings: TrialSettings, seed: int) -> Split:
+    def split(self, settings: TrialSettings, seed: int) -> DataSplit:
         train, test = np.arange(len(self._all.target)), self._test
         if test is None:
             train, tested = self._hold_out(train, "test_fraction", seed)
@@ -88,7 +88,7 @@ class TableData:
                 raise error_at("train_rows", problem, self._setup)
             train = np.random.default_rng(seed).permutation(train)[:wanted]
         fitting, validation = self._hold_out(train, "validation", seed)
-        return Split(self._all.take(fitting), self._all.take(validation), test)
+        return DataSplit(self._all.take(fitting), self._all.take(validation), test)
 
     def _hold_out(self, rows: Ints, option: str, seed: int) -> tuple[Ints, Ints]:
         classes = self._all.target if self.task == "classification" else None

@@ -71,7 +71,7 @@ def first_levels(setup: Setup) -> Settings:
     return {**setup.fixed, **{name: levels[0] for name, levels in setup.levels.items()}}
 
 
-def check_settings(
+def check_parameters(
     names: Sequence[str], steps: Mapping[str, Part], models: Mapping[str, Part], setup: Setup
 ) -> None:
     """Each setting must reach a parameter in some trial that has it, and never two at once."""

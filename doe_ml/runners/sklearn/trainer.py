@@ -14,7 +14,7 @@ from doe_ml.errors import TableError, suggestion
 from doe_ml.runners.data.datasets import Columns, Dataset, bundled_dataset, table_dataset
 from doe_ml.runners.data.splits import split_rows, table_encoder
 from doe_ml.runners.protocol import Job, Setup
-from doe_ml.runners.sklearn.estimators import check_settings, first_levels, load_part
+from doe_ml.runners.sklearn.estimators import check_parameters, first_levels, load_part
 from doe_ml.runners.sklearn.metrics import (
     TIMINGS,
     TWO_CLASSES_ONLY,
@@ -42,7 +42,7 @@ class Trainer:
         self._steps = {n: load_part(p, (n,), setup, "steps", n) for n, p in options.steps.items()}
         self._choices = {"model", "dataset", *self._steps}
         names = [name for name in (*setup.levels, *setup.fixed) if name not in self._choices]
-        check_settings(names, self._steps, self._models, setup)
+        check_parameters(names, self._steps, self._models, setup)
         self._classify = self._task_is_classification(key)
         self._data = {name: self._load(name, path) for name, path in sources.items()}
         self._splits = lru_cache(CACHED_SPLITS)(self._split)

@@ -38,21 +38,21 @@ class Sides(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     draw: Callable[[int, float], Dataset]  # from the seed and the moons' overlap
     encode: Callable[[Dataset, Sides, int], Rows]  # from the data, its split and the seed
     default_labels: float
 
 
-def bundled_source(name: str) -> Source:
+def bundled_source(name: str) -> DataSource:
     if name == "moons":
-        return Source(_moons, _standardised, BUNDLED_LABELS)
+        return DataSource(_moons, _standardised, BUNDLED_LABELS)
     digits = bundled_dataset("digits")
     pixels = partial(_pixels, paired=name == "digits_pair")
-    return Source(lambda *_: digits, pixels, BUNDLED_LABELS)
+    return DataSource(lambda *_: digits, pixels, BUNDLED_LABELS)
 
 
-def table_source(path: Path, options: WeakLabelsOptions) -> Source:
+def table_source(path: Path, options: WeakLabelsOptions) -> DataSource:
     """A row with a blank target is kept, as UNLABELED. Raises `TableError`."""
     from doe_ml.tables.infer.names import find_column
     from doe_ml.tables.read.file import read_table
@@ -67,7 +67,7 @@ def table_source(path: Path, options: WeakLabelsOptions) -> Source:
     except TableError as error:
         raise TableError(f"{path}: {error}") from None
     data = replace(data, target=data.target.astype(float).astype(int))
-    return Source(lambda *_: data, _standardised, default_labels=1)
+    return DataSource(lambda *_: data, _standardised, default_labels=1)
 
 
 def apart_from(data: Dataset, rows: Ints, held: Ints) -> Ints:

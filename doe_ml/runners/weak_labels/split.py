@@ -8,11 +8,11 @@ from doe_ml.models.settings.weak_labels import Scenario
 from doe_ml.models.weak_labels.corruption import classes_in_turn, corrupt, shift_pool
 from doe_ml.models.weak_labels.examples import UNLABELED, Examples, Labels, Rows
 from doe_ml.runners.data.splits import hold_out
-from doe_ml.runners.weak_labels.data import Sides, Source, apart_from
+from doe_ml.runners.weak_labels.data import DataSource, Sides, apart_from
 
 
 @dataclass(frozen=True)
-class Split:
+class DataSplit:
     """Methods are given `examples` alone. The rest is for scoring them."""
 
     examples: Examples
@@ -22,7 +22,9 @@ class Split:
     test: tuple[Rows, Labels]
 
 
-def draw_split(source: Source, scenario: Scenario, test_fraction: float, seed: int) -> Split:
+def draw_split(
+    source: DataSource, scenario: Scenario, test_fraction: float, seed: int
+) -> DataSplit:
     """Raises ValueError where the data cannot give what the scenario asks."""
     # A stream each, so that changing the noise, say, leaves the labelled rows and the shift alone.
     choosing, thinning, corrupting, shifting = np.random.default_rng([seed, 3]).spawn(4)
@@ -48,7 +50,7 @@ def draw_split(source: Source, scenario: Scenario, test_fraction: float, seed: i
     shifted, hidden = shift_pool(
         features[pool], truth[pool], classes, scenario.shift, scenario.shift_kind, shifting
     )
-    return Split(
+    return DataSplit(
         Examples(features[labelled], given[labelled], shifted, classes),
         true_labels=truth[labelled],
         hidden_labels=hidden,

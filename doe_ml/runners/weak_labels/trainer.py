@@ -15,9 +15,9 @@ from doe_ml.models.weak_labels.methods import fit
 from doe_ml.models.weak_labels.neighbours import median_distance
 from doe_ml.runners.options import error_at, levels_of
 from doe_ml.runners.protocol import Job, Setup
-from doe_ml.runners.weak_labels.data import Source, bundled_source, table_source
+from doe_ml.runners.weak_labels.data import DataSource, bundled_source, table_source
 from doe_ml.runners.weak_labels.options import SCORES, WeakLabelsOptions
-from doe_ml.runners.weak_labels.split import Split, draw_split
+from doe_ml.runners.weak_labels.split import DataSplit, draw_split
 
 
 class Trainer:
@@ -43,7 +43,7 @@ class Trainer:
 
         started = time.perf_counter()
         fitted = fit(learner, split.examples, job.seed)
-        metrics = {"fit_seconds": time.perf_counter() - started} | measure(fitted, split)
+        metrics = {"fit_seconds": time.perf_counter() - started} | trial_metrics(fitted, split)
 
         control = learner.control()
         if (key := (name, scenario, job.seed, control)) not in self._control_accuracies:
@@ -52,10 +52,10 @@ class Trainer:
         to_beat = self._control_accuracies[key]
         return metrics | {"control_accuracy": to_beat, "gain": metrics["accuracy"] - to_beat}
 
-    def _draw(self, name: str, scenario: Scenario, seed: int) -> Split:
+    def _draw(self, name: str, scenario: Scenario, seed: int) -> DataSplit:
         return draw_split(self._sources[name], scenario, self._options.test_fraction, seed)
 
-    def _load(self, name: str, path: Path | None) -> Source:
+    def _load(self, name: str, path: Path | None) -> DataSource:
         try:
             return table_source(path, self._options) if path else bundled_source(name)
         except TableError as error:
@@ -91,7 +91,7 @@ class Trainer:
         return ""
 
 
-def measure(fitted: Fitted, split: Split) -> dict[str, float]:
+def trial_metrics(fitted: Fitted, split: DataSplit) -> dict[str, float]:
     """A metric is left out where it has no rows to be taken on."""
     examples, hidden = split.examples, split.hidden_labels
     wrong = examples.labels != split.true_labels

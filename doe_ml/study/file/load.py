@@ -12,7 +12,7 @@ from doe_ml.errors import StudyError, suggestion
 from doe_ml.study.constraints import parse_constraint
 from doe_ml.study.file.factors import build_factors, find_level
 from doe_ml.study.file.schema import RefineSection, StudyFile
-from doe_ml.study.file.source import Location, Source, plain, read_source
+from doe_ml.study.file.source import Location, Source, json_copy, read_source
 from doe_ml.study.file.validation import validate
 from doe_ml.study.levels import Settings, spell
 from doe_ml.study.requirements import Requirement, parse_requirement
@@ -26,7 +26,7 @@ DEFAULT_CONFIRM = 5
 def load_study(given: str | PathLike[str] | Mapping[str, Any]) -> Study:
     """Read and check a study. Raises `StudyError`, with the line where there is a file."""
     if isinstance(given, Mapping):
-        data, source = plain(given, Source()), Source()
+        data, source = json_copy(given, Source()), Source()
     else:
         data, source = read_source(Path(given))
 

@@ -66,7 +66,7 @@ def read_source(path: Path) -> tuple[Any, Source]:
         if yaml.version == (1, 1):
             raise StudyError(f"{path}:1: a study is YAML 1.2. Remove the %YAML line.")
         source = Source(path, _lines(root, path))
-        return plain(yaml.constructor.construct_document(root), source), source
+        return json_copy(yaml.constructor.construct_document(root), source), source
     except MarkedYAMLError as error:
         raise StudyError(_syntax_message(error, path)) from None
     except (YAMLError, ValueError) as error:
@@ -119,7 +119,7 @@ def _lines(root: Node, path: Path) -> dict[Location, int]:
     return lines
 
 
-def plain(data: Any, source: Source) -> Any:
+def json_copy(data: Any, source: Source) -> Any:
     """A copy made of JSON types alone. Tuples and NumPy values from Python callers are welcome."""
     seen = 0
 

@@ -16,7 +16,7 @@ from doe_ml.tables.infer.names import hint
 from doe_ml.tables.infer.notes import left_out_notes
 from doe_ml.tables.infer.response import Response
 from doe_ml.tables.options import Choices
-from doe_ml.tables.read.tools import Source
+from doe_ml.tables.read.tools import SourceTable
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Selection:
     left_out: dict[str, str]  # the reason, by column
 
 
-def select(source: Source, choices: Choices, response: Response, designed: Mask) -> Selection:
+def select(source: SourceTable, choices: Choices, response: Response, designed: Mask) -> Selection:
     def read(names: Sequence[str]) -> list[Column]:
         return [read_column(choices.label(name), source.frame[name], source.tool) for name in names]
 
@@ -77,7 +77,7 @@ def _not_varied_by_study(
     named: Sequence[Column],
     blocks: Sequence[Column],
     response: Response,
-    source: Source,
+    source: SourceTable,
 ) -> dict[str, str]:
     """An export has the factors and then the metrics, of which the response may not be first."""
     varied, frame = [column for column in columns if column.varies], source.frame

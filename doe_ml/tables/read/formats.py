@@ -29,7 +29,7 @@ _NOT_JSON = re.compile(r"^(```|//|#).*", re.MULTILINE)  # code fences and commen
 _MARKDOWN_RULE = re.compile(r"^(?=.*\|)[ |:]*-[ |:-]*\r?$", re.MULTILINE)
 
 
-def check_size(rows: int, columns: int) -> None:
+def check_shape(rows: int, columns: int) -> None:
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise TableError(
             f"the table has {rows:,} rows and {columns:,} columns, and the limits are "
@@ -57,7 +57,7 @@ def delimited_grid(text: str) -> pd.DataFrame:
     separator = max(widths, key=lambda separator: _agreement(widths[separator]))
     # The sample may end inside a very long first line.
     width = max([*widths[separator], text.partition("\n")[0].count(separator) + 1])
-    check_size(text.count("\n"), width)
+    check_shape(text.count("\n"), width)
     try:
         grid = pd.read_csv(
             io.BytesIO(text.encode()),
@@ -87,7 +87,7 @@ def sheet_grids(data: bytes) -> dict[str, pd.DataFrame]:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in workbook.sheet_names:
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=merges)
-            check_size(sheet.total_height, sheet.total_width)
+            check_shape(sheet.total_height, sheet.total_width)
             rows = sheet.to_python(skip_empty_area=False)
             cells = [[_cell_text(cell) for cell in row] for row in rows]
             # Cells merged downwards give their level to each row.
@@ -108,7 +108,7 @@ def parquet_frame(data: bytes) -> pd.DataFrame:
 
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
-        check_size(file.metadata.num_rows, file.metadata.num_columns)
+        check_shape(file.metadata.num_rows, file.metadata.num_columns)
         frame = file.read().to_pandas()
     except (pa.ArrowException, OSError) as error:
         raise TableError(f"it cannot be read as Parquet ({error}). Save it again.") from None
@@ -131,7 +131,7 @@ def json_frame(text: str) -> pd.DataFrame:
     if text.lstrip().startswith("["):
         records = dict(enumerate(_json(text, 1), 1))
     else:
-        check_size(text.count("\n"), 1)
+        check_shape(text.count("\n"), 1)
         lines = enumerate(text.split("\n"), 1)
         records = {number: _json(line, number) for number, line in lines if line.strip()}
     for number, record in records.items():
@@ -140,7 +140,7 @@ def json_frame(text: str) -> pd.DataFrame:
     rows = list(records.values())
     if rows and not set(EXPORT_COLUMNS) <= rows[0].keys():  # there, an object is a level
         rows = list(map(_flat, rows))
-    check_size(len(rows), len(set().union(*rows)))
+    check_shape(len(rows), len(set().union(*rows)))
     return pd.DataFrame(rows, index=pd.Index(list(records), name="row"), dtype=object)
 
 

@@ -17,7 +17,7 @@ _SPLIT_SCORE = re.compile(r"split(\d+)_(.+)")
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceTable:
     """A table with one trial in each row, and what is known of it without looking at values."""
 
     frame: pd.DataFrame
@@ -30,7 +30,7 @@ class Source:
     notes: tuple[Note, ...] = ()
 
 
-def recognise(frame: pd.DataFrame, response: str, by_fold: bool) -> Source:
+def recognise(frame: pd.DataFrame, response: str, by_fold: bool) -> SourceTable:
     """`by_fold` allows a row of scikit-learn's to become one row for each of its folds."""
     names = list(frame.columns)
     if set(EXPORT_COLUMNS) <= set(names):
@@ -41,7 +41,7 @@ def recognise(frame: pd.DataFrame, response: str, by_fold: bool) -> Source:
         return _scikit_learn(frame, response, found, by_fold)
     if (found := _prefixed(names, "params.")) and _prefixed(names, "metrics."):
         return _mlflow(frame, response, found)
-    return Source(frame, find_response(frame, response))
+    return SourceTable(frame, find_response(frame, response))
 
 
 def find_response(frame: pd.DataFrame, wanted: str, among: Sequence[str] = ()) -> str:
@@ -81,10 +81,10 @@ def _inferred(text: str) -> tuple[Note, ...]:
     return (Note("inferred", text),)
 
 
-def _doe(frame: pd.DataFrame, wanted: str) -> Source:
+def _doe(frame: pd.DataFrame, wanted: str) -> SourceTable:
     response = find_response(frame, wanted)
     before = frame.columns[: list(frame.columns).index(response)]
-    return Source(
+    return SourceTable(
         frame,
         response,
         "doe",
@@ -95,11 +95,11 @@ def _doe(frame: pd.DataFrame, wanted: str) -> Source:
     )
 
 
-def _optuna(frame: pd.DataFrame, wanted: str, settings: dict[str, str]) -> Source:
+def _optuna(frame: pd.DataFrame, wanted: str, settings: dict[str, str]) -> SourceTable:
     scores = [name for name in frame.columns if re.match(r"value$|values?_|user_attrs_", name)]
     # Its grid sampler leaves a mark, and does not look at results.
     planned = "system_attrs_grid_id" in frame.columns
-    return Source(
+    return SourceTable(
         frame,
         find_response(frame, wanted, scores),
         "Optuna",
@@ -114,8 +114,8 @@ def _optuna(frame: pd.DataFrame, wanted: str, settings: dict[str, str]) -> Sourc
     )
 
 
-def _mlflow(frame: pd.DataFrame, wanted: str, settings: dict[str, str]) -> Source:
-    return Source(
+def _mlflow(frame: pd.DataFrame, wanted: str, settings: dict[str, str]) -> SourceTable:
+    return SourceTable(
         frame,
         find_response(frame, wanted, list(_prefixed(list(frame.columns), "metrics."))),
         "MLflow",
@@ -128,7 +128,7 @@ def _mlflow(frame: pd.DataFrame, wanted: str, settings: dict[str, str]) -> Sourc
 
 def _scikit_learn(
     frame: pd.DataFrame, wanted: str, settings: dict[str, str], by_fold: bool
-) -> Source:
+) -> SourceTable:
     response = find_response(frame, wanted, list(_prefixed(list(frame.columns), "mean_test_")))
     frame = _spell_none(frame, list(settings))
     notes = _inferred("These are scikit-learn search results.")
@@ -147,7 +147,7 @@ def _scikit_learn(
         if (found := _SPLIT_SCORE.fullmatch(name)) and f"mean_{found[2]}" == response
     }
     if len(folds) < 2 or not by_fold:
-        return Source(frame, response, "scikit-learn", list(settings), settings, notes=notes)
+        return SourceTable(frame, response, "scikit-learn", list(settings), settings, notes=notes)
     others = frame.drop(columns=[name for name in frame.columns if _SPLIT_SCORE.fullmatch(name)])
     melted = others.iloc[np.repeat(np.arange(len(frame)), len(folds))].assign(
         **{
@@ -156,7 +156,9 @@ def _scikit_learn(
         }
     )
     notes += _inferred(f"The scores of the {len(folds)} splits are paired replicates.")
-    return Source(melted, response, "scikit-learn", list(settings), settings, [SPLIT], notes=notes)
+    return SourceTable(
+        melted, response, "scikit-learn", list(settings), settings, [SPLIT], notes=notes
+    )
 
 
 def _spell_none(frame: pd.DataFrame, settings: Sequence[str]) -> pd.DataFrame:
