@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from doe_ml.errors import DoeError, suggestion
+from doe_ml.study.levels import Names, as_list
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from doe_ml.campaign.ask_tell import Receipt
     from doe_ml.notebook import Analysis
 
-Names = str | Sequence[str]
 STUDY_SUFFIXES = (".yaml", ".yml")
 REPORT_SUFFIXES = (".html", ".htm", ".md")
 
@@ -116,8 +116,8 @@ def analyze(
             f"unknown transform {transform}. {suggestion(transform, get_args(Transform))}"
         )
     # A block is always fitted, so naming it among the terms changes nothing.
-    spelt = [term for term in _listed(terms) if term not in _listed(block)] or _listed(terms)
-    model: dict[str, Any] = {"ss": ss, "transform": transform, "pareto": _listed(pareto)}
+    spelt = [term for term in as_list(terms) if term not in as_list(block)] or as_list(terms)
+    model: dict[str, Any] = {"ss": ss, "transform": transform, "pareto": as_list(pareto)}
     options: dict[str, Any] = {
         "factors": factors, "categorical": categorical, "log": log, "block": block,
         "baseline": baseline, "margin": margin, "test_fraction": test_fraction,
@@ -189,8 +189,3 @@ def _analyze_study(
     if metric is None or (metric, bool(maximize)) == (study.metric, study.maximize):
         return Analysis.of(state.findings(**model), study)
     return Analysis.of(state.findings_on(metric, bool(maximize), **model), study)
-
-
-def _listed(names: Names | None) -> list[str]:
-    names = names.split(",") if isinstance(names, str) else names
-    return [name for one in names or () if (name := str(one).strip())]

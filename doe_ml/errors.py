@@ -1,7 +1,9 @@
-"""The errors that a user can cause. Each carries plain text and ends without a traceback."""
+"""The errors that a user can cause, which end without a traceback, and phrases for messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+MAX_ERROR = 1000  # characters of a failure's cause that are stored; the log has the rest
 
 
 class DoeError(Exception):
@@ -37,3 +39,11 @@ def suggestion(word: object, known: Iterable[object]) -> str:
         return "There are none to choose from."
     shown = list(names.values())[:20]
     return f"Choose from: {', '.join(shown)}{', ...' if len(names) > len(shown) else ''}."
+
+
+def listing(items: Iterable[object], last: str = "and", limit: int = 8) -> str:
+    """Join items as `a, b and c`. More than `limit` end in a count of the rest."""
+    words = list(map(str, items))
+    if len(words) > limit:
+        words[limit - 1 :] = [f"{len(words) - limit + 1:,} more"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)

@@ -13,11 +13,12 @@ from doe_ml.campaign.state import StudyState
 from doe_ml.designs.quality.aliases import Aliases, aliases
 from doe_ml.designs.quality.balance import Balance, balance
 from doe_ml.designs.quality.model_matrix import Examined, examine
-from doe_ml.designs.quality.power import ALPHA, POWER, Sensitivity
+from doe_ml.designs.quality.power import POWER, Sensitivity
 from doe_ml.results.results import study_results
 from doe_ml.runners.registry import declared_overlap
 from doe_ml.study.file.load import load_study
 from doe_ml.study.study import Study
+from doe_ml.study.terms import ALPHA
 from doe_ml.study.trials import Outcome, Trial
 
 SHOWN_REPLICATES = (2, 3, 5, 10, 20)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from doe_ml.errors import DoeError
+from doe_ml.study.levels import as_list
 
 Source = Annotated[
     Path, typer.Argument(metavar="STUDY|TABLE", help="A study's YAML file, or a table of results.")
@@ -89,7 +90,7 @@ def _keywords(
 
 def _names(options: list[str] | None) -> tuple[str, ...]:
     """`--block a,b` and `--block a --block b` mean the same."""
-    return tuple(filter(None, (name.strip() for name in ",".join(options or ()).split(","))))
+    return tuple(as_list(",".join(options or ())))
 
 
 def _setting(text: str) -> tuple[str, Any]:

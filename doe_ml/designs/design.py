@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from doe_ml.errors import StudyError
+from doe_ml.errors import StudyError, listing
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.space import MAX_TRIALS
 from doe_ml.study.study import Study
@@ -105,7 +105,4 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(words: Sequence[str], most: int = 6, joint: str = "and") -> str:
-    """`a, b and c`; a long list ends with how many more there are."""
-    if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
-    return f" {joint} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return listing(words, joint, most)

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from doe_ml.designs.optimal.lattice import distinct
 from doe_ml.study.domains import Floats, Mask
 from doe_ml.study.levels import Settings
-from doe_ml.study.space import Space, distinct_rows
+from doe_ml.study.space import Space
 
 DIGITS = 4  # of a range's width: finer than any trial can tell apart, and easy to read
 
@@ -74,8 +75,7 @@ class Region:
     def runnable(self, coded: Floats) -> Floats:
         """The points as they would be run: rounded, legal after rounding, and each once."""
         rounded = self.space.encode(self.space.decode(coded, DIGITS))
-        rounded = rounded[self.space.legal(rounded)]
-        return rounded[np.sort(distinct_rows(rounded)[0])]
+        return distinct(rounded[self.space.legal(rounded)])
 
     def distances(self, left: Floats, right: Floats) -> Floats:
         """Squared distances in coded units. Another level, or another branch, counts as 1."""

@@ -11,11 +11,10 @@ from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
-from doe_ml.errors import RunnerError, suggestion
+from doe_ml.errors import MAX_ERROR, RunnerError, suggestion
 from doe_ml.runners.protocol import Job, Runner
 from doe_ml.study.trials import Outcome
 
-MAX_ERROR = 1000  # characters of a cause that are stored; the log has the rest
 FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP)  # as exit codes
 
 

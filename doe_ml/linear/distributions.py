@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from doe_ml.study.domains import Floats
-
-ALPHA = 0.05
+from doe_ml.study.terms import ALPHA as ALPHA
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(96)
 

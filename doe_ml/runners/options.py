@@ -1,11 +1,13 @@
 """Checking a runner's options, and the settings that may be factors, fixed or options."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from doe_ml.errors import RunnerError, suggestion
+from doe_ml.errors import RunnerError, TableError, suggestion
 from doe_ml.runners.protocol import Setup
 from doe_ml.study.file.source import Location
 from doe_ml.study.file.validation import validate
@@ -55,3 +57,12 @@ def error_at(name: str, message: str, setup: Setup) -> RunnerError:
     if name in setup.fixed or name in setup.levels:
         return setup.setting_error(message, name)
     return setup.error(message, name)
+
+
+@contextmanager
+def blaming(setup: Setup, *keys: str) -> Iterator[None]:
+    """Turn a `TableError` into a `RunnerError` at the line of an option."""
+    try:
+        yield
+    except TableError as error:
+        raise setup.error(str(error), *keys) from None

@@ -1,11 +1,12 @@
 """Levels and settings: JSON values that keep their type from the file to the export."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 Level: TypeAlias = Any
 Settings: TypeAlias = Mapping[str, Level]
+Names: TypeAlias = Sequence[str] | str
 
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
@@ -30,3 +31,9 @@ def spell(level: Level) -> str:
 
 def spell_settings(settings: Settings) -> str:
     return ", ".join(f"{name}={spell(level)}" for name, level in settings.items())
+
+
+def as_list(names: Names | None) -> list[str]:
+    """List the names of a sequence or of comma-separated text, stripped and without blanks."""
+    names = names.split(",") if isinstance(names, str) else () if names is None else names
+    return [name for one in names if (name := str(one).strip())]

@@ -28,6 +28,10 @@ class Condition:
     parent: str
     levels: tuple[Level, ...]
 
+    def met(self, settings: Settings) -> bool:
+        wanted = map(identity, self.levels)
+        return self.parent in settings and identity(settings[self.parent]) in wanted
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -121,9 +125,9 @@ class Space:
             allowed[allowed] = np.array(answers, dtype=bool)[group]
         return allowed
 
-    def grid(self, levels: int = 3, limit: int = MAX_TRIALS) -> Floats:
+    def grid(self, levels: int = 3) -> Floats:
         """Every legal combination of levels, with conditional factors nested in their branches."""
-        return self.combinations([factor.domain.grid(levels) for factor in self.factors], limit)
+        return self.combinations([factor.domain.grid(levels) for factor in self.factors])
 
     def combinations(self, levels: Sequence[Floats], limit: int = MAX_TRIALS) -> Floats:
         """The same, for given coded levels of each column."""
@@ -161,12 +165,7 @@ class Space:
         """The factors whose conditions these settings meet."""
         found: dict[str, Factor] = {}
         for factor in self.factors:
-            if all(
-                condition.parent in found
-                and condition.parent in settings
-                and identity(settings[condition.parent]) in map(identity, condition.levels)
-                for condition in factor.when
-            ):
+            if all(one.parent in found and one.met(settings) for one in factor.when):
                 found[factor.name] = factor
         return list(found.values())
 

@@ -18,6 +18,7 @@ from doe_ml.study.space import Space
 # The columns of the space that a term multiplies: (0,) is a, (0, 0) is a^2 and (0, 1) is a:b.
 Term: TypeAlias = tuple[int, ...]
 
+ALPHA = 0.05  # the significance level of tests, intervals and power
 MAX_POWER = 6
 FEW_LEVELS = 7
 

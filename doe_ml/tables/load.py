@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from doe_ml.errors import TableError
 from doe_ml.results.results import Note, Results
 from doe_ml.study.domains import Ints, Mask
-from doe_ml.study.levels import Settings
+from doe_ml.study.levels import Names, Settings, as_list
 from doe_ml.tables.infer import notes as say
 from doe_ml.tables.infer.columns import MAX_LEVELS, Column
 from doe_ml.tables.infer.factors import build_space, check_levels, settle_blanks
@@ -22,7 +22,7 @@ from doe_ml.tables.infer.nesting import find_nesting
 from doe_ml.tables.infer.response import read_response
 from doe_ml.tables.infer.selection import select
 from doe_ml.tables.infer.tuned import looks_tuned
-from doe_ml.tables.options import Choices, Names, as_list, find_baseline, resolve
+from doe_ml.tables.options import Choices, find_baseline, resolve
 from doe_ml.tables.read.escaping import unguard
 from doe_ml.tables.read.file import read_table
 from doe_ml.tables.read.formats import check_shape, index_as_columns
@@ -89,7 +89,7 @@ def table_results(
     dropped = set(columns.values()) - {source.response, *(choices.factors or ())}
     source = replace(source, frame=source.frame.drop(columns=list(dropped)))
 
-    selection = select(source, choices, response, designed)
+    selection = select(source, choices, response)
     placeholders = not choices.exact_terms and source.tool != "doe"
     settled = settle_blanks(
         find_nesting(selection.factors, succeeded, placeholders),

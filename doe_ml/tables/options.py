@@ -3,18 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from doe_ml.errors import TableError, suggestion
 from doe_ml.study.file.factors import find_level
-from doe_ml.study.levels import Level, Settings, spell
+from doe_ml.study.levels import Level, Names, Settings, as_list, spell
 from doe_ml.study.space import Space
 from doe_ml.study.terms import term_names
 from doe_ml.tables.infer.columns import typed_level
 from doe_ml.tables.infer.names import find_column, matches
 from doe_ml.tables.read.tools import SourceTable
-
-Names: TypeAlias = Sequence[str] | str
 
 
 @dataclass(frozen=True)
@@ -30,12 +27,6 @@ class Choices:
 
     def label(self, column: str) -> str:
         return self.shown.get(column, column)
-
-
-def as_list(names: Names | None) -> list[str]:
-    if isinstance(names, str):
-        return [name.strip() for name in names.split(",") if name.strip()]
-    return [] if names is None else list(map(str, names))
 
 
 def resolve(

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from doe_ml.errors import TableError, suggestion
+from doe_ml.errors import MAX_ERROR, TableError, suggestion
 from doe_ml.study.file.factors import RESERVED_NAMES
 from doe_ml.study.levels import Level, is_number, spell
 from doe_ml.study.study import Study
@@ -21,7 +21,6 @@ from doe_ml.tables.read.file import read_table
 from doe_ml.tables.read.header import check_distinct, find_header, table_cells
 
 ROUNDING = 0.006  # a spreadsheet saves 0.000123456 as 1.23E-04
-MAX_ERROR = 1000  # characters
 _UNDER_WAY = ("running", "preempted", "requeued")  # a value beside these is only an early one
 # Also the words of Slurm, Optuna, MLflow and W&B. None is a trial that has not ended.
 _STATUSES: dict[str, Ending | None] = {

@@ -257,7 +257,8 @@ def test_opening_is_light_and_without_jax_says_what_to_install(study, tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
 
     opened = python(
-        "from doe_ml.study.file.load import load_study; from doe_ml.runners.registry import open_runner;"
+        "from doe_ml.study.file.load import load_study;"
+        "from doe_ml.runners.registry import open_runner;"
         "open_runner(load_study('study.yaml')); print({'jax', 'sklearn'} & set(sys.modules))"
     )
     assert opened.stdout == "set()\n"

@@ -22,13 +22,7 @@ _FRACTIONS = {
         1600002800686880 1600006800686880 9600006800686880 4112060802686880 4112062802686880
         4112122806686880 4112066806686880 4112066816686880 116166816686880 116166896686880
         116966896686880 196966896686880 996966896686880 2996966896686880 6996966896686880
-        e996966896686880 f996966896686880 f9969e6896686880 f9969e6896687880 fffffffe00000000
-        fffffffe80000000 fffffffe08000080 fffffffe20000880 fffffffe20080880 fffffffe60080880
-        fffffffe02282880 fffffffe02286880 fffffffe02686880 fffffffe06686880 fffffffe16686880
-        fffffffe96686880 fffffffe3cc2c228 fffffffe3cc2c268 fffffffe3cc2c668 fffffffe3cc6c668
-        fffffffebcc6c668 fffffffe66e6e668 fffffffe3ee6e668 fffffffe7ee6e668 fffffffefc3e3ee8
-        fffffffefc3e7ee8 fffffffe7e7e7ee8 fffffffefe7e7ee8 fffffffe3ffefee8 fffffffe7ffefee8
-        fffffffefffefee8
+        e996966896686880 f996966896686880 f9969e6896686880 f9969e6896687880
     """,
     128: """
         80000000000000000000000000000000 80000000000000000080000000 80000000000000080080000000
@@ -58,36 +52,7 @@ _FRACTIONS = {
         96696996299696686996966896686880 96696996699696686996966896686880
         96696996699696686996966896686888 966969966996966869969668966868a8
         96696996699696686996966896686aa8 966969966996966869969668966a6aa8
-        96696996699696686996966a966a6aa8 fffffffffffffffe0000000000000000
-        fffffffffffffffe8000000000000000 fffffffffffffffe0008000000008000
-        fffffffffffffffe0000200008000080 fffffffffffffffe0020080008000080
-        fffffffffffffffe0008200020000880 fffffffffffffffe4008200020000880
-        fffffffffffffffe1400004002200880 fffffffffffffffe1002022040080880
-        fffffffffffffffe9002022040080880 fffffffffffffffe1600002800282880
-        fffffffffffffffe1600002800286880 fffffffffffffffe1600002800686880
-        fffffffffffffffe1600006800686880 fffffffffffffffe9600006800686880
-        fffffffffffffffe4112060802686880 fffffffffffffffe4112062802686880
-        fffffffffffffffe4112122806686880 fffffffffffffffe4112066806686880
-        fffffffffffffffe4112066816686880 fffffffffffffffe0116166816686880
-        fffffffffffffffe0116166896686880 fffffffffffffffe0116966896686880
-        fffffffffffffffe0196966896686880 fffffffffffffffe0996966896686880
-        fffffffffffffffe2996966896686880 fffffffffffffffe6996966896686880
-        fffffffffffffffee996966896686880 fffffffffffffffef996966896686880
-        fffffffffffffffef9969e6896686880 fffffffffffffffef9969e6896687880
-        fffffffffffffffefffffffe00000000 fffffffffffffffefffffffe80000000
-        fffffffffffffffefffffffe08000080 fffffffffffffffefffffffe20000880
-        fffffffffffffffefffffffe20080880 fffffffffffffffefffffffe60080880
-        fffffffffffffffefffffffe02282880 fffffffffffffffefffffffe02286880
-        fffffffffffffffefffffffe02686880 fffffffffffffffefffffffe06686880
-        fffffffffffffffefffffffe16686880 fffffffffffffffefffffffe96686880
-        fffffffffffffffefffffffe3cc2c228 fffffffffffffffefffffffe3cc2c268
-        fffffffffffffffefffffffe3cc2c668 fffffffffffffffefffffffe3cc6c668
-        fffffffffffffffefffffffebcc6c668 fffffffffffffffefffffffe66e6e668
-        fffffffffffffffefffffffe3ee6e668 fffffffffffffffefffffffe7ee6e668
-        fffffffffffffffefffffffefc3e3ee8 fffffffffffffffefffffffefc3e7ee8
-        fffffffffffffffefffffffe7e7e7ee8 fffffffffffffffefffffffefe7e7ee8
-        fffffffffffffffefffffffe3ffefee8 fffffffffffffffefffffffe7ffefee8
-        fffffffffffffffefffffffefffefee8
+        96696996699696686996966a966a6aa8
     """,
 }
 
@@ -95,6 +60,11 @@ _FRACTIONS = {
 def catalogued_generators(runs: int, count: int) -> list[int] | None:
     """The `count` generators of the best fraction in `runs` runs, if the catalogue has it."""
     fractions = _FRACTIONS.get(runs, "").split()
+    if runs in (64, 128) and count > len(fractions):
+        # Larger ones take all products with the last base factor, and the best in half the runs.
+        rest = count - len(fractions) - 1
+        lower = catalogued_generators(runs // 2, rest) if rest else []
+        return None if lower is None else [*lower, *range(runs // 2 + 1, runs)]
     if not 0 < count <= len(fractions):
         return None
     bits = int(fractions[count - 1], 16)

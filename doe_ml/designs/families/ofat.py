@@ -47,11 +47,7 @@ def _completed(space: Space, moved: Settings, baseline: Settings) -> Settings:
     """The point with these settings, and every other factor that exists there at rest."""
     point: dict[str, Level] = {}
     for factor in space.factors:
-        if all(
-            condition.parent in point
-            and identity(point[condition.parent]) in map(identity, condition.levels)
-            for condition in factor.when
-        ):
+        if all(condition.met(point) for condition in factor.when):
             held = factor.name in moved and factor.domain.holds(moved[factor.name])
             point[factor.name] = moved[factor.name] if held else _resting(factor, baseline)
     return point

@@ -182,11 +182,8 @@ def _correlation_sentences(design: Examined, interactions: list[Term]) -> list[s
     if (largest := among.max()) < TINY:
         varied = design.correlations[columns, columns].all()
         # A two-level design has said so already, with its resolution.
-        return (
-            ["Main effects are clear of two-factor interactions."]
-            if varied and design.squares
-            else []
-        )
+        unsaid = varied and design.squares
+        return ["Main effects are clear of two-factor interactions."] if unsaid else []
     row, column = np.argwhere(among > largest - TINY)[0]
     main, other = _owner(design, design.mains, row), _owner(design, interactions, column)
     return [

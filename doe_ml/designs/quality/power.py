@@ -16,9 +16,8 @@ import numpy as np
 from scipy import special
 
 from doe_ml.designs.quality.model_matrix import ERROR_DF, Examined, parameters
-from doe_ml.study.terms import Term
+from doe_ml.study.terms import ALPHA, Term
 
-ALPHA = 0.05
 POWER = 0.8
 LEAST_ERROR_DF = 3
 MOST_REPLICATES = 10_000

@@ -13,17 +13,14 @@ from doe_ml.models.karsein.explanation import Explanation
 from doe_ml.models.karsein.layers import Layer
 from doe_ml.models.karsein.network import Weights
 
-MARGIN = 0.01  # of the log loss: the most that an idle field might be worth
+MARGIN = 0.01  # of the log loss: the most that dropping an idle field may add
 
 
 def prune(
     weights: Weights, encoding: Encoding, explanation: Explanation
 ) -> tuple[Weights, Encoding]:
     """A pruned input loses its edges. A pruned field is held at its mean."""
-    towers: dict[str, Any] = {
-        "explicit": list(weights.explicit),
-        "implicit": list(weights.implicit),
-    }
+    towers: dict[str, Any] = {"explicit": [*weights.explicit], "implicit": [*weights.implicit]}
     for report in explanation.layers:
         base, scale, coefficients = jax.device_get(towers[report.tower][report.number])
         cut = Layer(base * report.kept, scale * report.kept, coefficients)
@@ -43,7 +40,7 @@ def with_idle_fields(
     fields: Iterable[str],
     losses: Callable[[Explanation], NDArray[np.float64]],
 ) -> Explanation:
-    """Prunes the fields whose worth is shown to be within MARGIN, and not shown to be above 0.
+    """Prune each field whose removal raises the loss by less than MARGIN, and not clearly.
 
     The strength of inputs cannot tell this. Layers have no bias and pass on only products, so a
     network gives an idle field one large vector for all its values, and uses it as a constant.
@@ -55,7 +52,7 @@ def with_idle_fields(
     for name in fields:
         without = replace(judged, pruned_fields=(*judged.pruned_fields, name))
         after = losses(without)
-        worth, error = (after - before).mean(), 2 * (after - before).std() / np.sqrt(len(after))
-        if worth - error <= 0 and worth + error < MARGIN * before.mean():
+        rise, error = (after - before).mean(), 2 * (after - before).std() / np.sqrt(len(after))
+        if rise - error <= 0 and rise + error < MARGIN * before.mean():
             judged, before = without, after
     return replace(explanation, pruned_fields=judged.pruned_fields)

@@ -71,9 +71,8 @@ def _draw_shares(factors: tuple[Verdict, ...], axes: Axes) -> None:
             found = [(f.share, f.share_low, f.share_high) for f in factors if f.verdict == verdict]
             share, low, high = np.array(found, dtype=float).T
             axes.hlines(rows, low, high, color=colour, linewidth=2)
-            entries.append(
-                (axes.plot(share, rows, marker, color=colour, clip_on=False)[0], verdict)
-            )
+            dots = axes.plot(share, rows, marker, color=colour, clip_on=False)
+            entries.append((dots[0], verdict))
     shared.rows_axis(axes, [one.name for one in factors], "share of the variance")
     axes.set_xlim(0, min(axes.get_xlim()[1], 1.02))
     axes.xaxis.set_major_formatter(

@@ -26,13 +26,10 @@ def text(content: str, style: str = "") -> Text:
     return Text(_CONTROL_CODES.sub("?", content), style=style)
 
 
-def bullets(items: Iterable[str], mark: str = "-") -> Text:
+def bullets(items: Iterable[str]) -> Text:
     """Sentences that wrap under themselves. Names and numbers are never split at a hyphen."""
     wrapper = TextWrapper(
-        console().width,
-        initial_indent=f"{mark} ",
-        subsequent_indent=" " * (len(mark) + 1),
-        break_on_hyphens=False,
+        console().width, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
     )
     return text("\n".join(map(wrapper.fill, items)))
 

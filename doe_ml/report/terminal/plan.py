@@ -13,14 +13,11 @@ SHOWN_TRIALS = 10
 
 
 def print_plan(plan: Plan) -> None:
+    separation = bullets([*plan.aliases.sentences, _balance(plan)])
     sections: dict[str, list[RenderableType]] = {
         _headline(plan): [text(plan.design.reason)],
         "Cost": [bullets(_cost(plan))],
-        "What it can separate": [
-            bullets([*plan.aliases.sentences, _balance(plan)]),
-            "",
-            _factors(plan),
-        ],
+        "What it can separate": [separation, "", _factors(plan)],
         "Power": _power(plan),
         "Run order": _trials(plan),
     }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from doe_ml.campaign.early_failures import kind_of
 from doe_ml.campaign.status import Failure, Status
+from doe_ml.designs.design import counted
 from doe_ml.report.terminal.console import console, table, text
 from doe_ml.study.levels import spell_settings
 
@@ -21,7 +22,8 @@ def print_status(status: Status) -> None:
         found = f"{status.response} {best.value:.6g} at {spell_settings(best.settings)}"
         out.print(text(f"Best single trial so far (observed, not confirmed): {found}."))
     if status.outside:
-        out.print(text(f"Kept from before an edit, and not analysed: {_trials(status.outside)}."))
+        outside = counted(status.outside, "trial")
+        out.print(text(f"Kept from before an edit, and not analysed: {outside}."))
 
     shown = [name for name, count in asdict(status.trials).items() if count or name == "done"]
     rows = [
@@ -48,12 +50,13 @@ def short_path(path: Path) -> Path:
 def _headline(status: Status) -> str:
     counts = status.trials
     ended = counts.total - counts.pending - counts.running
-    share = f"{ended:,} of {_trials(counts.total)} finished"
+    total = counted(counts.total, "trial")
+    share = f"{ended:,} of {total} finished"
     if ended > counts.done:
         share += f", {ended - counts.done:,} of them without a result"
     match status.state:
         case "not started":
-            return f"Not started: {_trials(counts.total)} pending. `doe run` starts the study."
+            return f"Not started: {total} pending. `doe run` starts the study."
         case "running":
             return f"Running in {status.holder}: {share}."
         case "unfinished":
@@ -70,7 +73,9 @@ def _print_failures(failures: list[Failure]) -> None:
         kinds.setdefault(kind_of(failure.status, failure.error), []).append(failure)
     for alike in sorted(kinds.values(), key=len, reverse=True)[:KINDS_SHOWN]:
         out.print()
-        out.print(text(f"{alike[0].status}, {_trials(len(alike))}: {alike[0].error}", "red"))
+        out.print(
+            text(f"{alike[0].status}, {counted(len(alike), 'trial')}: {alike[0].error}", "red")
+        )
         for failure in alike[:TRIALS_SHOWN]:
             out.print(text(f"  {spell_settings(failure.settings)}, seed={failure.seed}"))
             if failure.log:
@@ -78,7 +83,3 @@ def _print_failures(failures: list[Failure]) -> None:
     if failures:
         out.print()
         out.print(text("`--json` lists every failure. `doe run --retry-failed` runs them again."))
-
-
-def _trials(count: int) -> str:
-    return f"{count:,} trial{'' if count == 1 else 's'}"

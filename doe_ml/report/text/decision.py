@@ -11,7 +11,7 @@ from doe_ml.analysis.views.curves import clear_interactions
 from doe_ml.analysis.winner.confirmation import rows_at
 from doe_ml.analysis.winner.scores import required_metrics
 from doe_ml.report.text import sentences
-from doe_ml.report.text.numbers import figure, listing, plus_minus
+from doe_ml.report.text.numbers import figure, plus_minus, short_list
 from doe_ml.study.levels import identity, spell
 
 # Warnings that are themselves advice. The others stay among the caveats.
@@ -50,7 +50,7 @@ def decision(findings: Findings) -> Decision:
 
 def _scores(findings: Findings) -> Iterator[Score]:
     best, contexts = findings.best, _contexts(findings)
-    over = f", averaged over {listing(contexts)}" if contexts else ""
+    over = f", averaged over {short_list(contexts)}" if contexts else ""
     if score := best.confirmed:
         value = plus_minus(score.mean, score.low, score.high, sign="")
         note = f"on {sentences.fresh_seeds(score)}{over}: the score to quote"
@@ -69,7 +69,7 @@ def _scores(findings: Findings) -> Iterator[Score]:
         yield Score("Predicted", figure(best.predicted, 5), "by the fitted model")
     for name, mean in best.metrics.items():
         rules = (one.text for one in findings.workings.results.require if one.metric == name)
-        yield Score(name, figure(mean), f"required: {listing([*dict.fromkeys(rules)])}")
+        yield Score(name, figure(mean), f"required: {short_list([*dict.fromkeys(rules)])}")
 
 
 def _unconfirmed_gain(findings: Findings, observed: float) -> Iterator[Score]:
@@ -100,13 +100,13 @@ def _next_steps(findings: Findings) -> Iterator[str]:
     )
     if {True, False} in roles and len({identity(one.settings) for one in best.by_context}) > 1:
         yield (
-            f"The leading settings change with {listing(_contexts(findings))}. To choose for one "
+            f"The leading settings change with {short_list(_contexts(findings))}. To choose for one "
             "case alone, see the table of each context's own best."
         )
     tuned = {factor.name for factor in results.space.factors if factor.role == "tune"}
     small = [f.name for f in findings.factors if f.verdict == "negligible" and f.name in tuned]
     if small and not results.observational:
-        yield f"Stop tuning {listing(small)}: take whatever is cheapest."
+        yield f"Stop tuning {short_list(small)}: take whatever is cheapest."
     if not best.settings and not findings.trials.used:
         yield "Find out why the trials failed, and run them again."
 
@@ -149,7 +149,7 @@ def _about_the_rivals(findings: Findings) -> Iterator[str]:
         if winner == own
     ]
     if tied:
-        yield f"Do not claim that {own} beats {listing(tied)}. A larger `confirm` may tell."
+        yield f"Do not claim that {own} beats {short_list(tied)}. A larger `confirm` may tell."
 
 
 def _contexts(findings: Findings) -> list[str]:

@@ -3,6 +3,8 @@
 import math
 from itertools import accumulate
 
+from doe_ml.errors import listing
+
 
 def figure(value: float | None, digits: int = 4) -> str:
     if value is None:
@@ -40,10 +42,8 @@ def percent(share: float | None) -> str:
     return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
 
 
-def listing(items: list[str], most: int = 12, room: int = 240) -> str:
+def short_list(items: list[str], most: int = 12, room: int = 240) -> str:
     """`a, b and c`; or `a, b, c and 9 more`, past `most` items or `room` characters."""
     lengths = accumulate(map(len, items))
     most = max(min(most, sum(length <= room for length in lengths)), 3)
-    if len(items) > most + 1:
-        items = [*items[:most], f"{len(items) - most} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    return listing(items, limit=most + 1)

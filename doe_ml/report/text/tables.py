@@ -1,7 +1,7 @@
 """The tables behind the findings, as text that any medium can lay out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from doe_ml.analysis.effects.effects import Effect
 from doe_ml.analysis.findings import Findings
@@ -47,9 +47,7 @@ def _shortened(table: Table) -> Table:
     if len(table.rows) <= MOST_ROWS + 1:
         return table
     note = f"{len(table.rows) - MOST_ROWS} more rows are in the JSON output."
-    return Table(
-        table.title, table.headers, table.rows[:MOST_ROWS], table.words, [note, *table.notes]
-    )
+    return replace(table, rows=table.rows[:MOST_ROWS], notes=[note, *table.notes])
 
 
 def _factors(findings: Findings) -> Table:

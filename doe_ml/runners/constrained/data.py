@@ -1,13 +1,11 @@
 """The rows of a constrained trial. They depend on the data and the seed, never on the model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from doe_ml.errors import TableError, suggestion
+from doe_ml.errors import TableError, listing, suggestion
 from doe_ml.models.constrained import coupon
 from doe_ml.models.constrained.encoding import check_directions, encode, learn_inputs, learn_output
 from doe_ml.models.constrained.table import Sample, coded_table
@@ -15,11 +13,11 @@ from doe_ml.models.settings.constrained import Direction, Task
 from doe_ml.runners.constrained.options import ConstrainedOptions, TrialSettings
 from doe_ml.runners.data.datasets import Columns, Dataset, table_dataset
 from doe_ml.runners.data.splits import hold_out
-from doe_ml.runners.options import error_at, levels_of
+from doe_ml.runners.options import blaming, error_at, levels_of
 from doe_ml.runners.protocol import Setup
 from doe_ml.study.domains import Floats, Ints
 from doe_ml.study.levels import spell
-from doe_ml.tables.infer.names import find_column, listing, matches
+from doe_ml.tables.infer.names import find_column, matches
 
 _YES = {"1", "yes", "y", "true", "t", "positive"}
 
@@ -52,19 +50,19 @@ class TableData:
         self._setup, self._options = setup, options
         paths = options.tables(setup.folder)
         columns = Columns(options.target or "", options.split_by, options.drop, options.categorical)
-        with _blaming("data", setup):
+        with blaming(setup, "data"):
             data = table_dataset(paths["data"], columns)
         self._groups, self.notes = data.groups, data.notes
         self._labels = np.unique(data.target).tolist()
         self.monotone = _directions(options, data.names, setup)
         self.task = self._task()
         self._all, self._test = self._sample(data), None
-        with _blaming("monotone", setup):
+        with blaming(setup, "monotone"):
             check_directions(self._all.features, self.monotone)
-        with _blaming("data", setup):
+        with blaming(setup, "data"):
             inputs = learn_inputs(self._all.features, self.monotone, flip=False)
         if "test_data" in paths:
-            with _blaming("test_data", setup):
+            with blaming(setup, "test_data"):
                 test = table_dataset(paths["test_data"], replace(columns, keep=data.names))
                 if self._is_two_class() and set(test.target) != set(self._labels):
                     raise TableError(f"its classes are not {self._spelt_labels()}, as in data.")
@@ -177,18 +175,10 @@ def _directions(
     found: dict[str, Direction] = {}
     others = [name for name in (options.target, options.split_by, *options.drop) if name]
     for wanted, direction in options.monotone.items():
-        with _blaming("monotone", setup, wanted):
+        with blaming(setup, "monotone", wanted):
             if matches(wanted, others) and not matches(wanted, names):
                 raise TableError(f"{wanted} is not a feature, so it can have no direction.")
             if (name := find_column(wanted, names, "monotone")) in found:
                 raise TableError(f"monotone names {name} twice. Keep one.")
         found[name] = direction
     return found
-
-
-@contextmanager
-def _blaming(option: str, setup: Setup, *keys: str) -> Iterator[None]:
-    try:
-        yield
-    except TableError as error:
-        raise setup.error(str(error), option, *keys) from None

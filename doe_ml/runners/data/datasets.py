@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
+MAX_CLASSES = 2000
 
 _GAP = r"(?i)\?*|\.|-+|n[./]?a\.?|nan|null|<na>|#n/a"
 _GAP_AMONG_NUMBERS = rf"{_GAP}|none|unknown|missing"
@@ -112,6 +113,10 @@ def frame_dataset(frame: "pd.DataFrame", columns: Columns) -> Dataset:
         names=tuple(kept),
         categories=tuple(categories),
     )
+
+
+def too_many_classes(classes: int, rows: int) -> bool:
+    return classes > min(MAX_CLASSES, max(20, rows / 3))
 
 
 def only_labels_rows(column: "pd.Series[Any]") -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from doe_ml.errors import TableError, suggestion
+from doe_ml.errors import TableError, listing, suggestion
 from doe_ml.models.karsein import clicks
 from doe_ml.models.karsein.fields import Fields, Schema, infer_schema, read_fields
 from doe_ml.runners.data.datasets import clean_column, only_labels_rows
@@ -17,7 +17,7 @@ from doe_ml.runners.karsein import movielens
 from doe_ml.runners.karsein.options import KarseinOptions
 from doe_ml.study.domains import Ints
 from doe_ml.study.levels import spell
-from doe_ml.tables.infer.names import find_column, listing, spell_rows
+from doe_ml.tables.infer.names import find_column, spell_rows
 from doe_ml.tables.read.file import read_table
 
 

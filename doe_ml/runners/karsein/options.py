@@ -7,7 +7,7 @@ from pydantic import Field
 from doe_ml.errors import DoeError, suggestion
 from doe_ml.models.settings.karsein import read_settings
 from doe_ml.runners.karsein.movielens import is_movielens, movielens_files
-from doe_ml.runners.options import read_options
+from doe_ml.runners.options import blaming, read_options
 from doe_ml.runners.protocol import Setup
 from doe_ml.runners.user_code import missing_file
 from doe_ml.study.file.schema import Name, Section
@@ -67,10 +67,8 @@ def data_files(options: KarseinOptions, setup: Setup) -> tuple[Path, ...]:
         offer = f" The built-in data is `{BUILT_IN}`." if options.data.isidentifier() else ""
         raise setup.error(missing_file(path) + offer, "data")
     if is_movielens(path):
-        try:
+        with blaming(setup, "data"):
             return movielens_files(path)
-        except DoeError as error:
-            raise setup.error(str(error), "data") from None
     if not options.target:
         raise setup.error("a table needs `target: COLUMN`, the column to predict.", "data")
     return (path,)

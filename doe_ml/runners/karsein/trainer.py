@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from doe_ml.errors import TableError
 from doe_ml.models.karsein.explanation import Explanation, LayerReport
 from doe_ml.models.karsein.model import Model, fit_split
 from doe_ml.models.karsein.readout import CURVE_POINTS
@@ -16,6 +15,7 @@ from doe_ml.models.settings.karsein import read_settings
 from doe_ml.runners.data.splits import hold_out
 from doe_ml.runners.karsein.data import load_data
 from doe_ml.runners.karsein.options import KarseinOptions, data_path
+from doe_ml.runners.options import blaming
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.study.domains import Ints
 
@@ -27,10 +27,8 @@ class Trainer:
 
     def __init__(self, setup: Setup, options: KarseinOptions) -> None:
         self._setup, self._held_out = setup, options.held_out
-        try:
+        with blaming(setup, "data"):
             self._data = load_data(data_path(options, setup), options)
-        except TableError as error:
-            raise setup.error(str(error), "data") from None
         if (rarer := np.bincount(self._data.positive).min()) * options.held_out < 1:
             raise setup.error(
                 f"the rarer class has {rarer} rows, too few to leave one each for validation and "

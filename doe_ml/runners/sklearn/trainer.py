@@ -10,9 +10,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from doe_ml.errors import TableError, suggestion
-from doe_ml.runners.data.datasets import Columns, Dataset, bundled_dataset, table_dataset
+from doe_ml.errors import suggestion
+from doe_ml.runners.data.datasets import (
+    Columns,
+    Dataset,
+    bundled_dataset,
+    table_dataset,
+    too_many_classes,
+)
 from doe_ml.runners.data.splits import split_rows, table_encoder
+from doe_ml.runners.options import blaming
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.sklearn.estimators import check_parameters, first_levels, load_part
 from doe_ml.runners.sklearn.metrics import (
@@ -27,7 +34,6 @@ from doe_ml.runners.sklearn.options import SklearnOptions, data_sources, model_p
 from doe_ml.study.domains import Ints
 from doe_ml.study.levels import spell
 
-MAX_CLASSES = 2000
 CACHED_SPLITS = 16
 
 
@@ -120,10 +126,8 @@ class Trainer:
     def _load(self, name: str, path: Path | None) -> Dataset:
         options = self._options
         columns = Columns(options.target or "", options.groups, options.drop, options.categorical)
-        try:
+        with blaming(self._setup, "data"):
             data = table_dataset(path, columns) if path else bundled_dataset(name)
-        except TableError as error:
-            raise self._setup.error(str(error), "data") from None
         labels, codes = np.unique(data.target, return_inverse=True)
         is_text = labels.dtype == object
         if not self._classify and is_text:
@@ -131,7 +135,7 @@ class Trainer:
             raise self._setup.error(problem, "target")
         if not self._classify:
             return data
-        if len(labels) > min(MAX_CLASSES, max(20, len(codes) / 3)):
+        if too_many_classes(len(labels), len(codes)):
             raise self._setup.error(
                 f"the target of {name} has {len(labels)} values in {len(codes)} rows, too many "
                 "for classes. Use a regressor.",

@@ -17,6 +17,7 @@ from doe_ml.runners.data.datasets import (
     bundled_dataset,
     clean_column,
     frame_dataset,
+    too_many_classes,
 )
 from doe_ml.runners.data.splits import MAX_CATEGORIES, table_encoder
 from doe_ml.runners.weak_labels.options import WeakLabelsOptions
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 
 BUNDLED_LABELS = 50
 MOONS = 1500
-MAX_CLASSES = 2000
 
 
 class Sides(NamedTuple):
@@ -89,7 +89,7 @@ def _class_codes(column: "pd.Series[Any]", options: WeakLabelsOptions) -> Ints:
     classes, known = labels.nunique(), labels.count()
     if classes < 2:
         raise TableError(f"{column.name} has fewer than two classes: nothing can be learned.")
-    if classes > min(MAX_CLASSES, max(20, known / 3)):
+    if too_many_classes(classes, known):
         raise TableError(
             f"{column.name} has {classes} values in {known} labelled rows, too many for classes. "
             "This runner only classifies."

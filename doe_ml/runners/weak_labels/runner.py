@@ -33,4 +33,4 @@ class WeakLabelsRunner(JaxRunner):
     def _new_trainer(self) -> Runner:
         from doe_ml.runners.weak_labels.trainer import Trainer
 
-        return Trainer(self._setup, self._options, data_sources(self._options, self._setup))
+        return Trainer(self._setup, self._options)

@@ -1,32 +1,27 @@
 """Fitting and scoring in a worker, which keeps the data and the controls' scores."""
 
 import time
-from collections.abc import Mapping
 from functools import lru_cache
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from doe_ml.errors import TableError
 from doe_ml.models.settings.weak_labels import Learner, Scenario
 from doe_ml.models.weak_labels.examples import UNLABELED, Fitted, Labels, Rows
 from doe_ml.models.weak_labels.methods import fit
 from doe_ml.models.weak_labels.neighbours import median_distance
-from doe_ml.runners.options import error_at, levels_of
+from doe_ml.runners.options import blaming, error_at, levels_of
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.weak_labels.data import DataSource, bundled_source, table_source
-from doe_ml.runners.weak_labels.options import SCORES, WeakLabelsOptions
+from doe_ml.runners.weak_labels.options import SCORES, WeakLabelsOptions, data_sources
 from doe_ml.runners.weak_labels.split import DataSplit, draw_split
 
 
 class Trainer:
     """The constructor finds whatever would spoil every trial of a level, before any is spent."""
 
-    def __init__(
-        self, setup: Setup, options: WeakLabelsOptions, sources: Mapping[str, Path | None]
-    ) -> None:
-        self._setup, self._options = setup, options
+    def __init__(self, setup: Setup, options: WeakLabelsOptions) -> None:
+        self._setup, self._options, sources = setup, options, data_sources(options, setup)
         self._sources = {name: self._load(name, path) for name, path in sources.items()}
         self._split = lru_cache(maxsize=2)(self._draw)
         self._control_accuracies: dict[tuple[str, Scenario, int, Learner], float] = {}
@@ -56,10 +51,8 @@ class Trainer:
         return draw_split(self._sources[name], scenario, self._options.test_fraction, seed)
 
     def _load(self, name: str, path: Path | None) -> DataSource:
-        try:
+        with blaming(self._setup, "data"):
             return table_source(path, self._options) if path else bundled_source(name)
-        except TableError as error:
-            raise self._setup.error(str(error), "data") from None
 
     def _check_data_suffices(self) -> None:
         """A level is refused if no data set can give it. One that suits some fails only trials."""
@@ -70,14 +63,12 @@ class Trainer:
         labels, kinds = levels("labels"), levels_of("shift_kind", self._options, self._setup)
         scenarios = [("labels", Scenario(labels=count or None)) for count in labels]
         if validation := levels("validation")[-1]:
-            scenarios += [
-                ("validation", Scenario(labels=labels[-1] or None, validation=validation))
-            ]
+            scenario = Scenario(labels=labels[-1] or None, validation=validation)
+            scenarios.append(("validation", scenario))
         if shift := min(levels("shift")[-1], 1):
-            for count, kind in product(labels[:1], kinds):
-                scenarios += [
-                    ("shift", Scenario(labels=count or None, shift=shift, shift_kind=kind))
-                ]
+            for kind in kinds:
+                scenario = Scenario(labels=labels[0] or None, shift=shift, shift_kind=kind)
+                scenarios.append(("shift", scenario))
         for setting, scenario in scenarios:
             faults = [self._fault(name, scenario) for name in self._sources]
             if all(faults):

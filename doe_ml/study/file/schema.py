@@ -20,57 +20,47 @@ Name = Annotated[str, Field(min_length=1)]
 Line = Annotated[str, Field(pattern=r"^[^\r\n]+$")]
 
 
+def _optional(description: str, **limits: Any) -> Any:
+    return Field(default=None, description=description, **limits)
+
+
 class Section(BaseModel):
     # Strict, or `replicates: true` would count as 1 and `.nan` as a bound.
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, frozen=True)
 
 
 class DomainSection(Section):
-    levels: list[Any] | None = Field(default=None, min_length=1, description="The values to try.")
-    low: float | None = Field(default=None, description="The lower end of a range.")
-    high: float | None = Field(default=None, description="The upper end of a range.")
-    log: bool | None = Field(
-        default=None, description="Spread and model the values on a log scale."
-    )
-    integer: bool | None = Field(
-        default=None, description="Take only whole numbers from the range."
-    )
-    categorical: bool | None = Field(
-        default=None, description="The listed numbers are only labels."
-    )
+    levels: list[Any] | None = _optional("The values to try.", min_length=1)
+    low: float | None = _optional("The lower end of a range.")
+    high: float | None = _optional("The upper end of a range.")
+    log: bool | None = _optional("Spread and model the values on a log scale.")
+    integer: bool | None = _optional("Take only whole numbers from the range.")
+    categorical: bool | None = _optional("The listed numbers are only labels.")
     when: dict[str, Any] = Field(
         default={}, description="Exists only at these levels of other factors."
     )
 
 
 class FactorSection(DomainSection):
-    role: Role | None = Field(default=None, description="tune, context (never chosen) or compare.")
-    cases: list[DomainSection] | None = Field(
-        default=None, min_length=1, description="Another range or list for each branch."
+    role: Role | None = _optional("tune, context (never chosen) or compare.")
+    cases: list[DomainSection] | None = _optional(
+        "Another range or list for each branch.", min_length=1
     )
 
 
 class DesignSection(Section):
     type: DesignType = "auto"
-    levels: int | None = Field(
-        default=None, ge=2, le=1000, description="Levels taken from each range."
-    )
-    resolution: int | None = Field(default=None, ge=3, le=8, description="Of a fractional design.")
-    runs: Count | None = Field(
-        default=None, description="Design points, before replicates and contexts."
-    )
-    terms: list[str] | None = Field(
-        default=None, description="What an optimal design must estimate."
-    )
+    levels: int | None = _optional("Levels taken from each range.", ge=2, le=1000)
+    resolution: int | None = _optional("Of a fractional design.", ge=3, le=8)
+    runs: Count | None = _optional("Design points, before replicates and contexts.")
+    terms: list[str] | None = _optional("What an optimal design must estimate.")
 
 
 class RefineSection(Section):
     method: Literal["kriging", "quadratic"] = "kriging"
     batch: int = Field(default=1, ge=1, le=1000, description="Candidates in a round.")
-    patience: Count | None = Field(default=None, description="Rounds without gain before it stops.")
-    tolerance: float | None = Field(
-        default=None, ge=0, description="The least gain; default: margin."
-    )
+    patience: Count | None = _optional("Rounds without gain before it stops.")
+    tolerance: float | None = _optional("The least gain; default: margin.", ge=0)
 
 
 def _size(given: Any) -> str:
@@ -87,13 +77,11 @@ class ClusterSection(Section):
     cores: int = Field(default=1, ge=1, description="For each job.")
     memory: Annotated[str, BeforeValidator(_size)] = Field(description="For each job: 16GB.")
     gpus: int = Field(default=0, ge=0, description="For each job.")
-    queue: Line | None = Field(default=None, description="The partition.")
+    queue: Line | None = _optional("The partition.")
     account: Line | None = None
-    walltime: Line | None = Field(default=None, description="A job's limit, such as 04:00:00.")
-    interface: Line | None = Field(
-        default=None, description="The network that the nodes share; default: loopback only."
-    )
-    python: Line | None = Field(default=None, description="On the nodes; default: this one's path.")
+    walltime: Line | None = _optional("A job's limit, such as 04:00:00.")
+    interface: Line | None = _optional("The network that the nodes share; default: loopback only.")
+    python: Line | None = _optional("On the nodes; default: this one's path.")
     job_extra_directives: list[Line] = Field(default=[], description="More options for sbatch.")
     job_script_prologue: list[str] = Field(default=[], description="Shell lines that start a job.")
 
@@ -122,11 +110,9 @@ class StudyFile(Section):
     """A study for doe: the factors to vary, the metric to improve, and how to run a trial."""
 
     factors: dict[Name, _Factor] = Field(min_length=1, max_length=MAX_FACTORS)
-    maximize: Name | None = Field(default=None, description="The metric to raise.")
-    minimize: Name | None = Field(default=None, description="The metric to lower.")
-    runner: _Runner | None = Field(
-        default=None, description="What runs a trial: `type`, and its options."
-    )
+    maximize: Name | None = _optional("The metric to raise.")
+    minimize: Name | None = _optional("The metric to lower.")
+    runner: _Runner | None = _optional("What runs a trial: `type`, and its options.")
     baseline: dict[str, Any] = Field(
         default={}, description="Today's settings, to compare against."
     )
@@ -138,32 +124,19 @@ class StudyFile(Section):
         default=[], max_length=50, description="Bounds on other metrics, which the winner meets."
     )
     design: _Design = DesignSection()
-    replicates: Count | None = Field(
-        default=None, description="Paired seeds at each point; default 1."
-    )
-    seeds: list[Seed] | None = Field(
-        default=None, min_length=1, description="The seeds themselves."
-    )
-    budget: Count | None = Field(default=None, description="The most trials, all stages together.")
-    refine: _Refine = Field(
-        default=None, description="Default: true with a budget and a numeric factor."
-    )
-    confirm: int | None = Field(
-        default=None, ge=0, le=10_000, description="Fresh seeds for the winner."
-    )
-    margin: float | None = Field(
-        default=None, gt=0, description="The smallest change worth having."
-    )
-    timeout: float | None = Field(default=None, gt=0, description="Seconds that a trial may take.")
-    cluster: ClusterSection | None = Field(default=None, description="Run the trials on Slurm.")
+    replicates: Count | None = _optional("Paired seeds at each point; default 1.")
+    seeds: list[Seed] | None = _optional("The seeds themselves.", min_length=1)
+    budget: Count | None = _optional("The most trials, all stages together.")
+    refine: _Refine = _optional("Default: true with a budget and a numeric factor.")
+    confirm: int | None = _optional("Fresh seeds for the winner.", ge=0, le=10_000)
+    margin: float | None = _optional("The smallest change worth having.", gt=0)
+    timeout: float | None = _optional("Seconds that a trial may take.", gt=0)
+    cluster: ClusterSection | None = _optional("Run the trials on Slurm.")
     seed: int = Field(
         default=0, ge=0, description="Decides the design, the run order and the seeds."
     )
-    test_fraction: float | None = Field(
-        default=None,
-        gt=0,
-        lt=1,
-        description="The test share, where each seed re-splits one data set.",
+    test_fraction: float | None = _optional(
+        "The test share, where each seed re-splits one data set.", gt=0, lt=1
     )
     aggregate: Literal["mean", "rank"] = Field(
         default="mean", description="Over the context levels."

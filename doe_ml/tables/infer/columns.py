@@ -178,9 +178,7 @@ def _unified(name: str, codes: Ints, levels: list[Level]) -> Column:
             spellings.setdefault(" ".join(folded.split()), []).append(index)
     respelt = []
     for alike in (alike for alike in spellings.values() if len(alike) > 1):
-        usual = levels[
-            max(alike, key=lambda index: (as_written.counts[index], identity(levels[index])))
-        ]
+        usual = levels[max(alike, key=lambda at: (as_written.counts[at], identity(levels[at])))]
         if isinstance(usual, str) and any(levels[index] != usual for index in alike):
             respelt.append(usual)
         for index in alike:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from doe_ml.errors import TableError
+from doe_ml.errors import TableError, listing
 from doe_ml.results.results import Note
 from doe_ml.study.domains import Categories, Domain, Floats, Mask, Ordered, Range, looks_logarithmic
 from doe_ml.study.levels import is_number, spell
 from doe_ml.study.space import Condition, Factor, Space
 from doe_ml.tables.infer.columns import BLANK, MAX_LEVELS, Column
-from doe_ml.tables.infer.names import listing, plain, spell_rows
+from doe_ml.tables.infer.names import plain, spell_rows
 from doe_ml.tables.infer.nesting import Nested
 from doe_ml.tables.options import Choices
 

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal
 
-from doe_ml.errors import TableError, suggestion
+from doe_ml.errors import TableError, listing, suggestion
 
 Hint = Literal["block", "id", "remark", "measurement", "setting"]
 
 EXPORT_COLUMNS = ["trial", "stage", "replicate", "seed", "status"]  # how `doe export` begins
-MAX_SHOWN = 8
 
 _TOOL_PREFIX = re.compile(r"^(params?_|values?_|user_attrs_|mean_(test_)?|\w+\.)")
 _ORDINAL = r"(_(id|idx|index|no|nr|num|number))?"
@@ -88,14 +87,6 @@ def hint(name: str) -> Hint | None:
         if any(map(_SETTING_WORDS.fullmatch, stems)):
             return "setting"
     return None
-
-
-def listing(items: Iterable[object], last: str = "and", limit: int = MAX_SHOWN) -> str:
-    """`a, b and c`; a long list ends in a count."""
-    words = list(map(str, items))
-    if len(words) > limit:
-        words[limit - 1 :] = [f"{len(words) - limit + 1:,} more"]
-    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def spell_rows(labels: Iterable[object]) -> str:

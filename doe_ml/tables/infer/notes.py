@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+from doe_ml.errors import listing
 from doe_ml.results.results import Note
 from doe_ml.study.levels import spell
 from doe_ml.study.space import Space
 from doe_ml.tables.infer.columns import Column
-from doe_ml.tables.infer.names import listing
 
 
 def inferred(text: str) -> Note:

@@ -7,11 +7,9 @@ from itertools import takewhile
 import numpy as np
 
 from doe_ml.errors import TableError
-from doe_ml.study.domains import Mask
 from doe_ml.study.file.schema import MAX_FACTORS
 from doe_ml.tables.infer import roles
 from doe_ml.tables.infer.columns import Column, read_column
-from doe_ml.tables.infer.measurements import find_measurements
 from doe_ml.tables.infer.names import hint
 from doe_ml.tables.infer.notes import left_out_notes
 from doe_ml.tables.infer.response import Response
@@ -26,14 +24,12 @@ class Selection:
     left_out: dict[str, str]  # the reason, by column
 
 
-def select(source: SourceTable, choices: Choices, response: Response, designed: Mask) -> Selection:
+def select(source: SourceTable, choices: Choices, response: Response) -> Selection:
     def read(names: Sequence[str]) -> list[Column]:
         return [read_column(choices.label(name), source.frame[name], source.tool) for name in names]
 
     if choices.exact_terms:
-        return _checked(
-            Selection(read(choices.factors or []), read(choices.block), {}), len(designed)
-        )
+        return _checked(Selection(read(choices.factors or []), read(choices.block), {}), source)
 
     # To call a column categorical or logarithmic is to call it a factor.
     named = choices.factors or list(dict.fromkeys([*choices.categorical, *choices.log]))
@@ -69,7 +65,7 @@ def select(source: SourceTable, choices: Choices, response: Response, designed: 
             blocks.append(column)
         else:
             left_out[column.name] = roles.UNPAIRED
-    return _checked(Selection(factors, blocks, left_out), len(designed))
+    return _checked(Selection(factors, blocks, left_out), source)
 
 
 def _not_varied_by_study(
@@ -83,7 +79,7 @@ def _not_varied_by_study(
     varied, frame = [column for column in columns if column.varies], source.frame
     stage = frame["stage"].astype(str).to_numpy()
     if (stage == "design").all():
-        measured = set(find_measurements(varied, named, blocks, response.values, ()))
+        measured = roles.find_measurements(varied, named, blocks, response.values, ())
     else:
         # Refinement makes factors look as irregular as metrics. But each confirming seed gets the
         # same few settings, so a column with more values than that is measured.
@@ -99,9 +95,9 @@ def _not_varied_by_study(
     }
 
 
-def _checked(selection: Selection, rows: int) -> Selection:
+def _checked(selection: Selection, source: SourceTable) -> Selection:
     if not selection.factors:
-        if rows == 1:
+        if len(source.frame) == 1:
             raise TableError("the table has one row to analyse, so nothing can be compared.")
         reasons = [note.text for note in left_out_notes(selection.left_out)]
         advice = " ".join(reasons) or "Give each setting that you varied a column."

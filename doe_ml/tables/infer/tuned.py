@@ -66,11 +66,8 @@ def _crowding(column: Column, ranks: Floats) -> float:
         return 1.0
     if not column.listed:
         return unevenness(column)
-    excess = counts - counts.mean()
-    if (
-        excess[column.codes[column.filled]] @ (ranks[column.filled] - ranks[column.filled].mean())
-        <= 0
-    ):
+    excess, ranks = counts - counts.mean(), ranks[column.filled]
+    if excess[column.codes[column.filled]] @ (ranks - ranks.mean()) <= 0:
         return 1.0  # the favoured levels are not the better ones
     return float(special.chdtrc(len(counts) - 1, excess @ excess / counts.mean()))
 

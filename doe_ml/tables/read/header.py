@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from doe_ml.errors import TableError
-from doe_ml.tables.infer.names import listing, matches, spell_rows
+from doe_ml.errors import TableError, listing
+from doe_ml.tables.infer.names import matches, spell_rows
 from doe_ml.tables.read.numbers import NO_NUMBER
 
 SEARCHED_ROWS = 50  # from the top for the header, and from the bottom for totals

@@ -8,8 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from doe_ml.errors import TableError
-from doe_ml.tables.infer.names import listing
+from doe_ml.errors import TableError, listing
 
 SIGNATURE = b"SQLite format 3\0"
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from doe_ml.errors import TableError, suggestion
+from doe_ml.errors import TableError, listing, suggestion
 from doe_ml.results.results import Note
-from doe_ml.tables.infer.names import EXPORT_COLUMNS, hint, listing, matches, plain, spell_rows
+from doe_ml.tables.infer.names import EXPORT_COLUMNS, hint, matches, plain, spell_rows
 
 SPLIT = "split"  # the block that scikit-learn's folds become
 
