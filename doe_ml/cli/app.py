@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from doe_ml.cli import analyze, ask_tell, export, init, plan, report, run, schema, status
+from doe_ml.cli import analyze, ask_tell, export, init, plan, run, schema, status
 from doe_ml.errors import DoeError
 
 BAD_INPUT = 2
@@ -21,7 +21,7 @@ for command in (
     run.run,
     status.status,
     analyze.analyze,
-    report.report,
+    analyze.report,
     export.export,
     ask_tell.ask,
     ask_tell.tell,

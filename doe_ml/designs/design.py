@@ -32,7 +32,7 @@ def crossed(study: Study, family: str, candidates: Sequence[Settings], reason: s
             f"{' in every context' if len(space.contexts) > 1 else ''}. {advice}.",
         )
     check_size(study, len(candidates))
-    contexts = {factor.name for factor in space.factors if factor.role == "context"}
+    contexts = set(space.context_names)
     if any(rule.names & contexts for rule in space.constraints):
         reason += " Settings that a constraint forbids in one context are left out of them all."
     if not contexts:

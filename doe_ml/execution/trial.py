@@ -34,7 +34,7 @@ def run_trial(
         outcome = failure(f"the trial exited early, by sys.exit({reprlib.repr(exit.code)}).")
     except BaseException as error:
         log(traceback.format_exc())
-        outcome = failure(describe_error(error))
+        outcome = failure(error_line(error))
         code = getattr(error, "returncode", None)  # as on subprocess.CalledProcessError
         if isinstance(code, int) and code < 0:
             outcome, killed = replace(outcome, status="crashed"), code in FROM_OUTSIDE
@@ -65,7 +65,7 @@ def failure(cause: str, metrics: Mapping[str, float] | None = None) -> Outcome:
     return Outcome("failed", _without_flags(metrics or {}), _storable(cause))
 
 
-def describe_error(error: BaseException) -> str:
+def error_line(error: BaseException) -> str:
     """As a traceback ends, but without the module of the error's class."""
     told = "".join(traceback.format_exception_only(error)).strip()
     return told.removeprefix(f"{type(error).__module__}.")

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -43,12 +44,9 @@ def declared_overlap(study: "Study") -> float | None:
     """Ask a `plannable` runner for its `overlap`. Any other is not built, and may be missing."""
     from importlib.metadata import entry_points
 
-    try:
-        plannable = (
-            study.runner and entry_points(group=GROUP)[study.runner["type"]].load().plannable
-        )
-    except Exception:  # `doe run` says what is wrong
-        return None
+    plannable = False
+    with suppress(Exception):  # `doe run` says what is wrong
+        plannable = entry_points(group=GROUP)[(study.runner or {})["type"]].load().plannable
     if not plannable:
         return None
     return getattr(_checked(study, _construct(runner_setup(study))), "overlap", None)

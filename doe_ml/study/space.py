@@ -84,6 +84,10 @@ class Space:
         """For each column, whether it is a context, which is analysed but never chosen."""
         return np.array([factor.role == "context" for factor in self.factors], dtype=bool)
 
+    @cached_property
+    def context_names(self) -> list[str]:
+        return list(dict.fromkeys(f.name for f in self.factors if f.role == "context"))
+
     def exists(self, column: int, coded: Floats) -> Mask:
         """The rows in which a column's conditions are met."""
         met = np.ones(len(coded), dtype=bool)
@@ -192,7 +196,7 @@ class Space:
     @cached_property
     def choices(self) -> "Space":
         """The space of candidates: no context factors, and legal only if legal in every context."""
-        context = {factor.name for factor in self.factors if factor.role == "context"}
+        context = set(self.context_names)
         factors = tuple(
             replace(factor, when=tuple(c for c in factor.when if c.parent not in context))
             for factor in self.factors

@@ -46,7 +46,7 @@ def resolve(
         return list(dict.fromkeys(found))
 
     named, blocks = find(factors, "--factors"), find(block, "--block")
-    shown = dict(source.short_names)
+    shown = dict(source.settings or {})
     # Terms are parsed again later, so their factors keep the user's spelling.
     spellings: dict[str, str] = {}
     for term in as_list(terms):

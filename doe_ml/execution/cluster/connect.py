@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from distributed import Client, Future
 
 from doe_ml.errors import DoeError
-from doe_ml.execution.trial import describe_error
+from doe_ml.execution.trial import error_line
 
 CONNECT_TIMEOUT = 20  # seconds
 
@@ -41,14 +41,12 @@ class RunningCluster:
             return Client(**where, timeout=CONNECT_TIMEOUT, set_as_default=False, name="doe")
         except (OSError, ValueError, TypeError, RuntimeError, KeyError) as error:
             raise DoeError(
-                f"cannot reach a Dask scheduler at {self._scheduler}: {describe_error(error)}\n"
+                f"cannot reach a Dask scheduler at {self._scheduler}: {error_line(error)}\n"
                 "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
             ) from None
 
     def adapt(self, client: Client, trials: int, busy: Collection[str]) -> None:
-        if (
-            not busy and self._first_task is None
-        ):  # an adaptive cluster starts no worker without a task
+        if not busy and self._first_task is None:  # an adaptive cluster waits for a task
             self._first_task = client.submit(int, pure=False)
 
     def close(self) -> None:

@@ -30,7 +30,7 @@ from doe_ml.execution.cluster import on_worker
 from doe_ml.execution.cluster.connect import Cluster
 from doe_ml.execution.logs import Log
 from doe_ml.execution.protocol import Attempt, Task, Work
-from doe_ml.execution.trial import describe_error
+from doe_ml.execution.trial import error_line
 from doe_ml.study.trials import Outcome
 
 WORKER_POLL = 0.5  # seconds between looks at which workers there are
@@ -39,7 +39,7 @@ CLOSE_TIMEOUT = 20  # seconds for the workers to end a run's processes
 
 
 @dataclass
-class _Submission:
+class _SentTask:
     task: Task
     worker: str
     future: "Future[bytes]"  # Dask forgets a task when this is dropped
@@ -74,7 +74,7 @@ class DaskExecutor:
         self._threads: dict[str, int] = {}  # by the worker's address
         self._specs: dict[str, Future[bytes]] = {}
         self._quarantined: dict[str, float] = {}  # until when
-        self._submissions: dict[str, _Submission] = {}
+        self._sent: dict[str, _SentTask] = {}
         self._events: SimpleQueue[tuple[str, int, bytes] | str] = SimpleQueue()
         self._waiting = 0
         self._polled = -math.inf
@@ -82,7 +82,7 @@ class DaskExecutor:
 
     def room(self, waiting: int) -> int:
         self._waiting = waiting
-        return min(self._free().total(), self._limit - len(self._submissions))
+        return min(self._free().total(), self._limit - len(self._sent))
 
     def submit(self, task: Task) -> None:
         client, name = self._client, f"doe_trial-{task.trial}-{uuid4().hex}"
@@ -102,9 +102,7 @@ class DaskExecutor:
         # Awaited in Dask's own loop, since fetching from a worker that has just died never ends.
         answer = asyncio.run_coroutine_threadsafe(_result(future), client.loop.asyncio_loop)
         answer.add_done_callback(lambda _: self._events.put(name))
-        self._submissions[name] = _Submission(
-            task, worker, future, answer, Log(task.log, whole=True)
-        )
+        self._sent[name] = _SentTask(task, worker, future, answer, Log(task.log, whole=True))
         self._waiting -= 1
 
     def collect(self, patience: float) -> Iterator[Attempt]:
@@ -112,25 +110,25 @@ class DaskExecutor:
             event = self._events.get(timeout=patience if self._polled > 0 else 0)
             while True:
                 if isinstance(event, str):
-                    if event in self._submissions:
+                    if event in self._sent:
                         yield self._conclude(event)
-                elif submission := self._submissions.get(event[0]):
-                    submission.append_log(*event[1:])
+                elif sent := self._sent.get(event[0]):
+                    sent.append_log(*event[1:])
                 event = self._events.get_nowait()
         if time.monotonic() - self._polled > WORKER_POLL:
             self._poll_workers()
-            for name, submission in list(self._submissions.items()):
-                if submission.worker not in self._threads:
+            for name, sent in list(self._sent.items()):
+                if sent.worker not in self._threads:
                     yield self._conclude(name)
 
     def close(self) -> None:
         with self._stack:
-            for submission in self._submissions.values():
-                submission.answer.cancel()
+            for sent in self._sent.values():
+                sent.answer.cancel()
             if self._specs and self._client.status == "running":
                 with suppress(OSError, TimeoutError):
                     self._client.sync(self._dismiss, callback_timeout=CLOSE_TIMEOUT)
-            self._submissions.clear()
+            self._sent.clear()
 
     async def _dismiss(self) -> None:
         here = list(self._specs)
@@ -161,44 +159,40 @@ class DaskExecutor:
         with self._connected():
             self._threads = client.nthreads()
             self._specs = {w: spec for w, spec in self._specs.items() if w in self._threads}
-            busy = {one.worker for one in self._submissions.values()}
-            self._cluster.adapt(client, self._waiting + len(self._submissions), busy)
+            busy = {one.worker for one in self._sent.values()}
+            self._cluster.adapt(client, self._waiting + len(self._sent), busy)
         self._polled = time.monotonic()
 
     def _free(self) -> Counter[str]:
         now = time.monotonic()
         healthy = {w: n for w, n in self._threads.items() if self._quarantined.get(w, 0) < now}
-        return Counter(healthy) - Counter(one.worker for one in self._submissions.values())
+        return Counter(healthy) - Counter(one.worker for one in self._sent.values())
 
     def _conclude(self, name: str) -> Attempt:
-        submission = self._submissions.pop(name)
-        attempt = None if submission.answer.cancel() else self._read_answer(submission)
+        sent = self._sent.pop(name)
+        attempt = None if sent.answer.cancel() else self._read_answer(sent)
         if attempt is None:
-            outcome = Outcome("crashed", {}, f"the Dask worker at {submission.worker} was lost.")
-            submission.log.close(f"{outcome.status}: {outcome.error}")
-            attempt = Attempt(
-                submission.task.trial, outcome, urlsplit(submission.worker).hostname, True
-            )
+            outcome = Outcome("crashed", {}, f"the Dask worker at {sent.worker} was lost.")
+            sent.log.close(f"{outcome.status}: {outcome.error}")
+            attempt = Attempt(sent.task.trial, outcome, urlsplit(sent.worker).hostname, True)
         if attempt.killed:
-            self._quarantined[submission.worker] = time.monotonic() + QUARANTINE
+            self._quarantined[sent.worker] = time.monotonic() + QUARANTINE
         return attempt
 
-    def _read_answer(self, submission: _Submission) -> Attempt | None:
-        if (error := submission.answer.exception()) is None:
-            reply: tuple[Attempt | RunnerError | None, bytes] = pickle.loads(
-                submission.answer.result()
-            )
+    def _read_answer(self, sent: _SentTask) -> Attempt | None:
+        if (error := sent.answer.exception()) is None:
+            reply: tuple[Attempt | RunnerError | None, bytes] = pickle.loads(sent.answer.result())
             answer, output = reply
-            submission.append_log(0, output)
+            sent.append_log(0, output)
             if isinstance(answer, RunnerError):
                 raise answer
             return answer
         self._poll_workers()  # the scheduler's own death fails every task, and is no trial's fault
-        if isinstance(error, KilledWorker) or submission.future.cancelled():
-            self._specs.pop(submission.worker, None)
+        if isinstance(error, KilledWorker) or sent.future.cancelled():
+            self._specs.pop(sent.worker, None)
             return None
         raise RunnerError(
-            f"the Dask worker at {submission.worker} cannot run trials: {describe_error(error)}\n"
+            f"the Dask worker at {sent.worker} cannot run trials: {error_line(error)}\n"
             "Workers need this machine's versions of Python and doe-ml, and the runner's packages."
         )
 

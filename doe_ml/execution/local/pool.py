@@ -19,9 +19,7 @@ from doe_ml.execution.protocol import Attempt, Task, Work
 from doe_ml.execution.trial import FROM_OUTSIDE
 from doe_ml.study.trials import Outcome
 
-EXIT_TIMEOUT = (
-    5  # seconds for an idle worker's exit handlers, which may upload a tracker's last data
-)
+EXIT_TIMEOUT = 5  # seconds for an idle worker's exit handlers, which may upload a tracker's data
 LEAK = 200 * 2**20  # growth in bytes that is always allowed, for late imports and caches
 
 

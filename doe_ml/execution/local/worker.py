@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 from doe_ml.errors import RunnerError
-from doe_ml.execution.trial import describe_error, failure, run_trial
+from doe_ml.execution.trial import error_line, failure, run_trial
 from doe_ml.runners.protocol import Job, Runner
 from doe_ml.study.trials import Outcome
 
@@ -46,9 +46,7 @@ def _build(recipe: bytes) -> Runner:
         raise
     except Exception as error:
         traceback.print_exc()
-        raise RunnerError(
-            f"a worker could not set up the runner: {describe_error(error)}"
-        ) from None
+        raise RunnerError(f"a worker could not set up the runner: {error_line(error)}") from None
     del os.environ[SETTING_UP]
     return runner
 

@@ -54,7 +54,7 @@ def learned_figures(origin: Origin | None) -> Iterator[Figure]:
     if origin is None or (runner := (origin.study.runner or {}).get("type")) not in _RUNNERS:
         return
     read, y_label, what = _RUNNERS[runner]
-    contexts = [f.name for f in origin.study.space.factors if f.role == "context"]
+    contexts = origin.study.space.context_names
     found: dict[str, Lines] = {}
     for settings, folder in origin.winners_files[: len(COLOURS)]:
         context = ", ".join(spell(settings[name]) for name in contexts if name in settings)

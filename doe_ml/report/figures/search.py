@@ -14,7 +14,7 @@ from doe_ml.analysis.views.trials import history
 from doe_ml.analysis.winner.pareto import Pareto
 from doe_ml.report.figures import axes as shared
 from doe_ml.report.figures.figure import BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, Panel
-from doe_ml.report.text.numbers import short_list
+from doe_ml.report.text.numbers import joined
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import distinct_rows
 
@@ -35,7 +35,7 @@ def search_figures(findings: Findings) -> Iterator[Figure]:
             + "Other factors are held at their best; the trials shown may differ in them."
             * (len(findings.workings.winner) > len(found[0].columns))
         )
-        names = [short_list([results.space.factors[c].name for c in one.columns]) for one in found]
+        names = [joined([results.space.factors[c].name for c in one.columns]) for one in found]
         panels = [
             Panel(partial(_surface, findings, one), f"Surface over {name}", 3.3)
             for one, name in zip(found, names, strict=True)

@@ -73,9 +73,8 @@ def _print_failures(failures: list[Failure]) -> None:
         kinds.setdefault(kind_of(failure.status, failure.error), []).append(failure)
     for alike in sorted(kinds.values(), key=len, reverse=True)[:KINDS_SHOWN]:
         out.print()
-        out.print(
-            text(f"{alike[0].status}, {counted(len(alike), 'trial')}: {alike[0].error}", "red")
-        )
+        count = counted(len(alike), "trial")
+        out.print(text(f"{alike[0].status}, {count}: {alike[0].error}", "red"))
         for failure in alike[:TRIALS_SHOWN]:
             out.print(text(f"  {spell_settings(failure.settings)}, seed={failure.seed}"))
             if failure.log:

@@ -11,7 +11,7 @@ from doe_ml.analysis.views.curves import clear_interactions
 from doe_ml.analysis.winner.confirmation import rows_at
 from doe_ml.analysis.winner.scores import required_metrics
 from doe_ml.report.text import sentences
-from doe_ml.report.text.numbers import figure, plus_minus, short_list
+from doe_ml.report.text.numbers import figure, joined, plus_minus
 from doe_ml.study.levels import identity, spell
 
 # Warnings that are themselves advice. The others stay among the caveats.
@@ -42,15 +42,13 @@ def decision(findings: Findings) -> Decision:
         scores=list(_scores(findings)) if findings.best.settings else [],
         findings=sentences.verdicts(findings),
         next_steps=list(_next_steps(findings)),
-        caveats=[
-            sentences.abridged(note) for note in findings.warnings if note.code not in _ADVICE
-        ],
+        caveats=[sentences.abridge(n) for n in findings.warnings if n.code not in _ADVICE],
     )
 
 
 def _scores(findings: Findings) -> Iterator[Score]:
-    best, contexts = findings.best, _contexts(findings)
-    over = f", averaged over {short_list(contexts)}" if contexts else ""
+    best, contexts = findings.best, findings.workings.results.space.context_names
+    over = f", averaged over {joined(contexts)}" if contexts else ""
     if score := best.confirmed:
         value = plus_minus(score.mean, score.low, score.high, sign="")
         note = f"on {sentences.fresh_seeds(score)}{over}: the score to quote"
@@ -69,7 +67,7 @@ def _scores(findings: Findings) -> Iterator[Score]:
         yield Score("Predicted", figure(best.predicted, 5), "by the fitted model")
     for name, mean in best.metrics.items():
         rules = (one.text for one in findings.workings.results.require if one.metric == name)
-        yield Score(name, figure(mean), f"required: {short_list([*dict.fromkeys(rules)])}")
+        yield Score(name, figure(mean), f"required: {joined([*dict.fromkeys(rules)])}")
 
 
 def _unconfirmed_gain(findings: Findings, observed: float) -> Iterator[Score]:
@@ -91,22 +89,20 @@ def _next_steps(findings: Findings) -> Iterator[str]:
     if best.settings and codes.isdisjoint(_NO_RECOMMENDATION):
         yield _about_the_winner(findings)
     yield from _about_the_rivals(findings)
-    yield from (
-        sentences.abridged(n) for code in _ADVICE for n in findings.warnings if n.code == code
-    )
+    yield from (sentences.abridge(n) for c in _ADVICE for n in findings.warnings if n.code == c)
     roles = (
         {results.space.factors[c].role == "context" for c in pair}
         for pair in clear_interactions(findings)
     )
     if {True, False} in roles and len({identity(one.settings) for one in best.by_context}) > 1:
         yield (
-            f"The leading settings change with {short_list(_contexts(findings))}. To choose for one "
-            "case alone, see the table of each context's own best."
+            f"The leading settings change with {joined(results.space.context_names)}. To choose "
+            "for one case alone, see the table of each context's own best."
         )
     tuned = {factor.name for factor in results.space.factors if factor.role == "tune"}
     small = [f.name for f in findings.factors if f.verdict == "negligible" and f.name in tuned]
     if small and not results.observational:
-        yield f"Stop tuning {short_list(small)}: take whatever is cheapest."
+        yield f"Stop tuning {joined(small)}: take whatever is cheapest."
     if not best.settings and not findings.trials.used:
         yield "Find out why the trials failed, and run them again."
 
@@ -149,9 +145,4 @@ def _about_the_rivals(findings: Findings) -> Iterator[str]:
         if winner == own
     ]
     if tied:
-        yield f"Do not claim that {own} beats {short_list(tied)}. A larger `confirm` may tell."
-
-
-def _contexts(findings: Findings) -> list[str]:
-    factors = findings.workings.results.space.factors
-    return list(dict.fromkeys(factor.name for factor in factors if factor.role == "context"))
+        yield f"Do not claim that {own} beats {joined(tied)}. A larger `confirm` may tell."

@@ -7,7 +7,7 @@ from doe_ml.analysis.findings import Findings
 from doe_ml.designs.design import counted
 from doe_ml.linear.model import Modelled
 from doe_ml.report.page.origin import Origin
-from doe_ml.report.text.numbers import figure, short_list
+from doe_ml.report.text.numbers import figure, joined
 from doe_ml.study.domains import Range
 from doe_ml.study.levels import spell, spell_settings
 from doe_ml.study.space import Factor
@@ -50,9 +50,7 @@ def methods(findings: Findings, origin: Origin | None) -> str:
 
 def _trials(findings: Findings, origin: Origin | None) -> Iterator[str]:
     results, trials = findings.workings.results, findings.trials
-    factors = short_list(
-        [_described(factor) for factor in results.space.factors], most=15, room=800
-    )
+    factors = joined([_described(factor) for factor in results.space.factors], most=15, room=800)
     yield f"We studied how {findings.response} depends on {factors}."
     if origin:
         seeds = len(origin.study.seeds)
@@ -77,7 +75,7 @@ def _tests(findings: Findings, modelled: Modelled) -> Iterator[str]:
     kind = "the stated terms" if modelled.given else "a linear model"
     yield (
         f"We fitted {kind} to {counted(fit.cells.rows, 'trial')} by least squares"
-        + f", with blocks for {short_list(blocks)}" * bool(blocks)
+        + f", with blocks for {joined(blocks)}" * bool(blocks)
         + "; terms beyond the main effects were selected stepwise" * modelled.selected
         + "."
     )
@@ -106,7 +104,7 @@ def _choice(findings: Findings, origin: Origin | None) -> Iterator[str]:
         guide = _SURROGATES[refine.method] if refine else "the results so far"
         yield f"A further {counted(refined, 'trial')}, guided by {guide}, were not in the tests."
     if rules := list(dict.fromkeys(rule.text for rule in results.require)):
-        yield f"Candidates had to meet {short_list(rules)}."
+        yield f"Candidates had to meet {joined(rules)}."
     if best.confirmed and (tuned := [one for one in findings.comparisons if one.tuned]):
         yield (
             f"Each level of {tuned[0].factor} was tuned on its own, and their best settings were "

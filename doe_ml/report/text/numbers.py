@@ -42,7 +42,7 @@ def percent(share: float | None) -> str:
     return f"{share:.1%}" if share < 0.0995 else f"{share:.0%}"
 
 
-def short_list(items: list[str], most: int = 12, room: int = 240) -> str:
+def joined(items: list[str], most: int = 12, room: int = 240) -> str:
     """`a, b and c`; or `a, b, c and 9 more`, past `most` items or `room` characters."""
     lengths = accumulate(map(len, items))
     most = max(min(most, sum(length <= room for length in lengths)), 3)

@@ -9,7 +9,7 @@ from doe_ml.analysis.findings import Findings
 from doe_ml.analysis.views.curves import clear_interactions
 from doe_ml.analysis.winner.confirmation import Confirmed
 from doe_ml.designs.design import counted
-from doe_ml.report.text.numbers import figure, percent, plus_minus, short_list
+from doe_ml.report.text.numbers import figure, joined, percent, plus_minus
 from doe_ml.results.results import Note
 from doe_ml.study.levels import spell, spell_settings
 from doe_ml.study.terms import ALPHA, column_label
@@ -45,10 +45,10 @@ def conclusions(findings: Findings) -> list[str]:
 
 
 def caveats(findings: Findings) -> list[str]:
-    return [abridged(note) for note in findings.warnings if note.code not in _PART_OF_THE_FINDINGS]
+    return [abridge(note) for note in findings.warnings if note.code not in _PART_OF_THE_FINDINGS]
 
 
-def abridged(note: Note) -> str:
+def abridge(note: Note) -> str:
     """With many factors, a point that a note names would fill the screen. The JSON keeps it all."""
     return _MANY_SETTINGS.sub(r"\1..., ", note.text)
 
@@ -74,7 +74,7 @@ def _verdicts(findings: Findings) -> Iterator[str]:
         names = [f"{factor.name} ({percent(factor.share)})" for factor in active]
         observed = active[0].guarantee == "observational"
         verb = "goes with" if observed else "depends on"
-        yield f"{findings.response} {verb} {short_list(names)}, by share of its variance."
+        yield f"{findings.response} {verb} {joined(names)}, by share of its variance."
     elif negligible or any(factor.p is not None for factor in undecided):  # else none was tested
         yield f"No factor was shown to change {findings.response}."
     hinted = [
@@ -83,7 +83,7 @@ def _verdicts(findings: Findings) -> Iterator[str]:
     designed = findings.workings.designed
     if hinted and designed and designed.selected and "refine" in findings.workings.results.stage:
         yield (
-            f"The fit to all trials points to {short_list(hinted)}, but trials that refinement chose "
+            f"The fit to all trials points to {joined(hinted)}, but trials that refinement chose "
             "cannot prove that. A larger budget, or `refine: false`, gives more to the design."
         )
     if negligible:
@@ -93,7 +93,7 @@ def _verdicts(findings: Findings) -> Iterator[str]:
         bound = max(factor.change_bound or 0 for factor in negligible)
         size = f"by at most {figure(bound, 2)}, and the margin is {figure(findings.margin, 3)}"
         effect = f"changes {findings.response} {size}" if bound else "makes no difference at all"
-        yield f"{short_list(names)} {subject} not matter{where}: {each} {effect}."
+        yield f"{joined(names)} {subject} not matter{where}: {each} {effect}."
     for reason in dict.fromkeys(factor.reason for factor in undecided):
         group = [factor for factor in undecided if factor.reason == reason]
         trials = max(factor.trials_to_settle or 0 for factor in group)
@@ -101,7 +101,7 @@ def _verdicts(findings: Findings) -> Iterator[str]:
         remedy = f"{about} {trials:,} more trials, as replicates, would settle that"
         each = "for each, " if len(group) > 1 and reason and " it" in f" {reason}" else ""
         names = [factor.name for factor in group]
-        yield f"Undecided on {short_list(names)}: {each}{reason or remedy}."
+        yield f"Undecided on {joined(names)}: {each}{reason or remedy}."
 
 
 def _interactions(findings: Findings) -> Iterator[str]:

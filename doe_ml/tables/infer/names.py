@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import Literal
 
 from doe_ml.errors import TableError, listing, suggestion
+from doe_ml.study.file.factors import RESERVED_NAMES
 
 Hint = Literal["block", "id", "remark", "measurement", "setting"]
 
-EXPORT_COLUMNS = ["trial", "stage", "replicate", "seed", "status"]  # how `doe export` begins
 
 _TOOL_PREFIX = re.compile(r"^(params?_|values?_|user_attrs_|mean_(test_)?|\w+\.)")
 _ORDINAL = r"(_(id|idx|index|no|nr|num|number))?"
@@ -87,6 +87,10 @@ def hint(name: str) -> Hint | None:
         if any(map(_SETTING_WORDS.fullmatch, stems)):
             return "setting"
     return None
+
+
+def is_export(names: Iterable[str]) -> bool:
+    return set(RESERVED_NAMES) <= set(names)
 
 
 def spell_rows(labels: Iterable[object]) -> str:

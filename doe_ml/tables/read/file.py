@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from doe_ml.errors import TableError
-from doe_ml.tables.infer.names import EXPORT_COLUMNS
+from doe_ml.tables.infer.names import is_export
 from doe_ml.tables.read import formats, optuna
 from doe_ml.tables.read.header import find_header, table_cells
 from doe_ml.tables.read.numbers import with_numbers
@@ -70,7 +70,7 @@ def _parse(data: bytes, must_have: Sequence[str]) -> pd.DataFrame:
         raise TableError("it is empty.")
     if formats.is_json(text):
         frame = formats.json_frame(text)
-        if frame.empty or _is_export(frame):
+        if frame.empty or is_export(frame.columns):
             return frame
         frame = frame.infer_objects()
         return frame.assign(**with_numbers(frame.select_dtypes("str").fillna("")))
@@ -89,7 +89,7 @@ def _from_grids(grids: Mapping[str, pd.DataFrame], must_have: Sequence[str]) -> 
         notes.insert(0, f'Read the sheet "{sheet}", one of {len(grids)}.')
     frame = with_numbers(cells)
     for name in frame.select_dtypes("number"):
-        if _is_export(frame) and _spelling_matters(cells[name], frame[name].nunique()):
+        if is_export(frame.columns) and _spelling_matters(cells[name], frame[name].nunique()):
             frame[name] = cells[name].mask(cells[name] == "")
         elif cells[name].str.endswith("%").any():
             notes.append(f"Read the percentages in {name} as fractions: 85% is 0.85.")
@@ -101,7 +101,3 @@ def _spelling_matters(cells: "pd.Series[str]", values: int) -> bool:
     """In a doe export, 1 and 1.0 are two levels, and `10%` is text."""
     spellings = cells[cells != ""].drop_duplicates()
     return len(spellings) > values or bool(spellings.str.endswith("%").any())
-
-
-def _is_export(frame: pd.DataFrame) -> bool:
-    return set(EXPORT_COLUMNS) <= set(frame.columns)

@@ -15,7 +15,7 @@ import chardet
 import pandas as pd
 
 from doe_ml.errors import TableError
-from doe_ml.tables.infer.names import EXPORT_COLUMNS
+from doe_ml.tables.infer.names import is_export
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 20_000
@@ -138,7 +138,7 @@ def json_frame(text: str) -> pd.DataFrame:
         if not isinstance(record, dict):
             raise TableError(f'row {number} is not a JSON object such as {{"lr": 0.1, "y": 2}}.')
     rows = list(records.values())
-    if rows and not set(EXPORT_COLUMNS) <= rows[0].keys():  # there, an object is a level
+    if rows and not is_export(rows[0]):  # there, an object is a level
         rows = list(map(_flat, rows))
     check_shape(len(rows), len(set().union(*rows)))
     return pd.DataFrame(rows, index=pd.Index(list(records), name="row"), dtype=object)

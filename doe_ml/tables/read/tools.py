@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from doe_ml.errors import TableError, listing, suggestion
 from doe_ml.results.results import Note
-from doe_ml.tables.infer.names import EXPORT_COLUMNS, hint, matches, plain, spell_rows
+from doe_ml.study.file.factors import RESERVED_NAMES
+from doe_ml.tables.infer.names import hint, is_export, matches, plain, spell_rows
 
 SPLIT = "split"  # the block that scikit-learn's folds become
 
@@ -23,8 +24,8 @@ class SourceTable:
     frame: pd.DataFrame
     response: str
     tool: str | None = None
-    settings: Sequence[str] | None = None  # the only columns that can be factors, where known
-    short_names: Mapping[str, str] = field(default_factory=dict)  # without the tool's prefix
+    # The only columns that can be factors, where known, each with its name without a prefix.
+    settings: Mapping[str, str] | None = None
     blocks: Sequence[str] = ()
     observational: bool | None = None
     notes: tuple[Note, ...] = ()
@@ -33,7 +34,7 @@ class SourceTable:
 def recognise(frame: pd.DataFrame, response: str, by_fold: bool) -> SourceTable:
     """`by_fold` allows a row of scikit-learn's to become one row for each of its folds."""
     names = list(frame.columns)
-    if set(EXPORT_COLUMNS) <= set(names):
+    if is_export(names):
         return _doe(frame, response)
     if (found := _prefixed(names, "params_")) and {"number", "state", "value"} & set(names):
         return _optuna(frame, response, found)
@@ -88,7 +89,7 @@ def _doe(frame: pd.DataFrame, wanted: str) -> SourceTable:
         frame,
         response,
         "doe",
-        settings=[name for name in before if name not in EXPORT_COLUMNS],
+        settings={name: name for name in before if name not in RESERVED_NAMES},
         blocks=["seed"],
         observational=False,
         notes=_inferred("This is a doe export: its stages and seeds are kept."),
@@ -103,7 +104,6 @@ def _optuna(frame: pd.DataFrame, wanted: str, settings: dict[str, str]) -> Sourc
         frame,
         find_response(frame, wanted, scores),
         "Optuna",
-        list(settings),
         settings,
         observational=not planned,
         notes=_inferred(
@@ -119,7 +119,6 @@ def _mlflow(frame: pd.DataFrame, wanted: str, settings: dict[str, str]) -> Sourc
         frame,
         find_response(frame, wanted, list(_prefixed(list(frame.columns), "metrics."))),
         "MLflow",
-        list(settings),
         settings,
         observational=True,
         notes=_inferred("These are MLflow runs. No plan is on record, so they are observational."),
@@ -147,7 +146,7 @@ def _scikit_learn(
         if (found := _SPLIT_SCORE.fullmatch(name)) and f"mean_{found[2]}" == response
     }
     if len(folds) < 2 or not by_fold:
-        return SourceTable(frame, response, "scikit-learn", list(settings), settings, notes=notes)
+        return SourceTable(frame, response, "scikit-learn", settings, notes=notes)
     others = frame.drop(columns=[name for name in frame.columns if _SPLIT_SCORE.fullmatch(name)])
     melted = others.iloc[np.repeat(np.arange(len(frame)), len(folds))].assign(
         **{
@@ -156,9 +155,7 @@ def _scikit_learn(
         }
     )
     notes += _inferred(f"The scores of the {len(folds)} splits are paired replicates.")
-    return SourceTable(
-        melted, response, "scikit-learn", list(settings), settings, [SPLIT], notes=notes
-    )
+    return SourceTable(melted, response, "scikit-learn", settings, [SPLIT], notes=notes)
 
 
 def _spell_none(frame: pd.DataFrame, settings: Sequence[str]) -> pd.DataFrame:
