@@ -1,4 +1,4 @@
-"""What a machine has: the run records it, and a cluster's workers are compared with it."""
+"""The versions of packages and the digests of files, which a run records and compares."""
 
 import hashlib
 import platform
@@ -10,6 +10,7 @@ UNREADABLE = "unreadable"
 
 
 def package_versions() -> dict[str, str]:
+    """Map Python and each installed package to its version."""
     # From the folders' names: importlib.metadata would read every package's whole description.
     folders = [found for place in reversed(sys.path) for found in Path(place).glob("*.dist-info")]
     versions = dict(folder.stem.partition("-")[::2] for folder in folders)

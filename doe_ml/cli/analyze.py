@@ -31,7 +31,7 @@ def _columns(purpose: str) -> Any:
 
 
 def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer sees the options in place of the command's `**options`, which gets their keywords."""
+    """Give a command the table options, which it receives as `**options`."""
     own = [p for p in signature(command).parameters.values() if p.kind != Parameter.VAR_KEYWORD]
     shared = signature(_keywords).parameters
 

@@ -31,7 +31,7 @@ FAMILIES: dict[str, tuple[Callable[[Study], Design], tuple[str, ...]]] = {
 
 
 def build_design(study: Study) -> Design:
-    """The same design for the same file. Raises `StudyError` where it cannot be had or afforded."""
+    """Build a study's design, the same every time. Raises `StudyError` if it is unaffordable."""
     build, options = FAMILIES[study.design.type]
     for option in study.design.model_dump(exclude={"type"}, exclude_none=True):
         if option not in options:

@@ -12,7 +12,7 @@ from doe_ml.study.study import Study
 
 @dataclass(frozen=True)
 class Design:
-    """`points` are complete settings, in every context, before replicates."""
+    """A design's `points` are complete settings, in every context, before replicates."""
 
     type: str  # the family's name in a study file; never auto
     points: tuple[Settings, ...]
@@ -49,14 +49,14 @@ def crossed(study: Study, family: str, candidates: Sequence[Settings], reason: s
 
 
 def affordable(study: Study) -> int | None:
-    """The candidates that the budget pays for, once confirmation is reserved."""
+    """Count the candidates that the budget pays for, once confirmation is reserved."""
     if study.budget is None:
         return None
     return max(study.budget - study.confirm_cost, 0) // study.candidate_cost
 
 
 def spendable(study: Study) -> int | None:
-    """The most candidates for a design of open size: half, where refinement is to follow."""
+    """Count the candidates that a design may take: half, where refinement follows."""
     most = affordable(study)
     return None if most is None else max(most // 2 if study.refine else most, 2)
 

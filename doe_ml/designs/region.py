@@ -16,7 +16,7 @@ DIGITS = 4  # of a range's width: finer than any trial can tell apart, and easy 
 
 @dataclass(frozen=True)
 class Region:
-    """`held` gives the coded value of some columns, wherever they exist."""
+    """A space in which `held` fixes the coded value of some columns, wherever they exist."""
 
     space: Space
     held: Mapping[int, float] = field(default_factory=dict)

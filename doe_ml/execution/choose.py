@@ -1,4 +1,4 @@
-"""From what the user has asked for to an executor."""
+"""Choosing the executor that the options and the study ask for."""
 
 import pickle
 from collections.abc import Callable, Mapping, Sequence
@@ -46,7 +46,7 @@ class Placement:
         files: Mapping[Path, str | None],
         jobs_folder: Path,
     ) -> Executor:
-        """No process starts yet. `files` are those that a cluster's workers must have too."""
+        """Make the executor, unstarted. A cluster's workers must have `files` too."""
         gpus = () if self.gpus is None else read_gpus(self.gpus)
         here = self.scheduler is None and study.cluster is None
         workers = self.workers or len(gpus) or 1  # more could exhaust a GPU that trials share

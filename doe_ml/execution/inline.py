@@ -12,7 +12,7 @@ from doe_ml.runners.protocol import Runner
 
 
 class InlineExecutor:
-    """A trial prints where the caller does, so its log holds only the cause of a failure."""
+    """Runs trials here. They print where the caller does, so a log holds only a failure."""
 
     def __init__(self, runner: Runner, metric: str) -> None:
         self._runner = runner

@@ -42,7 +42,7 @@ def run_trial(
 
 
 def read_result(result: Any, metric: str) -> Outcome:
-    """A number or a mapping of metrics, checked. Entries that are not numbers are left out."""
+    """Turn a number or a mapping of metrics into an outcome, leaving out what is no number."""
     named = hasattr(result, "items")
     given = {_storable(str(k)): v for k, v in result.items()} if named else {metric: result}
     numbers = {name: _as_number(value) for name, value in given.items()}
@@ -66,7 +66,7 @@ def failure(cause: str, metrics: Mapping[str, float] | None = None) -> Outcome:
 
 
 def error_line(error: BaseException) -> str:
-    """As a traceback ends, but without the module of the error's class."""
+    """Format an error as a traceback ends, without its class's module."""
     told = "".join(traceback.format_exception_only(error)).strip()
     return told.removeprefix(f"{type(error).__module__}.")
 

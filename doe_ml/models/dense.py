@@ -26,7 +26,7 @@ def dense_layers(widths: Sequence[int], random: np.random.Generator) -> list[Den
 def mlp(
     layers: Sequence[Dense], x: Array, activation: Callable[[Array], Array] = jax.nn.relu
 ) -> Array:
-    """From (..., inputs) to (..., outputs). The last layer is linear."""
+    """Map (..., inputs) to (..., outputs) through the layers. The last is linear."""
     for layer in layers[:-1]:
         x = activation(x @ layer.weights + layer.bias)
     outputs: Array = x @ layers[-1].weights + layers[-1].bias

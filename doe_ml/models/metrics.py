@@ -23,7 +23,7 @@ def log_loss(labels: ArrayLike, logits: ArrayLike) -> float:
 
 
 def log_losses(labels: ArrayLike, logits: ArrayLike) -> NDArray[np.float64]:
-    """One for each row."""
+    """Compute each row's log loss."""
     scores = np.asarray(logits, float)
     with np.errstate(invalid="ignore"):  # a model that diverged scores NaN
         return np.logaddexp(0, np.where(labels, -scores, scores))

@@ -16,7 +16,7 @@ Options = TypeVar("Options", bound=BaseModel)
 
 
 def read_options(model: type[Options], setup: Setup) -> Options:
-    """Raises `RunnerError` with the line of each fault, and a suggestion for a misspelt key."""
+    """Validate the options. Raises `RunnerError` with each fault's line and a suggestion."""
 
     def refuse(faults: list[tuple[Location, str]]) -> RunnerError:
         errors = (setup.error(f"{setup.type} runner: {text}", *at) for at, text in faults)
@@ -26,7 +26,7 @@ def read_options(model: type[Options], setup: Setup) -> Options:
 
 
 def check_settings(settings: type[BaseModel], options: BaseModel, setup: Setup) -> None:
-    """Every factor and fixed value must be one of `settings`, which `options` extends."""
+    """Check that every factor and fixed value is one of `settings`, which `options` extends."""
 
     def refuse_level(name: str, faults: list[tuple[Location, str]]) -> RunnerError:
         problem = faults[0][1]
@@ -53,7 +53,7 @@ def levels_of(name: str, options: BaseModel, setup: Setup) -> tuple[Any, ...]:
 
 
 def error_at(name: str, message: str, setup: Setup) -> RunnerError:
-    """At the line of a setting, wherever it is given."""
+    """Make an error that points at a setting's line, wherever it is given."""
     if name in setup.fixed or name in setup.levels:
         return setup.setting_error(message, name)
     return setup.error(message, name)

@@ -17,7 +17,7 @@ GROUP = "doe_ml.runners"
 
 
 def runner_setup(study: "Study") -> Setup:
-    """What the study's runner is built from. It is plain data, so it can be sent to a worker."""
+    """Gather what the runner is built from, as plain data that can be sent to a worker."""
     if study.runner is None:
         raise RunnerError(
             f"{study.source.where(())}: the study has no runner, so it can be planned but not run. "
@@ -53,7 +53,7 @@ def declared_overlap(study: "Study") -> float | None:
 
 
 def build_runner(setup: Setup) -> Runner:
-    """For a worker: a runner that is ready for its first trial."""
+    """Build a worker's runner, ready for its first trial."""
     return _prepared(setup, _construct(setup))
 
 

@@ -100,7 +100,7 @@ def reading(layout: Layout) -> Iterator[sqlite3.Connection]:
 
 
 def copy_spool(spool: Path, database: sqlite3.Connection, table: str) -> None:
-    """Each line is a row of `attempts`. One that a kill or a full disk cut short never counted."""
+    """Insert the spool's lines as attempts, up to one that a kill or a full disk cut short."""
     rows = []
     with suppress(FileNotFoundError, ValueError):
         for line in spool.read_bytes().splitlines():
@@ -181,7 +181,7 @@ def damaged(path: Path, cause: str) -> StoreError:
 
 
 def encode_metrics(metrics: Mapping[str, float]) -> str:
-    """JSON has no NaN or infinity, so those are kept as text."""
+    """Write metrics as JSON, with NaN and infinity as text."""
     return json.dumps({k: v if math.isfinite(v) else str(v) for k, v in metrics.items()})
 
 

@@ -55,7 +55,7 @@ class Code:
 
 
 def study_digest(study: Study) -> str:
-    """Changes with any edit to the study that could change its plan."""
+    """Hash all of a study that could change its plan."""
     return _digest(identity(plan_terms(study)))
 
 

@@ -128,7 +128,7 @@ def read_results(layout: Layout, trials: Collection[str]) -> dict[str, Result]:
 
 
 def read_origins(layout: Layout) -> dict[str, tuple[str, str | None, str]]:
-    """By trial: the host, the git commit, and the package versions as JSON."""
+    """Map each trial to its host, its git commit, and its package versions as JSON."""
     with reading(layout) as database:
         runs = {
             run: rest

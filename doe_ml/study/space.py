@@ -134,7 +134,7 @@ class Space:
         return self.combinations([factor.domain.grid(levels) for factor in self.factors])
 
     def combinations(self, levels: Sequence[Floats], limit: int = MAX_TRIALS) -> Floats:
-        """The same, for given coded levels of each column."""
+        """List every legal combination of the given coded levels of each column."""
         coded = np.full((1, len(self.factors)), np.nan)
         for column, values in enumerate(levels):
             exists = self.exists(column, coded)

@@ -118,6 +118,7 @@ def column_label(space: Space, column: int) -> str:
 
 
 def term_label(space: Space, term: Term) -> str:
+    """Spell a term as `a^2:b`."""
     return ":".join(
         column_label(space, column) + (f"^{power}" if power > 1 else "")
         for column, power in powers(term)

@@ -25,6 +25,8 @@ ORDER_NAMES = ("trial", "stage", "replicate", "seed")
 
 @dataclass(frozen=True)
 class Listing:
+    """A study's trials and their outcomes, as the rows of `doe export`."""
+
     study: Study
     trials: Sequence[Trial]
     outcomes: Mapping[str, Outcome]
@@ -118,7 +120,7 @@ def write_csv(listing: Sheet, file: TextIO) -> None:
 
 
 def export_to(listing: Sheet, path: Path | None) -> None:
-    """A file, or else CSV on standard output."""
+    """Write to a file, or else as CSV on standard output."""
     if path:
         return export_file(listing, path)
     try:
@@ -132,7 +134,7 @@ def export_to(listing: Sheet, path: Path | None) -> None:
 
 
 def export_file(listing: Sheet, path: Path) -> None:
-    """The format follows the suffix. An existing file is replaced only by a complete one."""
+    """Write in the format of the suffix. Only a complete file replaces an existing one."""
     if (write := _WRITERS.get(path.suffix.lower())) is None:
         raise TableError(f"{path}: the name must end in one of {', '.join(_WRITERS)}.")
     target = path.resolve()

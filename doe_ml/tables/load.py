@@ -33,7 +33,7 @@ MAX_USUAL_FOLDS = 10  # more splits than this are nearly always repeats of fewer
 
 
 def load_table(table: str | Path | pd.DataFrame, **options: Any) -> Results:
-    """`table_results` of a frame or a file."""
+    """Read a frame or a file, and pass it to `table_results`."""
     if isinstance(table, pd.DataFrame):
         return table_results(table, **options)
     if not isinstance(table, str | Path):

@@ -37,6 +37,7 @@ def resolve(
     block: Names,
     terms: Names | None,
 ) -> Choices:
+    """Find the columns that each option names."""
     columns = list(source.frame.columns)
 
     def find(names: Names | None, option: str) -> list[str]:

@@ -36,7 +36,7 @@ _STATUSES: dict[str, Ending | None] = {
 
 @dataclass(frozen=True)
 class ToldRow:
-    """One row of the table."""
+    """One row of a table given to `doe tell`."""
 
     row: object
     trial: str
@@ -45,7 +45,7 @@ class ToldRow:
     stated: Mapping[str, Any]  # what the row says of the trial's seed and settings
 
     def contradiction(self, trial: Trial, study: Study) -> str | None:
-        """A row that was sorted apart from its id, or run with other settings, shows here."""
+        """Describe a setting or seed in which the row differs from its trial, if any."""
         planned = {**study.fixed, **trial.settings, "seed": trial.seed}
         for name, cell in self.stated.items():
             if name in planned and not _agrees(cell, planned[name]):

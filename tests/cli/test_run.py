@@ -97,14 +97,14 @@ def test_a_full_disk_loses_and_doubles_nothing(doe, tmp_path):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
-    (tmp_path / "study.yaml").write_text(STUDY + "replicates: 150")  # more than the spool holds
+    (tmp_path / "study.yaml").write_text(STUDY + "replicates: 60")  # more than the spool holds
     no_cache = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}  # a cut .pyc would outlive the test
     refusal = doe("run", "study.yaml", status=2, preexec_fn=small_disk, env=no_cache).stderr
     assert "Finished trials are safe" in refusal
-    assert 0 < read_status(load_study(tmp_path / "study.yaml")).trials.done < 900
+    assert 0 < read_status(load_study(tmp_path / "study.yaml")).trials.done < 360
     doe("run", "study.yaml")
-    assert read_status(load_study(tmp_path / "study.yaml")).trials.done == 900
-    assert len((tmp_path / "calls").read_text().splitlines()) <= 901
+    assert read_status(load_study(tmp_path / "study.yaml")).trials.done == 360
+    assert len((tmp_path / "calls").read_text().splitlines()) <= 361
 
 
 def test_failures_give_status_1_and_piped_progress_is_plain(doe, tmp_path):

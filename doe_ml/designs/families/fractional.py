@@ -80,7 +80,7 @@ def fractional(study: Study) -> Design:
 
 
 def smallest_fraction(factors: int, resolution: int) -> Fraction:
-    """The fewest runs that reach a resolution; past the limit on trials, only their number."""
+    """Find the smallest fraction of a resolution; past the limit on trials, only its size."""
     base = factors.bit_length()
     while 1 << base <= MAX_TRIALS:
         if 1 << base <= MOST_CATALOGUED or _greedy(factors, base, resolution):

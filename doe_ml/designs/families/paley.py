@@ -8,7 +8,7 @@ from doe_ml.study.domains import Floats, Ints
 
 
 def conference(order: int) -> Floats | None:
-    """Orthogonal columns, 0 on the diagonal and ±1 elsewhere. None where it cannot be built."""
+    """Build a conference matrix: orthogonal columns, 0 on the diagonal, else ±1. Or None."""
     if order == 2:
         return np.array([[0.0, 1], [1, 0]])
     if order % 2 or order < 2:
@@ -24,7 +24,7 @@ def conference(order: int) -> Floats | None:
 
 
 def hadamard(order: int) -> Floats | None:
-    """Orthogonal columns of ±1, the first being constant. None where it cannot be built."""
+    """Build a Hadamard matrix: orthogonal columns of ±1, the first constant. Or None."""
     if order % 4 or order < 4:
         return None
     sylvester = np.array([[1.0, 1], [1, -1]])

@@ -31,7 +31,7 @@ def table_columns(study: Study) -> list[int]:
 
 
 def laid_out(space: Space, columns: Sequence[int], table: Floats) -> Floats:
-    """A table's rows as coded points. A two-level category has its first level at -1."""
+    """Turn a table's rows into coded points. A two-level category has its first level at -1."""
     coded = np.zeros((len(table), len(space.factors)))
     for column, values in zip(columns, table.T, strict=True):
         domain = space.factors[column].domain
@@ -55,7 +55,7 @@ def two_level_design(study: Study, columns: Sequence[int], table: Floats, reason
 
 
 def textbook_design(study: Study, coded: Floats, reason: str) -> Design:
-    """The whole design or none, since its properties do not survive the loss of points."""
+    """Make a design of all these points, or refuse: it cannot lose any to a constraint."""
     space = study.space.choices
     if illegal := int((~space.legal(coded)).sum()):
         total = counted(len(coded), "point")
@@ -66,6 +66,7 @@ def textbook_design(study: Study, coded: Floats, reason: str) -> Design:
 
 
 def unsuited(study: Study, cause: str, instead: str = "optimal") -> StudyError:
+    """Make the error that says why a design type does not suit the study."""
     return study.error(
         "design",
         f"a {study.design.type} design does not suit this study: {cause}. "

@@ -60,12 +60,12 @@ def constrained_columns(space: Space) -> set[int]:
 
 
 def distinct(coded: Floats) -> Floats:
-    """Each point once, in the order given."""
+    """Drop repeated points, and keep the order."""
     return coded[np.sort(distinct_rows(coded)[0])]
 
 
 def filled(points: Floats, runs: int) -> tuple[Floats, str]:
-    """The points over and over, to make up `runs`, and a sentence if any had to be repeated."""
+    """Repeat the points to make up `runs`, with a sentence if any had to be repeated."""
     if not 0 < len(points) < runs:
         return points[:runs], ""
     return np.resize(points, (runs, points.shape[1])), (

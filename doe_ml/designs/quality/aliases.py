@@ -44,6 +44,7 @@ class Aliases:
 
 
 def aliases(design: Examined) -> Aliases:
+    """Find the terms that a design confounds, and describe them."""
     chains = _chains(design)
     spelt = [list(map(design.label, chain)) for chain in chains] if design.whole else None
     two_level = _two_level_words(design)

@@ -64,6 +64,7 @@ class Examined:
 
 
 def examine(space: Space, coded: Floats) -> Examined:
+    """Pair coded points with their second-order model."""
     coding = Coding(space, coded)
     most = min(MOST_EXAMINED, (MOST_PRODUCTS / len(coded)) ** 0.5)
     parts = second_order_terms(coding)
@@ -85,7 +86,7 @@ def second_order_terms(coding: Coding) -> tuple[list[Term], list[Term], list[Ter
 
 
 def parameters(coding: Coding, terms: Iterable[Term]) -> int:
-    """The columns of a model, its intercept included."""
+    """Count a model's columns, its intercept included."""
     return 1 + sum(map(coding.width, terms))
 
 

@@ -46,7 +46,7 @@ class Sensitivity:
         self._models = [_model(design, t) for t in nested if t and not design.inestimable(t)]
 
     def effects(self, replicates: int) -> dict[str, float]:
-        """For each factor that varies. Empty where the main effects cannot be estimated."""
+        """Give each factor's smallest detectable effect; none if main effects are inestimable."""
         if not self._models:
             return {}
         model = self._fitted(replicates)
@@ -61,7 +61,7 @@ class Sensitivity:
         return effects
 
     def smallest(self, replicates: int) -> float | None:
-        """The effect that is detected in whichever factor has it."""
+        """Give the smallest effect that is detected in any of the factors."""
         effect = max(self.effects(replicates).values(), default=np.inf)
         return effect if np.isfinite(effect) else None
 
@@ -70,7 +70,7 @@ class Sensitivity:
         return self.smallest(int(LARGE_DF)) if self.overlap else None
 
     def replicates_for(self, effect: float) -> int | None:
-        """None where no number within reason will do."""
+        """Count the replicates that detect `effect`, or give None if none would."""
         # One re-split speaks only for itself, so it is never the answer.
         counts = range(2 if self.overlap else 1, MOST_REPLICATES + 1)
         index = bisect_left(counts, True, key=lambda n: (self.smallest(n) or np.inf) <= effect)
@@ -92,7 +92,7 @@ class Sensitivity:
 
 
 def wanted_error_df(parameters: int) -> float:
-    """With fewer, tests of whole factors have so little power that terms are selected instead."""
+    """Give the error df below which terms are selected, as tests of factors lack power."""
     return max(LEAST_ERROR_DF, min(ERROR_DF, parameters / 2))
 
 

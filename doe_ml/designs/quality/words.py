@@ -30,7 +30,7 @@ class Words:
 
 
 def words(table: Floats, names: Sequence[str]) -> Words | None:
-    """`table` holds -1 and 1, a column for each name. None for a large irregular design."""
+    """Find the defining words of a table of -1 and 1. None for a large irregular design."""
     first, kinds = distinct_rows(table)
     runs, shares = table[first], np.bincount(kinds) / len(table)
     generators = _generators(runs)

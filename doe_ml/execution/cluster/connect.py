@@ -18,13 +18,13 @@ class Cluster(Protocol):
     def connect(self) -> Client: ...
 
     def adapt(self, client: Client, trials: int, busy: Collection[str]) -> None:
-        """Called often, with the trials that want a worker and the workers that have one."""
+        """Scale to the `trials` that want a worker. This is called often."""
 
     def close(self) -> None: ...
 
 
 class RunningCluster:
-    """One that someone else has started, and will stop."""
+    """A cluster that someone else starts and stops."""
 
     def __init__(self, scheduler: Any) -> None:
         self._scheduler = scheduler

@@ -55,7 +55,7 @@ class _SentTask:
 
 
 class DaskExecutor:
-    """It connects when the first trial is due, so a finished study needs no cluster."""
+    """Runs trials on Dask. It connects at the first, so a finished study needs no cluster."""
 
     def __init__(
         self,

@@ -36,7 +36,7 @@ FAILED_STARTS = 3  # jobs in a row that may end before their worker has joined
 
 
 class SlurmCluster:
-    """`folder` gets the jobs' logs and, while the run lasts, the keys that admit a worker."""
+    """Dask workers in Slurm jobs. `folder` gets their logs and, during the run, their keys."""
 
     def __init__(self, section: ClusterSection, jobs: int, folder: Path) -> None:
         if not shutil.which("sbatch"):

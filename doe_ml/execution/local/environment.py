@@ -17,7 +17,7 @@ VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 def worker_environments(workers: int, gpus: Sequence[int] = ()) -> list[dict[str, str]]:
-    """One for each worker. A variable that the user has set wins, unless `gpus` narrows it."""
+    """Make each worker's environment. The user's variables win, unless `gpus` narrows them."""
     # Unbuffered, so that a log is whole after a segfault; one hash seed, so that workers agree.
     defaults = {"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1", "PYTHONHASHSEED": "0"}
     asked = os.environ.get("OMP_NUM_THREADS", "")
@@ -38,7 +38,7 @@ def worker_environments(workers: int, gpus: Sequence[int] = ()) -> list[dict[str
 
 
 def read_gpus(given: str | Sequence[int]) -> tuple[int, ...]:
-    """`0,1` or `[0, 1]`. A bare Python number is refused: it could be a count or a device."""
+    """Parse `0,1` or `[0, 1]`. A bare number is refused: it could be a count or a device."""
     parts = given.split(",") if isinstance(given, str) else given
     words = [str(part).strip() for part in parts] if isinstance(parts, Sequence) else []
     if not words or not all(word.isdecimal() and len(word) < 5 for word in words):

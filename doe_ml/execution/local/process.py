@@ -24,7 +24,7 @@ main(int(lifeline), int(channel))
 
 
 class WorkerProcess:
-    """`channel` carries messages, `output` what trials print, and `lifeline` the news of death."""
+    """A worker: `channel` carries messages, `output` its prints, `lifeline` its exit code."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.environment = environment

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 
 def knots_for(x: NDArray[np.float32], count: int) -> NDArray[np.float32]:
-    """Midway between quantiles and even spacing, so that tied values cannot merge two knots."""
+    """Place knots midway between quantiles and even spacing, so that ties merge none."""
     quantiles = np.quantile(x, np.linspace(0, 1, count), axis=0)
     low, high = quantiles[0], quantiles[-1]
     even = np.linspace(low, np.where(high > low, high, low + 1), count)
@@ -18,7 +18,7 @@ def knots_for(x: NDArray[np.float32], count: int) -> NDArray[np.float32]:
 
 
 def evenly(low: float, high: float, count: int, inputs: int) -> NDArray[np.float32]:
-    """Even knots, or the heights of a ramp."""
+    """Space `count` values evenly for each input, as knots or as a ramp's heights."""
     return np.tile(np.linspace(low, high, count, dtype=np.float32)[:, None], inputs)
 
 

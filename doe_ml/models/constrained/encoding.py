@@ -54,6 +54,7 @@ class Input:
 
 
 def learn_inputs(table: Table, monotone: Mapping[str, Direction], flip: bool) -> tuple[Input, ...]:
+    """Choose a network's inputs, with their medians and scales, from the fitting rows."""
     check_directions(table, monotone)
     inputs = []
     for name in table.names:

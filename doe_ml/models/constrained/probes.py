@@ -31,7 +31,7 @@ def task_metrics(model: Model, features: Any, target: Any) -> dict[str, float]:
 
 
 def probe(model: Model, features: Any, target: Any, seed: int = 0) -> dict[str, float]:
-    """Measures on held-out rows, and on points of the box. `seed` alone decides the draws."""
+    """Measure how well a model keeps its priors, on held-out rows and on points of the box."""
     random, held_out = np.random.default_rng(seed), model.encode(features)
     y = as_target(target, len(held_out), model.output.classify)
     on = held_out[random.permutation(len(held_out))[:PROBES]]

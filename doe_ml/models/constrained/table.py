@@ -57,7 +57,7 @@ def coded_table(
 
 
 def as_table(features: Any) -> Table:
-    """From a data frame, a mapping of columns, or a matrix, whose columns are named 0, 1, ..."""
+    """Read a data frame, a mapping of columns, or a matrix, whose columns are named 0, 1, ..."""
     if isinstance(features, Table):
         return features
     import pandas as pd

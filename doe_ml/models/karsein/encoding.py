@@ -51,7 +51,7 @@ def learn_encoding(training: Fields, most_labels: int) -> Encoding:
 
 
 def encode(fields: Fields, encoding: Encoding) -> Inputs:
-    """A gap in a numeric field gets the mean."""
+    """Turn fields into ids and standardised numbers. A numeric gap gets the mean."""
     ids = []
     for name, vocabulary in encoding.vocabularies.items():
         column = fields.categorical[name]

@@ -66,7 +66,7 @@ class Explanation:
 def explain(
     network: Network, weights: Weights, sample: Inputs, encoding: Encoding, threshold: float
 ) -> Explanation:
-    """An input is pruned if none of its edges has a mean size above `threshold`."""
+    """Measure each input, and prune those with no edge of mean size above `threshold`."""
     reports = []
     mean_vectors, towers = jax.device_get(_observe(network, weights, sample))
     for tower, observed in towers.items():

@@ -41,7 +41,7 @@ class Model:
 
     @property
     def parameters(self) -> int:
-        """Outside the embedding table."""
+        """Count the parameters outside the embedding table."""
         return count_parameters(self.weights._replace(table=None))
 
     def predict(self, table: pd.DataFrame | Fields) -> NDArray[np.float64]:
@@ -129,7 +129,7 @@ def fit(
 
 
 def fit_split(training: Labelled, validation: Labelled, settings: Settings, seed: int) -> Model:
-    """Keeps the epoch with the least log loss on `validation`."""
+    """Train a model, and keep the epoch with the least log loss on `validation`."""
     encoding, network = learn_encoding(training[0], settings.vocabulary), network_for(settings)
     held_out = encode(validation[0], encoding)
 

@@ -28,7 +28,7 @@ MAX_NUMBERS = 2**28  # in one array; training needs about 30 bytes for each
 
 
 class Weights(NamedTuple):
-    """A part that the model lacks is empty."""
+    """A network's parameters. A part that it lacks is empty."""
 
     table: Any  # (ids of all fields, embedding_dim)
     explicit: Sequence[Layer] = ()
@@ -89,7 +89,7 @@ class Network:
 
 
 def network_for(settings: Settings) -> Network:
-    """Settings that the model does not use are left out, so that they do not recompile."""
+    """Describe the network without its unused settings, so that they do not recompile."""
     if settings.model == "dnn":
         return Network(0, (), "")
     if settings.model == "kan" or settings.towers == "implicit":
@@ -100,7 +100,7 @@ def network_for(settings: Settings) -> Network:
 
 
 def penalty(weights: Weights) -> Any:
-    """At reg = 1."""
+    """Compute the sparsity penalty at reg = 1."""
     return 0.0 if weights.dense else 0.1 * sparsity([*weights.explicit, *weights.implicit])
 
 

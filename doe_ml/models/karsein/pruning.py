@@ -19,7 +19,7 @@ MARGIN = 0.01  # of the log loss: the most that dropping an idle field may add
 def prune(
     weights: Weights, encoding: Encoding, explanation: Explanation
 ) -> tuple[Weights, Encoding]:
-    """A pruned input loses its edges. A pruned field is held at its mean."""
+    """Cut the edges of each pruned input, and hold each pruned field at its mean."""
     towers: dict[str, Any] = {"explicit": [*weights.explicit], "implicit": [*weights.implicit]}
     for report in explanation.layers:
         base, scale, coefficients = jax.device_get(towers[report.tower][report.number])

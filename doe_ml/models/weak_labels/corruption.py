@@ -8,7 +8,7 @@ from doe_ml.models.weak_labels.examples import UNLABELED, Labels, Rows
 
 
 def classes_in_turn(labels: Labels, random: Generator) -> Labels:
-    """A random order of the rows whose every start is as equal per class as the rows allow."""
+    """Order the rows at random, with every prefix as balanced by class as it can be."""
     order = random.permutation(len(labels))
     shuffled, turn = labels[order], np.empty(len(labels), int)
     for label in np.unique(labels):

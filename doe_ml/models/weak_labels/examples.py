@@ -63,7 +63,7 @@ class Fitted:
 
 
 def as_rows(given: ArrayLike, features: int | None = None) -> Rows:
-    """From a matrix, a data frame or lists. Raises `TableError`."""
+    """Check a matrix, a data frame or lists, and give an array. Raises `TableError`."""
     try:
         rows = np.asarray(given, float)
     except (TypeError, ValueError):

@@ -16,7 +16,7 @@ MAX_COVARIANCE_FEATURES = 10_000
 
 
 def fit(learner: Learner, examples: Examples, seed: int = 0) -> Fitted:
-    """Raises `TableError` for unfit examples."""
+    """Train the learner's method. Raises `TableError` for unfit examples."""
     examples = examples.checked()
     features = examples.labelled.shape[1]
     if learner.method in ("metric", "mixture") and features > MAX_COVARIANCE_FEATURES:

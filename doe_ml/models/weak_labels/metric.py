@@ -82,7 +82,7 @@ def learn_metric(learner: Learner, examples: Examples) -> Metric:
 
 
 def pretrained_root(rows: Rows) -> Rows:
-    """Of M ∝ (C + I tr C / d)⁻¹ with trace d, which discounts the ways that neighbours differ."""
+    """Find the root of M ∝ (C + I tr C / d)⁻¹, of trace d; C is how neighbours differ."""
     differences = neighbour_differences(rows)
     spreads, axes = np.linalg.eigh(differences.T @ differences)
     weights = 1 / (spreads + (spreads.mean() or 1))

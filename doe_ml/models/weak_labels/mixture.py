@@ -10,7 +10,7 @@ from doe_ml.models.weak_labels.examples import Examples, Fitted, Rows
 
 
 def fit_mixture(learner: Learner, examples: Examples, seed: int) -> Fitted:
-    """With no rounds, or no pool, this is shrunken linear discriminant analysis."""
+    """Fit the mixture. With no rounds or no pool, it is shrunken linear discriminant analysis."""
     given = np.eye(examples.classes)[examples.labels]
     probabilities = _gaussians(examples.labelled, given, learner.shrinkage)
     for _ in range(learner.rounds if len(examples.pool) else 0):

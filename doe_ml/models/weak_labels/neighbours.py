@@ -24,7 +24,7 @@ def neighbour_differences(rows: Rows, neighbours: int = 5) -> Rows:
 
 
 def median_distance(rows: Rows, to: Rows) -> float:
-    """From `rows` to the nearest row of `to`."""
+    """Find the median distance from `rows` to the nearest row of `to`."""
     return float(np.median(NearestNeighbors(n_neighbors=1).fit(to).kneighbors(_some(rows))[0]))
 
 

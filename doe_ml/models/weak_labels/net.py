@@ -118,6 +118,7 @@ def entropy(layers: list[Dense], rows: Array, extras: Extras, key: Array) -> Arr
 
 
 def consistency(layers: list[Dense], rows: Array, extras: Extras, key: Array) -> Array:
+    """Compute the KL divergence of predictions under a random step of `radius`."""
     direction = jax.random.normal(key, rows.shape)
     moved = rows + extras.pool.radius * direction / jnp.linalg.norm(direction, axis=1)[:, None]
     log_here = jax.lax.stop_gradient(jax.nn.log_softmax(mlp(layers, rows)))

@@ -25,7 +25,7 @@ ROW_HEIGHT = 0.24
 
 
 def label(text: str, most: int = 34) -> str:
-    """Users' text on one line. A long one loses its middle, as names differ most at their ends."""
+    """Fit text on one line. A long one loses its middle, as names differ most at their ends."""
     text = " ".join(printable(text).split())
     if any(east_asian_width(letter) in "WF" for letter in text):
         most = most * 3 // 5
@@ -34,7 +34,7 @@ def label(text: str, most: int = 34) -> str:
 
 
 def labels(texts: Sequence[str], most: int) -> list[str]:
-    """Long names first lose the start and the end that all share, so that they stay apart."""
+    """Shorten names by the start and end that all share, so that they stay distinct."""
     if len(texts) > 1 and max(map(len, texts)) > most:
         words = [re.split(r"(?<=[\W_])|(?=[\W_])", text) for text in texts]
         start = max(_shared_start(words) - 2, 0)
@@ -47,7 +47,7 @@ def labels(texts: Sequence[str], most: int) -> list[str]:
 
 
 def folded(text: str, width: int) -> str:
-    """On two lines, if need be."""
+    """Break text into two lines, if need be."""
     text = label(text, 2 * width)
     if label(text, width) == text:
         return text
@@ -58,14 +58,14 @@ def folded(text: str, width: int) -> str:
 
 
 def natural(factor: Factor, coded: ArrayLike) -> Floats:
-    """Places on the factor's axis."""
+    """Turn coded values into places on the factor's axis."""
     if isinstance(factor.domain, Categories):
         return np.asarray(coded, dtype=float)
     return factor.domain.natural(coded)
 
 
 def factor_axis(axis: Axis, factor: Factor, name: str, coded: Floats) -> None:
-    """For an axis that shows the values from the least of `coded` to the greatest."""
+    """Set up a factor's axis, from the least of `coded` to the greatest."""
     domain, across = factor.domain, axis.axis_name == "x"  # type: ignore[attr-defined]
     axis.set_label_text(folded(name, 40 if across else 26))
     if isinstance(domain, Categories):
@@ -120,7 +120,7 @@ def rows_height(rows: int) -> float:
 def legend(
     axes: Axes, entries: Sequence[tuple[Artist, str]], title: str | None = None, right: bool = False
 ) -> None:
-    """Above the panel, where it hides nothing."""
+    """Put the legend above the panel, where it hides nothing."""
     names = labels([name for _, name in entries], 30)
     axes.legend(
         [artist for artist, _ in entries],

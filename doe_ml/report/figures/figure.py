@@ -66,7 +66,7 @@ class Figure:
 
 
 def render(panels: Sequence[Panel], kind: Literal["svg", "pdf"]) -> bytes:
-    """The same bytes every time, whatever the user's own matplotlib settings are."""
+    """Draw panels to the same bytes every time, whatever the user's matplotlib settings."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)

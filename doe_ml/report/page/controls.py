@@ -33,6 +33,7 @@ def winners_profiler(findings: Findings) -> Profiler | None:
 
 
 def controls(findings: Findings) -> Controls | None:
+    """Make the profiler's controls, set to the winner, or None without a model."""
     if (model := winners_profiler(findings)) is None:
         return None
     results, cells, found = findings.workings.results, model.fit.cells, []

@@ -40,7 +40,7 @@ class Report:
 
     @cached_property
     def figures(self) -> list[Figure]:
-        """Those that apply."""
+        """Make the figures that apply."""
         found = [
             *effect_figures(self.findings),
             *search_figures(self.findings),
@@ -55,11 +55,11 @@ class Report:
         return self._fill("page.html", profiler=controls(self.findings))
 
     def fragment(self) -> str:
-        """For a notebook, which runs no script of ours."""
+        """Render HTML for a notebook, without scripts."""
         return self._fill("report.html", profiler=None)
 
     def markdown(self, folder: str) -> str:
-        """`folder` is the way from the text to its figures' files."""
+        """Render Markdown, whose figures are in the relative path `folder`."""
         return self._fill("report.md", folder=Markup(quote(folder)))
 
     def _fill(self, template: str, **more: object) -> str:

@@ -9,7 +9,7 @@ from doe_ml.report.page.document import Report
 
 
 def write(report: Report, output: Path, figures: Path | None) -> None:
-    """Markdown cannot hold its figures, so they go into a folder beside it unless one is named."""
+    """Write a report. Markdown's figures go into a folder beside it, unless one is named."""
     contents, folder = {}, figures
     if output.suffix.lower() == ".md":
         folder = figures or output.with_name(f"{output.stem}-figures")

@@ -7,13 +7,14 @@ from doe_ml.errors import listing
 
 
 def figure(value: float | None, digits: int = 4) -> str:
+    """Format a number to `digits` significant digits, or as a dash if there is none."""
     if value is None:
         return "-"
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value + 0.0:.{digits}g}"
 
 
 def to_precision(value: float, uncertainty: float | None, sign: str = "") -> str:
-    """With as many decimals as show two digits of the uncertainty."""
+    """Format a value with as many decimals as show two digits of its uncertainty."""
     if not uncertainty or not 1e-7 < uncertainty < 1e9:
         return f"{value + 0.0:{sign}.6g}"
     decimals = max(1 - math.floor(math.log10(uncertainty)), 0)
@@ -21,7 +22,7 @@ def to_precision(value: float, uncertainty: float | None, sign: str = "") -> str
 
 
 def plus_minus(value: float | None, low: float | None, high: float | None, sign: str = "+") -> str:
-    """`-0.80 ± 0.30`"""
+    """Format an estimate and its interval as `-0.80 ± 0.30`."""
     if value is None:
         return "not estimable"
     if low is None or high is None or low == high:

@@ -49,7 +49,7 @@ def caveats(findings: Findings) -> list[str]:
 
 
 def abridge(note: Note) -> str:
-    """With many factors, a point that a note names would fill the screen. The JSON keeps it all."""
+    """Shorten the long lists of settings in a note. The JSON keeps them whole."""
     return _MANY_SETTINGS.sub(r"\1..., ", note.text)
 
 
@@ -58,6 +58,7 @@ def fresh_seeds(score: Confirmed) -> str:
 
 
 def is_clear(gain: Confirmed) -> bool:
+    """Say whether a gain's interval excludes 0."""
     return gain.low is not None and gain.high is not None and gain.low * gain.high > 0
 
 

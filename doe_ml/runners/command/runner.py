@@ -41,7 +41,7 @@ class CommandFailed(Exception):
 
 
 class CommandRunner:
-    """`run: python train.py --lr {lr}`. The program starts in the study's folder."""
+    """Runs a line such as `python train.py --lr {lr}` in the study's folder."""
 
     portable = True
 

@@ -44,7 +44,7 @@ class CouponData:
 
 
 class TableData:
-    """The constructor finds whatever would spoil every trial, before any is spent."""
+    """A user's table, checked before any trial is spent, and split by seed."""
 
     def __init__(self, setup: Setup, options: ConstrainedOptions) -> None:
         self._setup, self._options = setup, options

@@ -38,7 +38,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Nothing here is learned from the rows, so that training rows alone can decide all of that."""
+    """A table as arrays. Nothing is fitted to the rows yet, so that no test row leaks."""
 
     features: Floats  # NaN marks a gap; a text column holds codes, with -1 for a gap
     target: NDArray[Any]
@@ -56,7 +56,7 @@ def bundled_dataset(name: str) -> Dataset:
 
 
 def table_dataset(path: Path, columns: Columns) -> Dataset:
-    """Raises `TableError`."""
+    """Read a table's file as a data set. Raises `TableError`."""
     from doe_ml.tables.read.file import read_table
 
     frame = read_table(path, must_have=[columns.target])
@@ -67,7 +67,7 @@ def table_dataset(path: Path, columns: Columns) -> Dataset:
 
 
 def frame_dataset(frame: "pd.DataFrame", columns: Columns) -> Dataset:
-    """Raises `TableError`."""
+    """Clean a frame into features and a target. Raises `TableError`."""
     from doe_ml.tables.infer.names import find_column, spell_rows
 
     names, notes = list(frame.columns), list(frame.attrs.get("notes", ()))

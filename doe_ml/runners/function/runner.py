@@ -96,7 +96,7 @@ class CallableRunner:
 
 
 class FunctionRunner:
-    """`target: train.py:train` or `package.module:name`. Only workers import it."""
+    """Calls `train.py:train` or `package.module:name`, which only workers import."""
 
     portable = True
 

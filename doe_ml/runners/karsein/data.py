@@ -30,7 +30,7 @@ class ClickData:
 
 
 def load_data(path: Path | None, options: KarseinOptions) -> ClickData:
-    """Raises `TableError`. Without a path, the log is generated."""
+    """Read the click log, or generate one where there is no path. Raises `TableError`."""
     frame, options = _read(path, options)
     try:
         return _from_frame(frame, options)

@@ -36,7 +36,7 @@ class KarseinOptions(Section):
 
 
 def read_karsein_options(setup: Setup) -> KarseinOptions:
-    """Checks the settings and the objective too."""
+    """Check the options, the settings and the objective."""
     options = read_options(KarseinOptions, setup)
     if options.positive is not None and options.positive_from is not None:
         raise setup.error("the runner has both positive and positive_from. Keep one.", "positive")

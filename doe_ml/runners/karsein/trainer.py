@@ -23,7 +23,7 @@ CACHED_SPLITS = 8
 
 
 class Trainer:
-    """The constructor finds whatever would spoil every trial, before any is spent."""
+    """Trains one trial at a time. The constructor refuses what would spoil them all."""
 
     def __init__(self, setup: Setup, options: KarseinOptions) -> None:
         self._setup, self._held_out = setup, options.held_out

@@ -42,7 +42,7 @@ class Part:
 
 
 def load_part(path: str, prefixes: tuple[str, ...], setup: Setup, *option: str) -> Part:
-    """`sklearn.svm.SVC`, or `models.py:make` for the user's own class or function."""
+    """Import `sklearn.svm.SVC`, or the user's `models.py:make`, and list its parameters."""
     source, name = split_import_path(path)
     if not (source and name):
         raise setup.error(f"{path} is not an import path. {_full_path_advice(path)}", *option)

@@ -21,7 +21,7 @@ class NoProbabilities(Exception):
 
 @dataclass(frozen=True)
 class Predictions:
-    """Each kind of prediction is made once. Classes are coded 0, 1, ...; 1 is the positive one."""
+    """A model's cached predictions. Classes are coded 0, 1, ...; 1 is the positive one."""
 
     model: Any
     features: Floats
@@ -104,7 +104,7 @@ _REGRESSION: Mapping[str, Callable[[Predictions], float]] = {
 
 
 def metric_names(classify: bool) -> list[str]:
-    """A loss goes by scikit-learn's `neg_` name, and without that as the loss itself."""
+    """List the known metrics. A loss goes with and without scikit-learn's `neg_`."""
     scorers = [name for name in metrics.get_scorer_names() if _is_for_regression(name) != classify]
     own = _CLASSIFICATION if classify else _REGRESSION
     return list(

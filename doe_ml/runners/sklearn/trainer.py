@@ -38,7 +38,7 @@ CACHED_SPLITS = 16
 
 
 class Trainer:
-    """The constructor finds whatever would spoil every trial, before any is spent."""
+    """Trains one trial at a time. The constructor refuses what would spoil them all."""
 
     def __init__(self, setup: Setup, options: SklearnOptions) -> None:
         self._setup, self._options = setup, options

@@ -53,7 +53,7 @@ def bundled_source(name: str) -> DataSource:
 
 
 def table_source(path: Path, options: WeakLabelsOptions) -> DataSource:
-    """A row with a blank target is kept, as UNLABELED. Raises `TableError`."""
+    """Read a table, keeping blank targets as UNLABELED. Raises `TableError`."""
     from doe_ml.tables.infer.names import find_column
     from doe_ml.tables.read.file import read_table
 
@@ -71,7 +71,7 @@ def table_source(path: Path, options: WeakLabelsOptions) -> DataSource:
 
 
 def apart_from(data: Dataset, rows: Ints, held: Ints) -> Ints:
-    """Without the rows that share a group with a held-out row."""
+    """Drop the rows that share a group with a held-out row."""
     return rows if data.groups is None else rows[~np.isin(data.groups[rows], data.groups[held])]
 
 

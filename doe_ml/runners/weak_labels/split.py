@@ -25,7 +25,7 @@ class DataSplit:
 def draw_split(
     source: DataSource, scenario: Scenario, test_fraction: float, seed: int
 ) -> DataSplit:
-    """Raises ValueError where the data cannot give what the scenario asks."""
+    """Split the data as the scenario asks. Raises ValueError where it cannot."""
     # A stream each, so that changing the noise, say, leaves the labelled rows and the shift alone.
     choosing, thinning, corrupting, shifting = np.random.default_rng([seed, 3]).spawn(4)
     data = source.draw(seed, scenario.overlap)

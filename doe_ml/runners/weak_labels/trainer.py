@@ -18,7 +18,7 @@ from doe_ml.runners.weak_labels.split import DataSplit, draw_split
 
 
 class Trainer:
-    """The constructor finds whatever would spoil every trial of a level, before any is spent."""
+    """Trains one trial at a time. The constructor refuses what would spoil a whole level."""
 
     def __init__(self, setup: Setup, options: WeakLabelsOptions) -> None:
         self._setup, self._options, sources = setup, options, data_sources(options, setup)
@@ -83,7 +83,7 @@ class Trainer:
 
 
 def trial_metrics(fitted: Fitted, split: DataSplit) -> dict[str, float]:
-    """A metric is left out where it has no rows to be taken on."""
+    """Score a fitted method, leaving out the metrics that have no rows."""
     examples, hidden = split.examples, split.hidden_labels
     wrong = examples.labels != split.true_labels
     metrics = _scores(fitted, *split.test)

@@ -120,7 +120,7 @@ def _lines(root: Node, path: Path) -> dict[Location, int]:
 
 
 def json_copy(data: Any, source: Source) -> Any:
-    """A copy made of JSON types alone. Tuples and NumPy values from Python callers are welcome."""
+    """Copy data into JSON types alone, converting tuples and NumPy values."""
     seen = 0
 
     def convert(value: Any, location: Location) -> Any:
@@ -151,6 +151,6 @@ def json_copy(data: Any, source: Source) -> Any:
 
 
 def dotted(location: Location) -> str:
-    """`factors.lr.levels[2]`"""
+    """Spell a location as `factors.lr.levels[2]`."""
     parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
     return "".join(parts).removeprefix(".") or "the study"

@@ -26,7 +26,7 @@ _DECIMAL = re.compile(r"[+-]?(\d+\.\d*|\.\d+|\d+(?=e))(e[+-]?\d+)?", re.IGNORECA
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Every level occurs, and levels are sorted, so the order of the rows changes nothing."""
+    """A column's levels all occur and are sorted, so the order of rows changes nothing."""
 
     name: str
     codes: Ints  # an index into `levels`, or BLANK

@@ -46,7 +46,7 @@ _MEASUREMENT_WORDS = re.compile(
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    """A name without the differences that people do not mean: letter case, and spacing."""
+    """Normalise a name's letter case and spacing."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
@@ -73,7 +73,7 @@ def find_column(wanted: str, names: Sequence[str], option: str) -> str:
 
 
 def hint(name: str) -> Hint | None:
-    """What a column of this name usually holds. Its values have the last word."""
+    """Guess from its name what a column holds. Its values may overrule this."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.rpartition("__")[2])
     words = re.findall(r"[^\W_]+", plain(spaced))
     for kind, pattern in _WHOLE_NAMES.items():

@@ -44,7 +44,7 @@ def find_blocks(columns: Sequence[Column]) -> list[Column]:
 
 
 def pairs_rows(block: Column, factors: Sequence[Column]) -> bool:
-    """Not so seeds that each level of a factor has to itself: as a block they would hide it."""
+    """Say whether a block is crossed with each factor. Nested in one, it would hide it."""
     if re.search("block|fold", plain(block.name)):
         return True
     varied = [factor for factor in factors if factor.varies]

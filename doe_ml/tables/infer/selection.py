@@ -25,6 +25,8 @@ class Selection:
 
 
 def select(source: SourceTable, choices: Choices, response: Response) -> Selection:
+    """Decide which columns are factors and blocks, and why the others are neither."""
+
     def read(names: Sequence[str]) -> list[Column]:
         return [read_column(choices.label(name), source.frame[name], source.tool) for name in names]
 

@@ -17,7 +17,7 @@ FALSE_ALARMS = 0.05  # the share of random searches that may be taken for a tune
 
 
 def looks_tuned(factors: Sequence[Column], score: Floats) -> bool:
-    """`score` is the response turned so that higher is better. Leave parents out of `factors`."""
+    """Test whether points crowd as a tuner's do. Higher `score` is better; omit parents."""
     listed = all(column.listed for column in factors)
     grid = math.prod(len(column.levels) for column in factors)
     # Where each combination was tried often, or most were tried at all, none was passed over.

@@ -17,7 +17,7 @@ _INFINITIES = {"INF_POS": math.inf, "INF_NEG": -math.inf}
 
 
 def optuna_frame(data: bytes) -> pd.DataFrame:
-    """Its rows bear the trials' numbers. `attrs["objective"]` has a lone objective's direction."""
+    """Read the trials, by number. `attrs["objective"]` has a lone objective's direction."""
     with closing(sqlite3.connect(":memory:")) as database:
         try:
             database.deserialize(data)

@@ -32,7 +32,7 @@ class SourceTable:
 
 
 def recognise(frame: pd.DataFrame, response: str, by_fold: bool) -> SourceTable:
-    """`by_fold` allows a row of scikit-learn's to become one row for each of its folds."""
+    """Identify the tool that wrote a table. `by_fold` gives each scikit-learn fold a row."""
     names = list(frame.columns)
     if is_export(names):
         return _doe(frame, response)
