@@ -20,7 +20,7 @@ class Design:
 
 
 def crossed(study: Study, family: str, candidates: Sequence[Settings], reason: str) -> Design:
-    """The design that runs each candidate in each context."""
+    """Make the design that runs each candidate in each context."""
     space = study.space
     if not candidates:
         advice = "Loosen them"

@@ -53,12 +53,12 @@ class Region:
         return np.asarray(((values == list(self.held.values())) | np.isnan(values)).all(axis=1))
 
     def spread(self, unit: Floats) -> Floats:
-        """Points of the unit cube as coded values of every column, present or not."""
+        """Map points of the unit cube to coded values of every column, present or not."""
         factors = self.space.factors
         return np.column_stack([f.domain.from_unit(unit[:, c]) for c, f in enumerate(factors)])
 
     def settle(self, coded: Floats) -> Floats:
-        """The nearest points of the region, whether or not they meet the constraints."""
+        """Snap points to the region, whether or not they meet the constraints."""
         coded = coded.copy()
         coded[:, list(self.held)] = list(self.held.values())
         return self.space.snap(coded)
@@ -73,7 +73,7 @@ class Region:
         return coded[self.space.legal(coded)]
 
     def runnable(self, coded: Floats) -> Floats:
-        """The points as they would be run: rounded, legal after rounding, and each once."""
+        """Round the points as they would be run, and drop the illegal and the repeated."""
         rounded = self.space.encode(self.space.decode(coded, DIGITS))
         return distinct(rounded[self.space.legal(rounded)])
 

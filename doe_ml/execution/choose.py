@@ -22,7 +22,7 @@ MAX_WORKERS = 1024
 
 @dataclass(frozen=True)
 class Placement:
-    """Where trials run. With nothing set, that is the study's cluster, or else one worker here."""
+    """Where trials run: by default on the study's cluster, or else on one worker here."""
 
     workers: int | None = None
     gpus: str | Sequence[int] | None = None

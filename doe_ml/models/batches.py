@@ -15,7 +15,7 @@ Round = NDArray[np.int32]
 
 
 def capacity(rows: int) -> int:
-    """The next power of two. Arrays padded to it share compiled code, whatever their length."""
+    """Round up to a power of two, so that padded arrays share compiled code."""
     return 1 << (rows - 1).bit_length()
 
 

@@ -42,7 +42,7 @@ def locked(layout: Layout, short: bool = False) -> Iterator[None]:
 
 
 def holder(layout: Layout) -> str | None:
-    """Who is running the study, if anyone."""
+    """Name the process that holds the study's lock, if any."""
     with suppress(OSError), layout.lock.open("rb") as file:
         if not _take(file, fcntl.LOCK_SH):
             return file.read().decode(errors="replace") or "another process"

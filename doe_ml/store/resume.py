@@ -16,7 +16,7 @@ def to_run_again(
     retry_failed: bool,
     keep_results: bool,
 ) -> set[str]:
-    """The trials whose results no longer count. Raises where results of other code would mix."""
+    """Find the trials whose results no longer count. Raises if changed code would mix in."""
     if (last := store.last_run()) is None:
         return set()
     failed = {trial for trial, outcome in outcomes.items() if outcome.status != "done"}

@@ -38,7 +38,7 @@ class Constraint:
     given: tuple[Settings, ...] = ({},)
 
     def allows(self, many: Collection[Settings]) -> list[bool]:
-        """One answer for each of the settings. A rule that names an absent factor is skipped."""
+        """Decide the rule for each of the settings. It holds where a factor is absent."""
         evaluator = EvalWithCompoundTypes(functions=dict(FUNCTIONS), allowed_attrs={})
         return [
             all(self._holds(evaluator, {**given, **settings}) for given in self.given)

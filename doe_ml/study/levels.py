@@ -12,7 +12,7 @@ _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 def identity(value: Level | Settings) -> str:
-    """A key that tells apart what Python's `==` does not: `true`, `1` and `1.0`."""
+    """Make a key that tells apart what Python's `==` does not: `true`, `1` and `1.0`."""
     return _encode(value)
 
 

@@ -24,14 +24,14 @@ class Requirement:
     strict: bool = False
 
     def slack(self, values: Floats) -> Floats:
-        """Not negative where the requirement is met; NaN where the metric is missing."""
+        """Measure the room to the bound: negative if unmet, NaN if the metric is missing."""
         room = self.bound - values if self.upper else values - self.bound
         rounding = _ROUNDING * abs(self.bound) + np.finfo(float).tiny
         return room - rounding if self.strict else room + rounding
 
 
 def parse_requirement(text: str) -> list[Requirement]:
-    """One for each bound, so `1 < size <= 9` gives two. Raises ValueError with advice."""
+    """Parse each bound, so `1 < size <= 9` gives two. Raises ValueError with advice."""
     parts = [part.strip() for part in _COMPARISON.split(text)]
     found: list[Requirement] = []
     for left, sign, right in zip(parts[:-1:2], parts[1::2], parts[2::2], strict=True):

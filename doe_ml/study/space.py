@@ -146,7 +146,7 @@ class Space:
         return coded[self.legal(coded)]
 
     def encode(self, many: Sequence[Settings]) -> Floats:
-        """Settings as a coded matrix. Names that are not factors are ignored."""
+        """Turn settings into a coded matrix, ignoring names that are not factors."""
         coded = np.full((len(many), len(self.factors)), np.nan)
         for column, factor in enumerate(self.factors):
             exists = np.flatnonzero(self.exists(column, coded)).tolist()
@@ -155,7 +155,7 @@ class Space:
         return coded
 
     def decode(self, coded: Floats, digits: int = EXACT_DIGITS) -> list[dict[str, Level]]:
-        """A coded matrix as typed settings, without the absent factors."""
+        """Turn a coded matrix into typed settings, without the absent factors."""
         many: list[dict[str, Level]] = [{} for _ in coded]
         for column, factor in enumerate(self.factors):
             rows = np.flatnonzero(~np.isnan(coded[:, column]))
@@ -211,7 +211,7 @@ class Space:
         return Space(factors, constraints)
 
     def cross(self, candidates: Iterable[Settings]) -> list[Settings]:
-        """Each candidate in each context."""
+        """Pair each candidate with each context."""
         merged = [{**context, **one} for one in candidates for context in self.contexts]
         return [
             {f.name: one[f.name] for f in self.existing(one) if f.name in one} for one in merged

@@ -53,7 +53,7 @@ class Coding:
         return prod(max(len(self.levels[column]) - 1, 0) for column in self.by_level & set(term))
 
     def matrix(self, terms: Sequence[Term], coded: Floats) -> Floats:
-        """An intercept, then the columns of each term. Shape (points, 1 + widths)."""
+        """Build the model matrix (points, 1 + widths): an intercept, then each term."""
         needed = {part for term in terms for part in powers(term)}
         bases = {part: self._basis(*part, coded[:, part[0]]) for part in needed}
         # Built with a row for each model column, which is the layout that LAPACK wants.

@@ -57,7 +57,7 @@ class Listing:
         return {} if self.origins is None else _free_names(DETAILS, taken, "trial.")
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """A row has no key for an absent factor, and None for a level that is null."""
+        """Yield the rows, with no key for an absent factor, and None for a null level."""
         for trial in self.trials:
             outcome = self.outcomes.get(trial.id)
             waiting = "running" if trial.id in self.running else "pending"

@@ -54,7 +54,7 @@ class ToldRow:
 
 
 def read_told_rows(table: Path | pd.DataFrame, study: Study) -> tuple[list[ToldRow], list[str]]:
-    """The rows, and notes on what was skipped. Raises `TableError` for a row that is unclear."""
+    """Read the rows, and notes on what was skipped. Raises `TableError` for an unclear row."""
     if isinstance(table, Path):
         frame = read_table(table, ["trial", study.metric])
     else:

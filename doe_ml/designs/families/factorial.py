@@ -33,7 +33,7 @@ def factorial(study: Study, levels: int | None = None) -> Design:
 
 
 def grid_size(space: Space, levels: int = DEFAULT_LEVELS) -> int:
-    """The points of `space.grid` before constraints, counted without building them."""
+    """Count the points of `space.grid` before constraints, without building them."""
     counts = np.array([len(factor.domain.grid(levels)) for factor in space.factors], dtype=object)
     try:
         parents = Space(tuple(space.factors[column] for column in space.parents)).grid()

@@ -92,7 +92,7 @@ def smallest_fraction(factors: int, resolution: int) -> Fraction:
 
 
 def best_fraction(factors: int, base: int) -> Fraction:
-    """The catalogue's fraction in 2^base runs, or else the one of highest resolution found."""
+    """Look up the fraction in 2^base runs, or else search for the highest resolution."""
     if factors == base:
         return Fraction(base)
     if generators := catalogued_generators(1 << base, factors - base):

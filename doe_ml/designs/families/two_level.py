@@ -17,7 +17,7 @@ def has_centre(factor: Factor) -> bool:
 
 
 def table_columns(study: Study) -> list[int]:
-    """The factors that vary, for a family that takes only numbers and two-level categories."""
+    """List the factors that vary, refusing all but numbers and two-level categories."""
     space = study.space.choices
     for factor in space.factors:
         if factor.when:

@@ -52,7 +52,7 @@ class Examined:
 
     @cached_property
     def correlations(self) -> Floats:
-        """Among the columns of `gram`; 0 for a constant column."""
+        """Correlate the columns of `gram`; a constant one gets 0."""
         centred = self.gram - np.outer(self.gram[0], self.gram[0]) / len(self.coded)
         spread = np.diag(centred)
         scale = np.sqrt(np.where(spread > 1e-10 * len(self.coded), spread, np.inf))
@@ -91,7 +91,7 @@ def parameters(coding: Coding, terms: Iterable[Term]) -> int:
 
 
 def information(coding: Coding, terms: Sequence[Term], coded: Floats) -> Floats:
-    """X'X, summed in chunks so that a million points need little memory."""
+    """Compute X'X, in chunks so that a million points need little memory."""
     size = parameters(coding, terms)
     total, step = np.zeros((size, size)), max(CHUNK_CELLS // size, 1)
     for first in range(0, len(coded), step):
@@ -101,7 +101,7 @@ def information(coding: Coding, terms: Sequence[Term], coded: Floats) -> Floats:
 
 
 def inestimable(coding: Coding, terms: Sequence[Term], gram: Floats) -> list[Term]:
-    """The terms that take part in a linear dependence among the columns behind `gram`."""
+    """Find the terms that take part in a linear dependence among the columns of `gram`."""
     scale = np.sqrt(np.diag(gram))
     scale[scale == 0] = 1
     values, vectors = np.linalg.eigh(gram / np.outer(scale, scale))

@@ -66,7 +66,7 @@ class Sensitivity:
         return effect if np.isfinite(effect) else None
 
     def floor(self) -> float | None:
-        """What endless re-splits of one data set would detect."""
+        """Give the smallest effect that endless re-splits of one data set would detect."""
         return self.smallest(int(LARGE_DF)) if self.overlap else None
 
     def replicates_for(self, effect: float) -> int | None:

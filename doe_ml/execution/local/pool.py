@@ -47,7 +47,7 @@ class _MemoryUse:
 
 
 class Pool:
-    """One worker for each of `environments`. They start when first needed, and stay warm."""
+    """Runs trials on one worker for each environment, started when needed and then kept."""
 
     def __init__(self, work: Work, environments: Sequence[Mapping[str, str]]) -> None:
         self._setup = (work.recipe, work.metric)

@@ -50,7 +50,7 @@ class WorkerProcess:
         os.set_blocking(self.output.fileno(), False)
 
     def read_output(self) -> bytes:
-        """All that is waiting: one read empties a pipe."""
+        """Read all the output that is waiting."""
         return self.output.read(2**16) or b""
 
     def end(self) -> tuple[int, bytes]:

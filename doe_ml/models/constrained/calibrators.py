@@ -23,14 +23,14 @@ def evenly(low: float, high: float, count: int, inputs: int) -> NDArray[np.float
 
 
 def calibrate(knots: Array, heights: Array, x: Array) -> Array:
-    """From (inputs, rows) to the same. As a sum of ramps, it is monotone in floating point too."""
+    """Apply the curves to (inputs, rows), as a sum of ramps: monotone despite rounding."""
     covered = (x - knots[:-1, :, None]) * (1 / jnp.diff(knots, axis=0))[..., None]
     ramps = jnp.where(covered < 0, 0, jnp.where(covered < 1, covered, 1))
     return heights[0, :, None] + (jnp.diff(heights, axis=0)[..., None] * ramps).sum(axis=0)
 
 
 def project_heights(heights: Array, monotone: Array) -> Array:
-    """Heights in [0, 1], which never fall for the inputs marked `monotone`."""
+    """Clip heights to [0, 1], and make them non-decreasing for the `monotone` inputs."""
     at_or_before = np.tri(len(heights), dtype=bool)[..., None]
     highest_so_far = jnp.where(at_or_before, heights, -jnp.inf).max(axis=1)
     lowest_to_come = jnp.where(at_or_before.swapaxes(0, 1), heights, jnp.inf).min(axis=1)

@@ -115,7 +115,7 @@ class Output:
         return Link(floor, self.kind == "softplus")
 
     def predictions(self, scores: Floats) -> Floats:
-        """In the target's units; for a classifier, the probability of 1."""
+        """Turn scores into the target's units, or a classifier's probability of 1."""
         with np.errstate(invalid="ignore"):  # a model that diverged scores NaN
             if self.classify:
                 return np.exp(-np.logaddexp(0, -scores))

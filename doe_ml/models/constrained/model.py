@@ -40,7 +40,7 @@ class Model:
         return np.stack([low - BOX_MARGIN * (high - low), high + BOX_MARGIN * (high - low)])
 
     def predict(self, features: Any) -> Floats:
-        """In the target's units; for a classifier, the probability of 1."""
+        """Predict in the target's units, or a classifier's probability of 1."""
         return self.output.predictions(self.scores(self.encode(features)))
 
     def encode(self, features: Any) -> Rows:
@@ -51,11 +51,11 @@ class Model:
         return _in_parts(partial(_score, network_for(self.settings), self.params, self.wiring), x)
 
     def embeddings(self, x: Rows) -> Floats:
-        """What the first layer of an `mlp` makes of encoded rows."""
+        """Apply the first layer of an `mlp` to encoded rows."""
         return _in_parts(partial(_embed, Perceptron(self.settings.embedding), self.params), x)
 
     def arrays(self) -> dict[str, Any]:
-        """For `np.savez(path, **model.arrays())`. Nothing in it needs pickle."""
+        """Give the model as arrays for `np.savez`, none of which needs pickle."""
         description = {
             "settings": self.settings.model_dump(include=set(Settings.model_fields)),
             "inputs": [asdict(one) for one in self.inputs],
@@ -67,7 +67,7 @@ class Model:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Model":
-        """From `np.load(path)`."""
+        """Rebuild a model from `np.load(path)`."""
         description, extent = json.loads(str(arrays["description"])), arrays["extent"]
         settings = Settings(**description["settings"])
         inputs = tuple(Input(**one) for one in description["inputs"])

@@ -58,7 +58,7 @@ class Explanation:
 
     @property
     def pruned_share(self) -> float:
-        """Of the inputs of all layers."""
+        """Give the share of all layers' inputs that is pruned."""
         kept = [flag for layer in self.layers for flag in layer.kept]
         return float(1 - np.mean(kept)) if kept else 0.0
 

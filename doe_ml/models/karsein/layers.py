@@ -46,7 +46,7 @@ def apply_layer(layer: Layer, x: Array, degree: int) -> Array:
 
 
 def sparsity(layers: Sequence[Layer]) -> Array:
-    """Summed over layers: the L1 norm of the scales, plus the entropy of their shares of it."""
+    """Sum over layers the L1 norm of the scales and the entropy of their shares."""
     longest = max(layer.scale.size for layer in layers)
     # As one array, all layers compile as quickly as one. The zeros add nothing.
     scales = [jnp.pad(layer.scale.ravel(), (0, longest - layer.scale.size)) for layer in layers]

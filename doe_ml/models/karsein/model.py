@@ -45,7 +45,7 @@ class Model:
         return count_parameters(self.weights._replace(table=None))
 
     def predict(self, table: pd.DataFrame | Fields) -> NDArray[np.float64]:
-        """The probability that each row is positive."""
+        """Predict the probability that each row is positive."""
         return np.exp(-log_losses(True, self.logits(table)))
 
     def logits(self, table: pd.DataFrame | Fields) -> NDArray[np.float32]:
@@ -82,7 +82,7 @@ class Model:
         return replace(self, weights=weights, encoding=encoding)
 
     def to_arrays(self) -> dict[str, Any]:
-        """For `numpy.savez`. Nothing needs pickling."""
+        """Give the model as arrays for `np.savez`, none of which needs pickle."""
         about = {"settings": self.settings.model_dump(), "encoding": asdict(self.encoding)}
         leaves = jax.tree.leaves_with_path(self.weights)
         arrays = {_array_name(path): np.asarray(leaf) for path, leaf in leaves}

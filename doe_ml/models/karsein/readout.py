@@ -31,7 +31,7 @@ def curves(layer: Layer, degree: int) -> NDArray[Any]:
 
 
 def fit_cubics(x: NDArray[Any], values: NDArray[Any]) -> Cubics:
-    """Least squares along the last axis of (inputs, coordinates, rows)."""
+    """Fit cubics by least squares along the last axis of (inputs, coordinates, rows)."""
     coefficients, rmse = zip(*map(_fit_input, x, values), strict=True)
     return Cubics(np.array(coefficients), np.array(rmse))
 

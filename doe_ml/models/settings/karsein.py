@@ -71,7 +71,7 @@ class Settings(BaseModel):
 
 
 def read_settings(given: dict[str, Any]) -> Settings:
-    """Raises `DoeError` for the first setting that is unknown or out of bounds."""
+    """Validate the settings. Raises `DoeError` for the first that is unknown or unfit."""
     try:
         return Settings.model_validate({name: _plain(value) for name, value in given.items()})
     except ValidationError as error:

@@ -75,7 +75,7 @@ class Learner(_Settings):
         return self.model_copy(update=changes).essentials()
 
     def essentials(self) -> "Learner":
-        """With the settings that the method ignores at their defaults, so that equals are equal."""
+        """Reset the settings that the method ignores, so that like learners compare equal."""
         return Learner(**self.model_dump(include={"method", *SETTINGS_OF[self.method]}))
 
 

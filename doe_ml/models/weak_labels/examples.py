@@ -26,7 +26,7 @@ class Examples:
     classes: int
 
     def checked(self) -> "Examples":
-        """As arrays. JAX would take a label that is out of range, or a short list, in silence."""
+        """Convert to arrays, refusing the bad labels and lengths that JAX would accept."""
         labelled, labels = as_rows(self.labelled), np.asarray(self.labels)
         if not len(labelled) or labels.shape != (len(labelled),):
             raise TableError(

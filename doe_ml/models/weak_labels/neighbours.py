@@ -17,7 +17,7 @@ def typical_spacing(rows: Rows, neighbour: int = 10) -> float:
 
 
 def neighbour_differences(rows: Rows, neighbours: int = 5) -> Rows:
-    """Rows minus each of their nearest neighbours, one difference a row."""
+    """Subtract from each row its nearest neighbours, one difference a row."""
     search = NearestNeighbors(n_neighbors=min(neighbours + 1, len(rows))).fit(rows)
     nearest = search.kneighbors(_some(rows), return_distance=False)[:, 1:]
     return np.asarray(_some(rows)[:, None] - rows[nearest]).reshape(-1, rows.shape[1])

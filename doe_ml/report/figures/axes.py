@@ -103,7 +103,7 @@ def response_axis(axes: Axes, name: str) -> None:
 
 
 def rows_axis(axes: Axes, names: Sequence[str], measure: str, most: int = 24) -> None:
-    """A named row for each item, the first on top."""
+    """Give each item a named row, the first on top."""
     axes.set_yticks(range(len(names)), labels(names, most))
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0, pad=7)
@@ -140,7 +140,7 @@ def legend(
 
 
 def thinned(x: Floats, y: Floats, most: int = MOST_DOTS) -> Ints:
-    """Which points to draw: one from each cell of a grid, so the outliers always stay."""
+    """Choose one point to draw from each cell of a grid, so that outliers stay."""
     kept = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     points, cells = np.column_stack([x, y])[kept], 128.0
     if len(kept) > most:

@@ -27,7 +27,7 @@ def text(content: str, style: str = "") -> Text:
 
 
 def bullets(items: Iterable[str]) -> Text:
-    """Sentences that wrap under themselves. Names and numbers are never split at a hyphen."""
+    """Wrap sentences as a bulleted list, never breaking at a hyphen."""
     wrapper = TextWrapper(
         console().width, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
     )
@@ -35,7 +35,7 @@ def bullets(items: Iterable[str]) -> Text:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1) -> Table:
-    """The first `words` columns hold text, and the rest hold figures. Nothing is cut off."""
+    """Lay out `words` columns of text and then columns of figures, cutting nothing off."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for index, header in enumerate(headers):
         grid.add_column(text(header), justify="left" if index < words else "right", overflow="fold")

@@ -44,7 +44,7 @@ def percent(share: float | None) -> str:
 
 
 def joined(items: list[str], most: int = 12, room: int = 240) -> str:
-    """`a, b and c`; or `a, b, c and 9 more`, past `most` items or `room` characters."""
+    """Join items with `and`, ending in a count past `most` items or `room` characters."""
     lengths = accumulate(map(len, items))
     most = max(min(most, sum(length <= room for length in lengths)), 3)
     return listing(items, limit=most + 1)

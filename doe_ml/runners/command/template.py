@@ -76,7 +76,7 @@ def split_line(line: str) -> list[str]:
 
 
 def parse_argument(word: str) -> Argument:
-    """Braces that hold no name are text, as in JSON. In a word with `{{`, doubled ones are too."""
+    """Split a word at its placeholders. Braces with no name, or doubled, are text."""
     pattern = rf"\{{\{{|\}}\}}|{_PLACEHOLDER}" if "{{" in word else _PLACEHOLDER
     parts: list[str | Placeholder] = []
     end = 0
@@ -91,7 +91,7 @@ def parse_argument(word: str) -> Argument:
 
 
 def fill_line(arguments: Sequence[Argument], values: Settings) -> list[str]:
-    """The words of one trial. An absent factor takes its option with it."""
+    """Fill in one trial's words. An absent factor takes its option with it."""
     filled = [argument.fill(values) for argument in arguments]
     for index in list(_orphaned_options(arguments, filled)):
         filled[index] = None
@@ -99,7 +99,7 @@ def fill_line(arguments: Sequence[Argument], values: Settings) -> list[str]:
 
 
 def as_word(level: Level) -> str:
-    """Text as it is, and everything else as JSON with all its digits."""
+    """Spell text as it is, and any other level as JSON with all its digits."""
     if isinstance(level, str):
         return level
     if isinstance(level, float) and level < 0:

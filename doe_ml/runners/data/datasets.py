@@ -126,7 +126,7 @@ def only_labels_rows(column: "pd.Series[Any]") -> bool:
 
 
 def clean_column(column: "pd.Series[Any]", categorical: bool) -> "pd.Series[Any]":
-    """Floats or text, with every way of writing a gap made a missing value."""
+    """Read a column as floats or text, with every spelling of a gap made missing."""
     import pandas as pd
 
     from doe_ml.tables.infer.names import spell_rows

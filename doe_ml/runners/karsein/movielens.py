@@ -49,7 +49,7 @@ def movielens_files(path: Path) -> tuple[Path, ...]:
 
 
 def read_movielens(path: Path) -> "pd.DataFrame":
-    """One row for each rating, with COLUMNS. Raises `TableError`."""
+    """Read one row of COLUMNS for each rating. Raises `TableError`."""
     try:
         ratings, users, movies = (_parse(name, data) for name, data in _contents(path).items())
     except (OSError, zipfile.BadZipFile, zlib.error) as error:

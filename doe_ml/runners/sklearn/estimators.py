@@ -74,7 +74,7 @@ def first_levels(setup: Setup) -> Settings:
 def check_parameters(
     names: Sequence[str], steps: Mapping[str, Part], models: Mapping[str, Part], setup: Setup
 ) -> None:
-    """Each setting must reach a parameter in some trial that has it, and never two at once."""
+    """Check that each setting reaches a parameter in some trial, and never two at once."""
     for name in names:
         needs = setup.when.get(name, {})
         chosen = [spell(level) for level in needs.get("model", ())] or models

@@ -57,7 +57,7 @@ class Trainer:
             self._splits(name, 0)
 
     def run(self, job: Job) -> dict[str, float]:
-        """With folds, each metric is its mean over them."""
+        """Fit and score one trial. With folds, each metric is its mean over them."""
         name = spell(job.settings.get("dataset", next(iter(self._data))))
         for note in self._data[name].notes:
             print(note)

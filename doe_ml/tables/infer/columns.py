@@ -67,7 +67,7 @@ class Column:
         return 2 * len(self.levels) <= int(self.counts.sum())
 
     def spread(self, by_level: Floats) -> Floats:
-        """A value for each level as a value for each row; NaN at a blank."""
+        """Turn a value for each level into a value for each row, with NaN at a blank."""
         return np.append(by_level, np.nan)[self.codes]
 
     def take(self, rows: Mask) -> "Column":
@@ -149,7 +149,7 @@ def typed_level(cell: Any) -> Level:
 
 
 def combinations_of(columns: Sequence[Column], rows: int) -> tuple[Ints, int]:
-    """For each row, a number for its combination of levels; and how many there are."""
+    """Number each row's combination of levels, and count the combinations."""
     key, span = np.zeros(rows, dtype=np.intp), 1
     for column in columns:
         width = len(column.levels) + 1

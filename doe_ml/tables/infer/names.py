@@ -51,7 +51,7 @@ def plain(name: str) -> str:
 
 
 def matches(wanted: str, names: Iterable[str]) -> list[str]:
-    """The names that `wanted` may mean: the best kind of match that there is."""
+    """Find the names that `wanted` may mean, by the closest kind of match."""
     names = list(names)
     key = plain(wanted)
     bare = re.sub(r"^params?[_.]", "", key)
