@@ -41,7 +41,7 @@ class JaxRunner(ModelRunner):
     @cached_property
     def _trainer(self) -> Runner:
         _ = self.files
-        _start_jax()
+        start_jax()
         return self._new_trainer()
 
     @abstractmethod
@@ -49,7 +49,7 @@ class JaxRunner(ModelRunner):
         """Raises `RunnerError` for one that is missing."""
 
 
-def _start_jax() -> None:
+def start_jax() -> None:
     """Call this before the first computation. What the user has set in the environment stays."""
     if threads := os.environ.get("OMP_NUM_THREADS"):
         os.environ.setdefault("PJRT_NPROC", threads)  # or each worker takes every core

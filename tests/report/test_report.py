@@ -153,7 +153,7 @@ def test_a_lead_within_noise_is_no_claim():
 
 def test_a_note_keeps_its_words_but_not_forty_settings():
     point = ", ".join(f"f{n}=0.5" for n in range(40))
-    assert sentences.brief(Note("tie", f"Such as {point}. Choose by cost, or not.")) == (
+    assert sentences.abridge(Note("tie", f"Such as {point}. Choose by cost, or not.")) == (
         "Such as f0=0.5, f1=0.5, f2=0.5, ..., f39=0.5. Choose by cost, or not."
     )
 
