@@ -31,7 +31,7 @@ class AliasMatrix:
 
 @dataclass(frozen=True)
 class Aliases:
-    """What a design confounds. From `regular` on, only two-level designs have figures."""
+    """From `regular` on, the figures are for two-level designs, and None for others."""
 
     sentences: list[str]
     chains: list[list[str]] | None  # terms up to order two with the same column; None if unexamined
