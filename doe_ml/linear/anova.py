@@ -7,7 +7,7 @@ import numpy as np
 
 from doe_ml.errors import DoeError
 from doe_ml.linear.distributions import f_tail, finite
-from doe_ml.linear.error_terms import Error, LackOfFit, lack_of_fit, textbook_noise
+from doe_ml.linear.error_terms import ErrorTerm, LackOfFit, lack_of_fit, textbook_noise
 from doe_ml.linear.fit import Fit
 from doe_ml.study.domains import Floats
 from doe_ml.study.terms import Term, powers, term_label
@@ -44,7 +44,7 @@ class Anova:
 
 
 def anova(
-    fit: Fit, ss_type: int = 2, stricter: Callable[[Term], list[Error | None]] = lambda term: []
+    fit: Fit, ss_type: int = 2, stricter: Callable[[Term], list[ErrorTerm | None]] = lambda term: []
 ) -> Anova:
     """`stricter` gives further errors for a term. The one with the largest p is used."""
     noise = textbook_noise(fit)

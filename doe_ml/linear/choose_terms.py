@@ -14,8 +14,8 @@ from doe_ml.linear.error_terms import (
     lack_of_fit,
 )
 from doe_ml.linear.fit import MAX_COLUMNS, Fit, LinearModel
-from doe_ml.linear.misfit import spare_df
 from doe_ml.linear.model import Modelled, is_crossed
+from doe_ml.linear.point_residuals import spare_df
 from doe_ml.linear.stepwise import select_terms
 from doe_ml.study.domains import Ordered
 from doe_ml.study.space import distinct_rows

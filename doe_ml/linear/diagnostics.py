@@ -42,8 +42,8 @@ def diagnose(fit: Fit) -> Diagnostics:
     r2 = 1 - fit.rss / total
     if fit.df == 0:
         return Diagnostics(r2)
-    slack = 1 - fit.residuals.leverage[cells.cell]
-    press = float(np.sum((fit.row_residuals / slack) ** 2)) if slack.min() > 1e-8 else None
+    row_df = 1 - fit.residuals.leverage[cells.cell]
+    press = float(np.sum((fit.row_residuals / row_df) ** 2)) if row_df.min() > 1e-8 else None
     rows = _outlying_rows(fit)
     worst = rows[:MOST_OUTLIERS]
     settings = cells.space.decode(cells.points[cells.point[cells.cell[worst]]])
@@ -64,9 +64,9 @@ def diagnose(fit: Fit) -> Diagnostics:
 
 def standardized_residuals(fit: Fit) -> Floats:
     """For each row; 0 where the row is fitted exactly."""
-    slack = 1 - fit.residuals.leverage[fit.cells.cell]
-    scale = np.sqrt(np.maximum(slack, 1e-8) * fit.rss / fit.df)
-    return np.where(slack > 1e-8, fit.row_residuals / scale, 0.0)
+    row_df = 1 - fit.residuals.leverage[fit.cells.cell]
+    scale = np.sqrt(np.maximum(row_df, 1e-8) * fit.rss / fit.df)
+    return np.where(row_df > 1e-8, fit.row_residuals / scale, 0.0)
 
 
 def unequal_variance_p(fit: Fit) -> float | None:

@@ -16,7 +16,7 @@ UNALIKE_P = 0.01
 
 
 @dataclass(frozen=True)
-class Error:
+class ErrorTerm:
     """One estimate of the noise in the model's coordinates."""
 
     variance: float
@@ -73,7 +73,7 @@ class Noise:
     """The textbook's error first, then any guards. A claim must hold against each of them."""
 
     kind: Literal["residual", "paired", "resplit", "lack_of_fit", "lenth", "zero", "unknown"]
-    errors: tuple[Error, ...] = ()
+    errors: tuple[ErrorTerm, ...] = ()
 
     def p(self, fit: Fit, directions: Floats) -> float:
         """NaN where there is nothing to test, or nothing to test it against."""
@@ -85,7 +85,7 @@ class Noise:
         """Combinations of a fit's coefficients. Those that are not estimable are NaN."""
         value = np.where(fit.estimable(rows), rows @ fit.coefficients, np.nan)
         se, df, widest = np.full((3, len(rows)), np.nan)
-        directions = fit.readers() @ rows.T
+        directions = fit.estimators() @ rows.T
         for error in self.errors:
             its_se = np.sqrt(np.maximum(error.variances(directions), 0))
             its_se[its_se**2 < 1e-12 * error.variance / fit.cells.rows] = 0
@@ -129,12 +129,12 @@ def textbook_noise(fit: Fit) -> Noise:
     if cells.repeats_are_identical:
         # Repeats add no evidence, so only the distinct points count.
         df = fit.df - cells.pure_error.df
-        return Noise("lack_of_fit", (Error(fit.rss / df, df),)) if df > 0 else Noise("zero")
+        return Noise("lack_of_fit", (ErrorTerm(fit.rss / df, df),)) if df > 0 else Noise("zero")
     if fit.df == 0:
         return lenth_noise(fit)
     if cells.overlap and cells.pure_error.df:
-        return Noise("resplit", (own_error(fit, cells.overlap),))
-    return Noise("residual", (Error(fit.rss / fit.df, fit.df),))
+        return Noise("resplit", (interaction_error(fit, cells.overlap),))
+    return Noise("residual", (ErrorTerm(fit.rss / fit.df, fit.df),))
 
 
 def lenth_noise(fit: Fit) -> Noise:
@@ -149,20 +149,20 @@ def lenth_noise(fit: Fit) -> Noise:
     error = pseudo_error(effects) if len(effects) >= 3 else 0.0
     if error**2 <= fit.cells.rounding:
         return Noise("unknown")
-    return Noise("lenth", (Error(error**2, len(effects) / 3),))
+    return Noise("lenth", (ErrorTerm(error**2, len(effects) / 3),))
 
 
-def unequal_variance_guard(fit: Fit) -> Error:
+def sandwich_error(fit: Fit) -> ErrorTerm:
     """The sandwich (HC2) error: each direction is judged by the residuals of the rows it uses."""
     cells, variance = fit.cells, fit.rss / fit.df
-    slack = 1 - fit.residuals.leverage[cells.cell]
+    row_df = 1 - fit.residuals.leverage[cells.cell]
     # A row that is fitted exactly says nothing of its own noise, so it gets the pooled value.
-    squares = np.where(slack > 1e-6, fit.row_residuals**2 / np.maximum(slack, 1e-6) / variance, 1)
-    shape = sandwich(fit, np.bincount(cells.cell, squares).astype(float))
-    return Error(variance, max(fit.df * evenness(squares), 1.0), shape, uneven=True)
+    squares = np.where(row_df > 1e-6, fit.row_residuals**2 / np.maximum(row_df, 1e-6) / variance, 1)
+    shape = _sandwich(fit, np.bincount(cells.cell, squares).astype(float))
+    return ErrorTerm(variance, max(fit.df * evenness(squares), 1.0), shape, uneven=True)
 
 
-def sandwich(fit: Fit, squares: Floats) -> Floats:
+def _sandwich(fit: Fit, squares: Floats) -> Floats:
     """The covariance of the coordinates, were each cell's total as noisy as `squares` says."""
     gram = np.zeros((fit.model.width, fit.model.width))
     for part, matrix in fit.model.chunks():
@@ -176,27 +176,27 @@ def evenness(squares: Floats) -> float:
     return min(3 * float(squares.mean() ** 2 / np.mean(squares**2)), 1.0)
 
 
-def own_error(fit: Fit, overlap: float = 0.0) -> Error:
+def interaction_error(fit: Fit, overlap: float = 0.0) -> ErrorTerm:
     """Each term's own interaction with the replicates, inflated after Nadeau and Bengio (2003)."""
     cells, variance = fit.cells, fit.rss / fit.df
     departures, df = cells.departures
     if df == 0:  # repeats that are not paired
-        return Error(variance * (1 + overlap * cells.rows / len(cells.points)), fit.df)
+        return ErrorTerm(variance * (1 + overlap * cells.rows / len(cells.points)), fit.df)
     totals = np.zeros((cells.replicates, fit.model.width))
     for part, matrix in fit.model.chunks():
         np.add.at(totals, cells.replicate[part], matrix * (cells.counts * departures)[part, None])
     scores, splits = totals @ fit.model.to_coordinates, cells.replicates
     shape = scores.T @ scores * splits / (splits - 1) / variance
-    return Error(variance * (1 + splits * overlap), splits - 1, shape, own=True)
+    return ErrorTerm(variance * (1 + splits * overlap), splits - 1, shape, own=True)
 
 
-def seeds_treat_terms_unalike(fit: Fit, own: Error) -> bool:
+def seed_interactions_differ(fit: Fit, own: ErrorTerm) -> bool:
     """Bartlett's test that every term meets the same noise from seed to seed.
 
     It fails where a switch changes nothing: its trials are then copies, not further evidence.
     """
     cells = fit.cells
-    independent = sandwich(fit, (cells.counts * cells.departures[0]) ** 2)
+    independent = _sandwich(fit, (cells.counts * cells.departures[0]) ** 2)
     ratios, dfs = [], []
     for term in fit.terms:
         directions = fit.explained_by([term]) if term not in cells.blocks else np.empty((0, 0))

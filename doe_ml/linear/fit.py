@@ -21,7 +21,7 @@ from doe_ml.study.terms import Coding, Term, powers, term_label
 
 MAX_COLUMNS = 2000
 RANK_TOLERANCE = 1e-7  # as in R, on columns of unit length
-BLIND = 1e-4  # a combination with a larger blind part cannot be estimated
+NULL_TOLERANCE = 1e-4  # a combination with a larger blind part cannot be estimated
 _CHUNK_VALUES = 2_000_000  # so that memory does not grow with rows times columns
 
 
@@ -125,8 +125,8 @@ class Fit:
         self.df = self.cells.rows - self.rank
         self._lengths = model.lengths[self._columns]
         # Row i is the direction along which coefficient i is read.
-        self._readers: Floats = (self._row_space / self._lengths).T / sizes @ self.basis.T
-        self.coefficients: Floats = self._readers @ model.response
+        self._estimators: Floats = (self._row_space / self._lengths).T / sizes @ self.basis.T
+        self.coefficients: Floats = self._estimators @ model.response
         self.unexplained: Floats = self.remainder(model.response)
         rss = model.beyond_ss + float(self.unexplained @ self.unexplained)
         self.rss = rss if rss > self.cells.rounding else 0.0
@@ -145,7 +145,9 @@ class Fit:
             left_out = {*terms, *ignoring}
             return self.model.fit(t for t in self.terms if t not in left_out).added_by(terms)
         ignored = self.positions(ignoring)
-        return np.linalg.qr(self._readers[ignored + self.positions(terms)].T).Q[:, len(ignored) :]
+        return np.linalg.qr(self._estimators[ignored + self.positions(terms)].T).Q[
+            :, len(ignored) :
+        ]
 
     def added_by(self, terms: Iterable[Term]) -> Floats:
         """The directions that further terms of the model would add."""
@@ -155,9 +157,9 @@ class Fit:
         """Where the terms stand among the coefficients."""
         return [self._position[column] for column in self.model.columns(terms)]
 
-    def readers(self, positions: Sequence[int] | slice = slice(None)) -> Floats:
+    def estimators(self, positions: Sequence[int] | slice = slice(None)) -> Floats:
         """For each coefficient, its direction. Shape (coordinates, coefficients)."""
-        return self._readers[positions].T
+        return self._estimators[positions].T
 
     def matrix(self, coded: Floats) -> Floats:
         return self.model.matrix(self.terms, coded)
@@ -170,9 +172,9 @@ class Fit:
         """Which combinations of the coefficients the data pin down."""
         if self.full_rank:
             return np.ones(len(rows), dtype=bool)
-        return np.asarray(np.linalg.norm(self.blind_part(rows, positions), axis=1) < BLIND)
+        return np.asarray(np.linalg.norm(self.null_part(rows, positions), axis=1) < NULL_TOLERANCE)
 
-    def blind_part(self, rows: Floats, positions: Sequence[int] | slice = slice(None)) -> Floats:
+    def null_part(self, rows: Floats, positions: Sequence[int] | slice = slice(None)) -> Floats:
         """The part of each combination that the data say nothing of, in units of one trial."""
         scaled = np.zeros((len(rows), len(self._columns)))
         scaled[:, positions] = rows / self._lengths[positions] * self._lengths[0]

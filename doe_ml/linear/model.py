@@ -10,15 +10,15 @@ from doe_ml.linear.cells import Cells
 from doe_ml.linear.distributions import f_tail
 from doe_ml.linear.error_terms import (
     ENOUGH_DF,
-    Error,
+    ErrorTerm,
     Noise,
+    interaction_error,
     lenth_noise,
-    own_error,
-    seeds_treat_terms_unalike,
+    seed_interactions_differ,
     textbook_noise,
 )
 from doe_ml.linear.fit import Fit
-from doe_ml.linear.misfit import Misfit, spare_df
+from doe_ml.linear.point_residuals import PointResiduals, spare_df
 from doe_ml.study.space import Space
 from doe_ml.study.terms import Term
 
@@ -50,14 +50,14 @@ class Modelled:
         return usual if usual.rss / usual.df < DOMINANT_RATIO * fit.rss / fit.df else fit
 
     @cached_property
-    def own_error(self) -> Error | None:
+    def own_error(self) -> ErrorTerm | None:
         """Each term's own interaction with the seeds, where these are paired and noisy."""
         cells = self.fit.cells
         paired = cells.blocks and 2 * cells.departures[1] >= max(
             len(cells.points), cells.pure_error.df
         )
         usable = paired and cells.pure_error.ss > 0 and self.fit.rss > 0 and not cells.overlap
-        return own_error(self.fit) if usable and not self.given else None
+        return interaction_error(self.fit) if usable and not self.given else None
 
     @cached_property
     def saturated(self) -> bool:
@@ -67,14 +67,14 @@ class Modelled:
         model = self.fit.model
         unused = model.columns(term for term in model.terms if term not in self.fit.terms)
         # In a regular fraction each such effect lands on one term alone, which selection knows.
-        reached = np.abs(self.fit.readers().T[1:] @ model.design[:, unused]) > 1e-7
+        reached = np.abs(self.fit.estimators().T[1:] @ model.design[:, unused]) > 1e-7
         return bool((reached.sum(axis=0) > 1).any())
 
     @cached_property
     def noise(self) -> Noise:
         fit = self.fit
         noise = textbook_noise(fit)
-        if self.own_error and seeds_treat_terms_unalike(fit, self.own_error):
+        if self.own_error and seed_interactions_differ(fit, self.own_error):
             noise = Noise("paired", (self.own_error,))
         if self.saturated or (self.selected and noise.kind == "residual" and fit.df < ENOUGH_DF):
             pooled = lenth_noise(fit)
@@ -85,21 +85,21 @@ class Modelled:
         return noise
 
     @cached_property
-    def misfit(self) -> Misfit | None:
+    def misfit(self) -> PointResiduals | None:
         """None where what the model misses cannot pass for an effect, or cannot be measured."""
         replicated = self.fit.cells.pure_error.df > 0
         if self.given or not self.noise.errors or self.noise.kind == "lenth":
             return None
         if self.crossed and (replicated or not self.fit.cells.space.parents):
             return None
-        return Misfit(self.fit)
+        return PointResiduals(self.fit)
 
-    def missed(self, term: Term) -> Error | None:
+    def missed(self, term: Term) -> ErrorTerm | None:
         """The misfit in the branch that a term lives in."""
         branch = ~np.isnan(self.fit.cells.points[:, term].sum(axis=1))
         return self.misfit.error(branch) if self.misfit else None
 
-    def stricter(self, term: Term) -> list[Error | None]:
+    def stricter(self, term: Term) -> list[ErrorTerm | None]:
         """The errors besides the residual that a row of the ANOVA table must answer to."""
         replaced = self.noise.kind in ("paired", "lenth") and term not in self.fit.cells.blocks
         return [self.missed(term), self.noise.errors[0] if replaced else None]
@@ -109,7 +109,7 @@ class Modelled:
         return Noise(noise.kind, (*noise.errors, missed)) if missed and noise.errors else noise
 
 
-def _knows_better(lenth: Error, fit: Fit, saturated: bool) -> bool:
+def _knows_better(lenth: ErrorTerm, fit: Fit, saturated: bool) -> bool:
     """Lenth's error replaces a residual on fewer df, or one that even the small effects exceed."""
     if fit.rss == 0 or not saturated:
         return fit.rss == 0 or lenth.df > fit.df

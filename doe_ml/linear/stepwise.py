@@ -14,7 +14,7 @@ from scipy import special
 from doe_ml.linear.distributions import ALPHA
 from doe_ml.linear.error_terms import ENOUGH_DF
 from doe_ml.linear.fit import Fit, LinearModel
-from doe_ml.linear.misfit import spare_df
+from doe_ml.linear.point_residuals import spare_df
 from doe_ml.study.domains import Floats
 from doe_ml.study.terms import Term
 
@@ -138,7 +138,7 @@ def _established(own_p: dict[Term, float], model: LinearModel) -> set[int]:
 
 def _p_to_leave(fit: Fit) -> Floats:
     if fit.full_rank and fit.rank == 1 + len(fit.terms):
-        gains = (fit.coefficients**2 / np.sum(fit.readers() ** 2, axis=0))[1:]
+        gains = (fit.coefficients**2 / np.sum(fit.estimators() ** 2, axis=0))[1:]
         widths = np.ones(len(gains))
     else:
         directions = [fit.explained_by([term]) for term in fit.terms]

@@ -12,7 +12,7 @@ from doe_ml.analysis.verdicts.largest_change import MOST_STOPS, descendants
 from doe_ml.linear.cells import Cells
 from doe_ml.linear.diagnostics import has_unequal_variances
 from doe_ml.linear.distributions import finite, holm, range_critical, range_tail, t_tail
-from doe_ml.linear.error_terms import Estimates, Noise, unequal_variance_guard
+from doe_ml.linear.error_terms import Estimates, Noise, sandwich_error
 from doe_ml.linear.fit import Fit
 from doe_ml.linear.model import Modelled
 from doe_ml.study.domains import Floats
@@ -73,9 +73,9 @@ def interval_noises(modelled: Modelled) -> list[Noise]:
     if fit.cells.repeats_are_identical and (modelled.crossed or modelled.given):
         noise = Noise("zero")
     elif noise.kind == "residual" and not modelled.given and has_unequal_variances(fit):
-        noise = Noise(noise.kind, (unequal_variance_guard(fit),))
+        noise = Noise(noise.kind, (sandwich_error(fit),))
     elif noise.kind == "residual" and modelled.selected:  # too few trials to tell, so allow for it
-        noise = Noise(noise.kind, (*noise.errors, unequal_variance_guard(fit)))
+        noise = Noise(noise.kind, (*noise.errors, sandwich_error(fit)))
     return [modelled.guarded(noise, column) for column in range(fit.cells.factors)]
 
 

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from doe_ml.linear.distributions import t_critical
-from doe_ml.linear.error_terms import Error
+from doe_ml.linear.error_terms import ErrorTerm
 from doe_ml.linear.fit import Fit
 from doe_ml.study.domains import Floats
 
@@ -25,7 +25,9 @@ class Shares:
     # For each column, A such that b'Ab is its total effect; b are the coefficients of its terms.
     forms: Mapping[int, Floats]
 
-    def of(self, errors: Mapping[int, Sequence[Error]]) -> tuple[float, float | None, float | None]:
+    def of(
+        self, errors: Mapping[int, Sequence[ErrorTerm]]
+    ) -> tuple[float, float | None, float | None]:
         """The share of some columns together, and its 95% limits, from each column's errors."""
         fit, total = self.fit, self._total
         parts = [(self._positions(c), self.forms[c]) for c in errors if c in self.forms]
@@ -35,12 +37,12 @@ class Shares:
         for positions, form in parts:
             pull[positions] += form @ fit.coefficients[positions]
         share = max(float(pull @ fit.coefficients), 0.0) / total
-        slope = fit.readers() @ (2 * (pull - share * self._pull) / total)
+        slope = fit.estimators() @ (2 * (pull - share * self._pull) / total)
         from_residual = 2 * (share * fit.rss / fit.cells.rows / total) ** 2 / max(fit.df, 1)
 
         lows, highs = [], []
         for error in {id(one): one for own in errors.values() for one in own}.values():
-            chance = sum(np.sum(form * error.covariance(fit.readers(at))) for at, form in parts)
+            chance = sum(np.sum(form * error.covariance(fit.estimators(at))) for at, form in parts)
             floor = max(float(chance), 0.0) / total
             variance = max(float(error.covariance(slope)), 0.0) + from_residual
             se = np.sqrt(variance / (4 * share) if share > 1e-12 else floor)

@@ -11,7 +11,7 @@ from doe_ml.linear.anova import without_redundant
 from doe_ml.linear.cells import Cells
 from doe_ml.linear.distributions import t_critical
 from doe_ml.linear.error_terms import Noise
-from doe_ml.linear.fit import BLIND, Fit
+from doe_ml.linear.fit import NULL_TOLERANCE, Fit
 from doe_ml.linear.model import Modelled
 from doe_ml.results.divergence import diverged
 from doe_ml.study.domains import Floats
@@ -70,8 +70,8 @@ def largest_change(fit: Fit, noise: Noise, column: int) -> Change:
     rows = fit.model.matrix(terms, flat)[:, 1:].reshape(*moved.shape[:2], -1)
     complete = True
     if not fit.full_rank:
-        blind = fit.blind_part(rows.reshape(len(flat), -1), positions).reshape(*legal.shape, -1)
-        known = _distances(blind @ blind.transpose(0, 2, 1)) < BLIND
+        blind = fit.null_part(rows.reshape(len(flat), -1), positions).reshape(*legal.shape, -1)
+        known = _distances(blind @ blind.transpose(0, 2, 1)) < NULL_TOLERANCE
         complete, wanted = bool(known[wanted].all()), wanted & known
     if not wanted.any():
         return Change(np.nan, np.nan, np.inf)
@@ -80,7 +80,7 @@ def largest_change(fit: Fit, noise: Noise, column: int) -> Change:
     sizes[sizes**2 <= fit.cells.rounding] = 0
     se, bound = (0.0, sizes.max()) if noise.kind == "zero" else (np.nan, np.nan)
     for error in noise.errors:
-        products = rows @ error.covariance(fit.readers(positions)) @ rows.transpose(0, 2, 1)
+        products = rows @ error.covariance(fit.estimators(positions)) @ rows.transpose(0, 2, 1)
         errors = _distances(products)[wanted]
         errors[errors**2 < 1e-12 * error.variance] = 0
         se = np.fmax(se, errors.max())

@@ -9,15 +9,15 @@ from doe_ml.designs.quality.power import OVERLAP_ALLOWANCE
 from doe_ml.linear.cells import Cells
 from doe_ml.linear.error_terms import (
     ENOUGH_DF,
-    Error,
+    ErrorTerm,
     Noise,
+    interaction_error,
     lenth_noise,
-    own_error,
+    sandwich_error,
     textbook_noise,
-    unequal_variance_guard,
 )
-from doe_ml.linear.misfit import MOST_POINTS, Misfit
 from doe_ml.linear.model import Modelled
+from doe_ml.linear.point_residuals import MOST_POINTS, PointResiduals
 from doe_ml.linear.stepwise import Test, established_columns, selected_p
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import distinct_rows
@@ -72,25 +72,27 @@ def _weighted_bonferroni(p: float, others: list[tuple[float, float]]) -> float:
     return float(np.fmin(p / (1 - sum(weight for _, weight in made)), least))
 
 
-def _guards(modelled: Modelled) -> tuple[Error, ...]:
+def _guards(modelled: Modelled) -> tuple[ErrorTerm, ...]:
     """Against noise that differs from one setting to another."""
     noise = modelled.noise
     if noise.kind == "paired":
         return (replace(noise.errors[0], uneven=True),)
     if noise.kind == "resplit":
-        return (replace(own_error(modelled.fit, _overlap(modelled.fit.cells)), uneven=True),)
+        return (
+            replace(interaction_error(modelled.fit, _overlap(modelled.fit.cells)), uneven=True),
+        )
     if noise.kind != "residual" or modelled.given:
         return ()
     # A term's own noise over the seeds counts where it is larger, though with the pooled df.
     own = modelled.own_error and replace(modelled.own_error, df=modelled.fit.df, own=False)
-    return tuple(filter(None, (unequal_variance_guard(modelled.fit), own)))
+    return tuple(filter(None, (sandwich_error(modelled.fit), own)))
 
 
 def _overlap(cells: Cells) -> float:
     return OVERLAP_ALLOWANCE * (cells.overlap or 0)
 
 
-def _test(modelled: Modelled, columns: set[int], guards: tuple[Error, ...]) -> Test:
+def _test(modelled: Modelled, columns: set[int], guards: tuple[ErrorTerm, ...]) -> Test:
     """The p-value of any directions of one factor, against every error that applies to it."""
     fit, misfit = modelled.fit, modelled.misfit
     branch = np.isfinite(fit.cells.points[:, list(columns)]).sum(axis=1) > 0
@@ -123,8 +125,12 @@ def _foldover_test(modelled: Modelled) -> Callable[[set[int]], float]:
     elif everything.df < ENOUGH_DF or noise.kind not in ("residual", "resplit"):
         return lambda columns: np.nan
     else:
-        own = own_error(everything, _overlap(model.cells)) if noise.kind == "resplit" else None
-        missed = Misfit(everything).error(np.ones(len(model.cells.points), dtype=bool))
+        own = (
+            interaction_error(everything, _overlap(model.cells))
+            if noise.kind == "resplit"
+            else None
+        )
+        missed = PointResiduals(everything).error(np.ones(len(model.cells.points), dtype=bool))
         noise = Noise(noise.kind, tuple(filter(None, (*noise.errors, own, missed))))
 
     def test(columns: set[int]) -> float:
@@ -158,5 +164,5 @@ def _matched_p(cells: Cells, columns: set[int]) -> float:
     ss, spread = splits * float(np.sum(gaps.mean(axis=1) ** 2)), gaps - gaps.mean(axis=1)[:, None]
     if np.sum(spread**2) <= cells.rounding:
         return float(ss <= cells.rounding or not cells.repeats_are_identical)
-    error = Error(1 + splits * _overlap(cells), splits - 1, own=True, uneven=True)
+    error = ErrorTerm(1 + splits * _overlap(cells), splits - 1, own=True, uneven=True)
     return error.test_against(ss, df, error.variance * spread.T @ spread / (splits - 1))[1]

@@ -19,7 +19,7 @@ from doe_ml.study.domains import Floats
 Transform: TypeAlias = Literal["none", "log", "logit", "rank"]
 
 CLEAR_GAIN = 10.0  # twice the Box-Cox log-likelihood that another scale must gain
-WILD_KURTOSIS = 6.0
+HEAVY_KURTOSIS = 6.0
 SMALL_DATA = 2000  # rows; larger data are refitted only on a sign of trouble
 
 
@@ -47,7 +47,7 @@ def choose_transform(fit: Fit, maximize: bool) -> Transform:
         return "rank"  # in natural units, all other results are lost in the rounding
     if fit.df < 4 or fit.rss == 0 or len(np.unique(response[:SMALL_DATA])) < 3:
         return "none"
-    if cells.rows > SMALL_DATA and not (has_unequal_variances(fit) or _is_wild(fit)):
+    if cells.rows > SMALL_DATA and not (has_unequal_variances(fit) or _is_heavy_tailed(fit)):
         return "none"
 
     def refit(transform: Transform) -> Fit:
@@ -66,7 +66,7 @@ def choose_transform(fit: Fit, maximize: bool) -> Transform:
             gain = fit.df * (np.log(fit.rss) - np.log(other.rss + 1e-300) - 2 * shrink)
             if gain > best_gain:
                 best, best_fit, best_gain = transform, other, gain + CLEAR_GAIN / 2
-    if best_fit.rss > 0 and _is_wild(best_fit):
+    if best_fit.rss > 0 and _is_heavy_tailed(best_fit):
         ranked = refit("rank")
         if ranked.rss / ranked.cells.total_ss < best_fit.rss / best_fit.cells.total_ss:
             return "rank"
@@ -86,5 +86,5 @@ def _off_the_ends(shares: Floats) -> Floats:
     return np.clip(shares, gap, 1 - gap)
 
 
-def _is_wild(fit: Fit) -> bool:
-    return bool(np.mean(standardized_residuals(fit) ** 4) > WILD_KURTOSIS)
+def _is_heavy_tailed(fit: Fit) -> bool:
+    return bool(np.mean(standardized_residuals(fit) ** 4) > HEAVY_KURTOSIS)

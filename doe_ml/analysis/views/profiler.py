@@ -14,8 +14,8 @@ import numpy as np
 from doe_ml.analysis.effects.effects import interval_noises
 from doe_ml.analysis.views.curves import grid
 from doe_ml.linear.distributions import t_critical
-from doe_ml.linear.error_terms import Error, Noise
-from doe_ml.linear.fit import BLIND, Fit
+from doe_ml.linear.error_terms import ErrorTerm, Noise
+from doe_ml.linear.fit import NULL_TOLERANCE, Fit
 from doe_ml.linear.model import Modelled
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import Space
@@ -58,8 +58,10 @@ class Profiler:
 
         # Errors that differ only in size share a root.
         shapes = {id(error.shape): error.shape for noise in self.noises for error in noise.errors}
-        covariances = [Error(1, 1, s).covariance(fit.readers(positions)) for s in shapes.values()]
-        blind = None if fit.full_rank else fit.blind_part(np.eye(len(positions)), positions)
+        covariances = [
+            ErrorTerm(1, 1, s).covariance(fit.estimators(positions)) for s in shapes.values()
+        ]
+        blind = None if fit.full_rank else fit.null_part(np.eye(len(positions)), positions)
         return {
             "centre": fit.cells.centre,
             "coefficients": fit.coefficients[positions].tolist(),
@@ -77,7 +79,7 @@ class Profiler:
                 for noise in self.noises
             ],
             "seeds": self.seeds_half_width,
-            "blind": [] if blind is None else _triangle(blind.T / BLIND),
+            "blind": [] if blind is None else _triangle(blind.T / NULL_TOLERANCE),
             "when": [self._conditions(column) for column in range(len(self.stops))],
             "rules": self._rules(),
             "start": self.start,
@@ -137,7 +139,7 @@ def _trimmed(modelled: Modelled) -> Modelled | None:
     mains, others = [t for t in terms if len(t) == 1], [t for t in terms if len(t) > 1]
     if (room := MOST_COLUMNS - len(model.columns(mains))) < 0:
         return None
-    t_squared = fit.coefficients**2 / np.maximum(np.sum(fit.readers() ** 2, axis=0), 1e-300)
+    t_squared = fit.coefficients**2 / np.maximum(np.sum(fit.estimators() ** 2, axis=0), 1e-300)
     others.sort(key=lambda term: -t_squared[fit.positions([term])].mean())
     widths = np.cumsum([len(model.columns([term])) for term in others])
     strongest = others[: np.searchsorted(widths, room, side="right")]

@@ -143,7 +143,7 @@ def describe(
     shape = replace(centred, height=centred.height + fit.cells.centre)
     stationary, lack = shape.stationary(1e-9), lack_of_fit(fit)
     path = np.array([(shape if maximize else -shape).highest_at(radius) for radius in radii])
-    leverage = np.sum((fit.matrix(points(path)) @ fit.readers().T) ** 2, axis=1)
+    leverage = np.sum((fit.matrix(points(path)) @ fit.estimators().T) ** 2, axis=1)
     return Surface(
         nature=shape.nature,
         stationary=natural(stationary) if shape.nature else {},

@@ -9,18 +9,18 @@ from functools import cached_property
 import numpy as np
 
 from doe_ml.linear.distributions import f_tail
-from doe_ml.linear.error_terms import Error, evenness
+from doe_ml.linear.error_terms import ErrorTerm, evenness
 from doe_ml.linear.fit import Fit
 from doe_ml.study.domains import Floats, Mask
 
 MOST_POINTS = 3000  # among more, no single point can carry a verdict
 POOLING_P = 0.25  # the usual rule: a misfit counts as mere noise only if it is this unremarkable
-EXACT = 1e-6  # a point with less slack than this is fitted exactly, whatever its response
+EXACT = 1e-6  # a point with less point_df than this is fitted exactly, whatever its response
 # Leaving out the most telling point raises a p-value about this much even in tidy data.
 ONE_POINT_ALLOWANCE = 3.0
 
 
-class Misfit:
+class PointResiduals:
     """A fit, seen one design point at a time, each scaled to the variance of one trial."""
 
     def __init__(self, fit: Fit) -> None:
@@ -28,50 +28,52 @@ class Misfit:
         self._scale = np.sqrt(np.bincount(cells.point, cells.counts))
         misses = cells.counts * (cells.means - fit.residuals.fitted)
         self.residuals: Floats = np.bincount(cells.point, misses) / self._scale
-        self._uneven: dict[tuple[bytes, Error], Error] = {}  # factors of a branch share theirs
+        self._uneven: dict[
+            tuple[bytes, ErrorTerm], ErrorTerm
+        ] = {}  # factors of a branch share theirs
 
     @cached_property
-    def slack(self) -> Floats:
+    def point_df(self) -> Floats:
         """Each point's part of the df that the misfit has."""
         cells = self.fit.cells
         if len(cells.points) == len(cells.coded):
             return 1 - cells.counts * self.fit.residuals.leverage
         return np.asarray(1 - np.sum((self._coordinates @ self.fit.basis) ** 2, axis=1))
 
-    def error(self, branch: Mask) -> Error | None:
+    def error(self, branch: Mask) -> ErrorTerm | None:
         """The misfit among some points. None where there is none beyond the noise of repeats."""
         cells, pure = self.fit.cells, self.fit.cells.pure_error
-        df, ss = float(self.slack[branch].sum()), float(np.sum(self.residuals[branch] ** 2))
+        df, ss = float(self.point_df[branch].sum()), float(np.sum(self.residuals[branch] ** 2))
         if df < 0.5 or ss <= cells.rounding:
             return None
         repeated = pure.ss > 0 and pure.df >= min(df, len(cells.points) / 2)
         if repeated and f_tail(ss / df / (pure.ss / pure.df), df, pure.df) > POOLING_P:
             return None
-        return Error(ss / df, df)
+        return ErrorTerm(ss / df, df)
 
-    def uneven_error(self, branch: Mask, error: Error) -> Error:
+    def uneven_error(self, branch: Mask, error: ErrorTerm) -> ErrorTerm:
         """The same, with each direction judged by the misfit at the points that it uses."""
         if (key := (branch.tobytes(), error)) in self._uneven:
             return self._uneven[key]
-        known = branch & (self.slack > EXACT)
+        known = branch & (self.point_df > EXACT)
         squares = np.ones(len(known))
-        squares[known] = self.residuals[known] ** 2 / self.slack[known] / error.variance
+        squares[known] = self.residuals[known] ** 2 / self.point_df[known] / error.variance
         shape = self._coordinates.T @ (self._coordinates * squares[:, None])
         df = max(error.df * evenness(squares[branch]), 1.0)
-        self._uneven[key] = Error(error.variance, df, shape, uneven=True)
+        self._uneven[key] = ErrorTerm(error.variance, df, shape, uneven=True)
         return self._uneven[key]
 
-    def p_without_one(self, directions: Floats, branch: Mask, error: Error) -> float:
+    def p_without_one(self, directions: Floats, branch: Mask, error: ErrorTerm) -> float:
         """The test when its most telling point is left out, so that one spike is no finding."""
         if error.df < 2:
             return 0.0
         # A point that the model cannot do without, such as a lone centre, has to stay.
-        branch = branch & (self.slack > EXACT)
+        branch = branch & (self.point_df > EXACT)
         along = (self._coordinates @ directions)[branch]
         effect = self.fit.model.response @ directions
-        residuals, slack = self.residuals[branch], self.slack[branch]
-        own, null_slack = residuals**2 / slack, slack + np.sum(along**2, axis=1)
-        ss = effect @ effect - (residuals + along @ effect) ** 2 / null_slack + own
+        residuals, point_df = self.residuals[branch], self.point_df[branch]
+        own, null_df = residuals**2 / point_df, point_df + np.sum(along**2, axis=1)
+        ss = effect @ effect - (residuals + along @ effect) ** 2 / null_df + own
         variance = np.maximum(error.variance * error.df - own, 1e-300) / (error.df - 1)
         with np.errstate(over="ignore"):
             f = float(np.min(ss / variance)) / len(effect)
@@ -94,5 +96,5 @@ def spare_df(fit: Fit) -> float:
     whole = fit.df - cells.pure_error.df
     nested = [column for column in range(cells.factors) if cells.space.factors[column].when]
     branches = [branch for c in nested if (branch := ~np.isnan(cells.points[:, c])).any()]
-    slack = Misfit(fit).slack if branches else np.empty(0)
-    return min([whole, *(float(slack[branch].sum()) + 1e-6 for branch in branches)])
+    point_df = PointResiduals(fit).point_df if branches else np.empty(0)
+    return min([whole, *(float(point_df[branch].sum()) + 1e-6 for branch in branches)])
