@@ -46,7 +46,7 @@ class Anova:
 def anova(
     fit: Fit, ss_type: int = 2, stricter: Callable[[Term], list[ErrorTerm | None]] = lambda term: []
 ) -> Anova:
-    """`stricter` gives further errors for a term. The one with the largest p is used."""
+    """Build the table. Each term gets the largest p of the residual and its `stricter` errors."""
     noise = textbook_noise(fit)
     directions = term_directions(fit, ss_type)
     testable = noise.kind in ("residual", "resplit")
@@ -77,7 +77,7 @@ def anova(
 
 
 def term_directions(fit: Fit, ss_type: int) -> dict[Term, Floats]:
-    """What each term is tested on. A term that adds nothing to simpler ones is left out."""
+    """Return the directions of each term's test, leaving out redundant terms."""
     if ss_type != 1:
         fit = without_redundant(fit)
     if ss_type == 3 and not fit.full_rank and not fit.cells.space.parents:

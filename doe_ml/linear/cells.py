@@ -72,7 +72,7 @@ class Cells:
 
     @cached_property
     def means(self) -> Floats:
-        """Of the centred response."""
+        """Each cell's mean of the centred response."""
         return np.bincount(self.cell, self.centred) / self.counts
 
     @cached_property
@@ -93,7 +93,7 @@ class Cells:
 
     @cached_property
     def pure_error(self) -> PureError:
-        """From repeats within a block, as R has it; or, where most are, across the blocks."""
+        """The error within blocks, as in R, and across them too if most repeats are there."""
         ss, df = float(self.within.sum()), self.rows - len(self.coded)
         departures, across_df = self.departures
         if across_df > df:
@@ -102,7 +102,7 @@ class Cells:
 
     @property
     def repeats_are_identical(self) -> bool:
-        """A stray duplicate that happens to tie is not evidence of this."""
+        """Whether repeats always tie, and are too many to do so by chance."""
         return self.pure_error.ss == 0 and 2 * self.pure_error.df >= len(self.points)
 
     @cached_property
@@ -138,7 +138,7 @@ class Cells:
 
 
 def collapse(results: Results) -> Cells:
-    """Needs at least one row that succeeded."""
+    """Group the rows that succeeded into cells. There must be at least one."""
     if not results.succeeded.all():
         results = results.take(results.succeeded)
     first, point = results.points

@@ -1,4 +1,4 @@
-"""Which terms to fit: all that the data can bear, and a selection where they cannot bear all."""
+"""Choosing the terms: the full model where the design has the df, a selection otherwise."""
 
 from collections.abc import Sequence
 from math import comb
@@ -9,10 +9,7 @@ from doe_ml.designs.quality.power import wanted_error_df
 from doe_ml.linear.anova import redundant_terms
 from doe_ml.linear.cells import Cells
 from doe_ml.linear.distributions import f_tail
-from doe_ml.linear.error_terms import (
-    ENOUGH_DF,
-    lack_of_fit,
-)
+from doe_ml.linear.error_terms import ENOUGH_DF, lack_of_fit
 from doe_ml.linear.fit import MAX_COLUMNS, Fit, LinearModel
 from doe_ml.linear.model import Modelled, is_crossed
 from doe_ml.linear.point_residuals import spare_df
@@ -28,14 +25,14 @@ CANDIDATE_COLUMNS = 1000
 
 
 def given_model(cells: Cells, texts: Sequence[str]) -> Modelled:
-    """Exactly the terms that the user spelt, after the blocks."""
+    """Fit the blocks and exactly the terms that the user gave."""
     terms = [term for term in parse_terms(cells.space, texts) if term not in cells.blocks]
     model = LinearModel(cells, Coding(cells.space, cells.coded), cells.blocks + terms)
     return Modelled(model.fit(), given=True)
 
 
 def choose_model(cells: Cells) -> Modelled:
-    """The full second-order model if the design has room for it; otherwise a selection."""
+    """Fit the full second-order model if the design has the df for it, or else select terms."""
     factors = cells.space.factors
     listed = [
         column
@@ -72,7 +69,7 @@ def _has_room(fit: Fit) -> bool:
     if is_crossed(cells) or _cannot_leak(fit):
         # Without noise, such a design shows each effect exactly.
         return cells.repeats_are_identical or fit.df >= wanted
-    # Replicates cannot vouch for the model's shape; only further points can.
+    # Only distinct points, not replicates, give df for lack of fit.
     return fit.df - cells.pure_error.df >= wanted and spare_df(fit) >= ENOUGH_DF
 
 
@@ -101,7 +98,7 @@ def _cannot_leak(fit: Fit) -> bool:
 
 
 def _is_unaliased(fit: Fit) -> bool:
-    """Whether each term that is lost, as to an empty cell, is lost only to its own factors."""
+    """Whether each inestimable term is aliased only with terms of its own factors."""
     if fit.full_rank:
         return True
     for term in redundant_terms(fit):
@@ -113,7 +110,7 @@ def _is_unaliased(fit: Fit) -> bool:
 
 
 def _with_higher_orders(fit: Fit) -> Fit:
-    """Add order after order, for as long as the data show that it is there."""
+    """Add each higher order of terms while its F test is significant."""
     cells, coding = fit.cells, fit.model.coding
     for order in range(3, MAX_POWER + 1):
         if fit.rss == 0 or comb(cells.factors, order) > HIGHER_ORDER_COLUMNS:

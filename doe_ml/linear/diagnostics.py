@@ -1,4 +1,4 @@
-"""Whether the model can be trusted: its fit, its outliers, and the evenness of its noise."""
+"""Regression diagnostics: goodness of fit, outliers and unequal variances."""
 
 from dataclasses import dataclass
 
@@ -63,7 +63,7 @@ def diagnose(fit: Fit) -> Diagnostics:
 
 
 def standardized_residuals(fit: Fit) -> Floats:
-    """For each row; 0 where the row is fitted exactly."""
+    """Return each row's residual over its standard error, or 0 where its leverage is 1."""
     row_df = 1 - fit.residuals.leverage[fit.cells.cell]
     scale = np.sqrt(np.maximum(row_df, 1e-8) * fit.rss / fit.df)
     return np.where(row_df > 1e-8, fit.row_residuals / scale, 0.0)

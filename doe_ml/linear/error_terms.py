@@ -1,4 +1,4 @@
-"""The error that tests and intervals are measured against. It must fit what a replicate varies."""
+"""Error terms: the variance estimates that tests and intervals are measured against."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -17,13 +17,13 @@ UNALIKE_P = 0.01
 
 @dataclass(frozen=True)
 class ErrorTerm:
-    """One estimate of the noise in the model's coordinates."""
+    """An estimate of the covariance of the model's coordinates, with its df."""
 
     variance: float
     df: float
-    shape: Floats | None = None  # their covariance over `variance`, where they are not alike
-    own: bool = False  # each direction has its own error, so a test's df grows with their number
-    uneven: bool = False  # allow for directions that differ in their noise
+    shape: Floats | None = None  # the covariance over `variance`; None is the identity
+    df_per_direction: bool = False  # as for an interaction with the replicates
+    huynh_feldt: bool = False  # reduce the df where the covariance is not spherical
 
     def covariance(self, directions: Floats) -> Floats:
         shaped = directions if self.shape is None else self.shape @ directions
@@ -35,7 +35,7 @@ class ErrorTerm:
         return np.asarray(self.variance * np.einsum("ij,ij->j", directions, shaped))
 
     def test(self, ss: float, directions: Floats) -> tuple[float, float]:
-        """F and p."""
+        """Return F and p for a sum of squares along the directions."""
         covariance, df = self.covariance(directions), directions.shape[1]
         if np.trace(covariance) <= 1e-12 * self.variance:
             # Directions that happen to show no noise of their own are not known exactly.
@@ -43,15 +43,14 @@ class ErrorTerm:
         return self.test_against(ss, df, covariance)
 
     def test_against(self, ss: float, df: float, covariance: Floats) -> tuple[float, float]:
-        """Only the eigenvalues of `covariance` matter."""
+        """Return F and p, given any matrix with the eigenvalues of their covariance."""
         total = float(np.trace(covariance))
-        if self.uneven:
-            # Where a few directions hold most of the noise, only those count (Huynh and Feldt).
+        if self.huynh_feldt:
             squares = float(np.sum((covariance / total) ** 2))
             excess = max(self.df * squares - 1, 1e-9)
             effective = (self.df + 1 - 2 * squares) / excess if self.df > 1 else np.sqrt(df)
             df = float(np.clip(effective, 1, df))
-        return ss / total, f_tail(ss / total, df, self.df * df if self.own else self.df)
+        return ss / total, f_tail(ss / total, df, self.df * (df if self.df_per_direction else 1))
 
 
 @dataclass(frozen=True)
@@ -64,25 +63,25 @@ class Estimates:
 
     @property
     def half_width(self) -> Floats:
-        """Of the 95% intervals."""
+        """Half the width of each 95% interval."""
         return np.asarray(self.se * [t_critical(df) for df in self.df])
 
 
 @dataclass(frozen=True)
 class Noise:
-    """The textbook's error first, then any guards. A claim must hold against each of them."""
+    """The error terms that a claim must hold against, with the ANOVA table's first."""
 
     kind: Literal["residual", "paired", "resplit", "lack_of_fit", "lenth", "zero", "unknown"]
     errors: tuple[ErrorTerm, ...] = ()
 
     def p(self, fit: Fit, directions: Floats) -> float:
-        """NaN where there is nothing to test, or nothing to test it against."""
+        """Return the largest p-value over the error terms, or NaN where there is no test."""
         if not self.errors or not directions.shape[1]:
             return np.nan
         return max(error.test(fit.model.ss(directions), directions)[1] for error in self.errors)
 
     def estimate(self, fit: Fit, rows: Floats) -> Estimates:
-        """Combinations of a fit's coefficients. Those that are not estimable are NaN."""
+        """Estimate combinations of the coefficients, each by the error that is widest for it."""
         value = np.where(fit.estimable(rows), rows @ fit.coefficients, np.nan)
         se, df, widest = np.full((3, len(rows)), np.nan)
         directions = fit.estimators() @ rows.T
@@ -110,7 +109,7 @@ class LackOfFit:
 
 
 def lack_of_fit(fit: Fit) -> LackOfFit | None:
-    """None where no settings repeat, or the model fits every point."""
+    """Test lack of fit against pure error. Return None where either has no df."""
     pure = fit.cells.pure_error
     df, ss = fit.df - pure.df, max(fit.rss - pure.ss, 0.0)
     if pure.df == 0 or df <= 0:
@@ -120,7 +119,7 @@ def lack_of_fit(fit: Fit) -> LackOfFit | None:
 
 
 def textbook_noise(fit: Fit) -> Noise:
-    """The error that the ANOVA table uses."""
+    """Return the error term of the ANOVA table."""
     cells = fit.cells
     if cells.total_ss == 0:
         return Noise("zero" if cells.rows > 1 else "unknown")
@@ -138,7 +137,7 @@ def textbook_noise(fit: Fit) -> Noise:
 
 
 def lenth_noise(fit: Fit) -> Noise:
-    """Most effects are null, so the median of their sizes measures the noise."""
+    """Return Lenth's pseudo standard error, which assumes that most effects are null."""
     contrasts = [fit.explained_by([term]) for term in fit.terms if term not in fit.cells.blocks]
     basis = fit.basis
     for term in fit.model.terms:  # one by one, or a large interaction would be smeared over all
@@ -153,13 +152,13 @@ def lenth_noise(fit: Fit) -> Noise:
 
 
 def sandwich_error(fit: Fit) -> ErrorTerm:
-    """The sandwich (HC2) error: each direction is judged by the residuals of the rows it uses."""
+    """Return the HC2 sandwich estimate, which allows each row a variance of its own."""
     cells, variance = fit.cells, fit.rss / fit.df
     row_df = 1 - fit.residuals.leverage[cells.cell]
     # A row that is fitted exactly says nothing of its own noise, so it gets the pooled value.
     squares = np.where(row_df > 1e-6, fit.row_residuals**2 / np.maximum(row_df, 1e-6) / variance, 1)
     shape = _sandwich(fit, np.bincount(cells.cell, squares).astype(float))
-    return ErrorTerm(variance, max(fit.df * evenness(squares), 1.0), shape, uneven=True)
+    return ErrorTerm(variance, max(fit.df * kurtosis_factor(squares), 1.0), shape, huynh_feldt=True)
 
 
 def _sandwich(fit: Fit, squares: Floats) -> Floats:
@@ -171,13 +170,13 @@ def _sandwich(fit: Fit, squares: Floats) -> Floats:
     return fit.model.to_coordinates.T @ gram @ fit.model.to_coordinates
 
 
-def evenness(squares: Floats) -> float:
-    """1 for normal residuals. Where a few hold most of the noise, it is known that much worse."""
+def kurtosis_factor(squares: Floats) -> float:
+    """Return 3 over the residuals' kurtosis, at most 1: the part of a variance's df that counts."""
     return min(3 * float(squares.mean() ** 2 / np.mean(squares**2)), 1.0)
 
 
 def interaction_error(fit: Fit, overlap: float = 0.0) -> ErrorTerm:
-    """Each term's own interaction with the replicates, inflated after Nadeau and Bengio (2003)."""
+    """Return each term's interaction with the replicates, inflated after Nadeau and Bengio."""
     cells, variance = fit.cells, fit.rss / fit.df
     departures, df = cells.departures
     if df == 0:  # repeats that are not paired
@@ -187,13 +186,13 @@ def interaction_error(fit: Fit, overlap: float = 0.0) -> ErrorTerm:
         np.add.at(totals, cells.replicate[part], matrix * (cells.counts * departures)[part, None])
     scores, splits = totals @ fit.model.to_coordinates, cells.replicates
     shape = scores.T @ scores * splits / (splits - 1) / variance
-    return ErrorTerm(variance * (1 + splits * overlap), splits - 1, shape, own=True)
+    return ErrorTerm(variance * (1 + splits * overlap), splits - 1, shape, df_per_direction=True)
 
 
 def seed_interactions_differ(fit: Fit, own: ErrorTerm) -> bool:
-    """Bartlett's test that every term meets the same noise from seed to seed.
+    """Test whether the terms' interactions with the seeds differ in variance, after Bartlett.
 
-    It fails where a switch changes nothing: its trials are then copies, not further evidence.
+    They do where a switch changes nothing, as its trials are then copies.
     """
     cells = fit.cells
     independent = _sandwich(fit, (cells.counts * cells.departures[0]) ** 2)

@@ -21,7 +21,7 @@ from doe_ml.study.terms import Coding, Term, powers, term_label
 
 MAX_COLUMNS = 2000
 RANK_TOLERANCE = 1e-7  # as in R, on columns of unit length
-NULL_TOLERANCE = 1e-4  # a combination with a larger blind part cannot be estimated
+NULL_TOLERANCE = 1e-4  # a combination with more in the null space is not estimable
 _CHUNK_VALUES = 2_000_000  # so that memory does not grow with rows times columns
 
 
@@ -107,7 +107,7 @@ class LinearModel:
 
 @dataclass(frozen=True)
 class Residuals:
-    """What a fit says of each cell."""
+    """The fitted value and leverage of each cell."""
 
     fitted: Floats  # centred, like the cell means
     leverage: Floats  # of one row of the cell
@@ -124,7 +124,6 @@ class Fit:
         self.rank = len(sizes)
         self.df = self.cells.rows - self.rank
         self._lengths = model.lengths[self._columns]
-        # Row i is the direction along which coefficient i is read.
         self._estimators: Floats = (self._row_space / self._lengths).T / sizes @ self.basis.T
         self.coefficients: Floats = self._estimators @ model.response
         self.unexplained: Floats = self.remainder(model.response)
@@ -136,7 +135,7 @@ class Fit:
         return self.rank == len(self._columns)
 
     def remainder(self, vectors: Floats) -> Floats:
-        """The part of vectors in coordinates that this fit cannot express."""
+        """Return the part of the vectors that is orthogonal to this fit's columns."""
         return vectors - self.basis @ (self.basis.T @ vectors)
 
     def explained_by(self, terms: Collection[Term], ignoring: Collection[Term] = ()) -> Floats:
@@ -158,24 +157,24 @@ class Fit:
         return [self._position[column] for column in self.model.columns(terms)]
 
     def estimators(self, positions: Sequence[int] | slice = slice(None)) -> Floats:
-        """For each coefficient, its direction. Shape (coordinates, coefficients)."""
+        """Return the weights that give each coefficient. Shape (coordinates, coefficients)."""
         return self._estimators[positions].T
 
     def matrix(self, coded: Floats) -> Floats:
         return self.model.matrix(self.terms, coded)
 
     def predict(self, coded: Floats) -> Floats:
-        """In natural units. NaN in a point averages over that factor or block."""
+        """Predict the response. NaN in a point averages over that factor or block."""
         return self.matrix(coded) @ self.coefficients + self.cells.centre
 
     def estimable(self, rows: Floats, positions: Sequence[int] | slice = slice(None)) -> Mask:
-        """Which combinations of the coefficients the data pin down."""
+        """Mark the combinations of the coefficients that are estimable."""
         if self.full_rank:
             return np.ones(len(rows), dtype=bool)
         return np.asarray(np.linalg.norm(self.null_part(rows, positions), axis=1) < NULL_TOLERANCE)
 
     def null_part(self, rows: Floats, positions: Sequence[int] | slice = slice(None)) -> Floats:
-        """The part of each combination that the data say nothing of, in units of one trial."""
+        """Project each combination on the design's null space, in units of one trial."""
         scaled = np.zeros((len(rows), len(self._columns)))
         scaled[:, positions] = rows / self._lengths[positions] * self._lengths[0]
         return scaled - scaled @ self._row_space.T @ self._row_space

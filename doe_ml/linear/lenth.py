@@ -38,7 +38,7 @@ def pseudo_error(effects: Floats) -> float:
 
 
 def lenth(cells: Cells, terms: list[Term] | None) -> Lenth | None:
-    """For an unreplicated, orthogonal two-level design; otherwise None.
+    """Test the effects of an unreplicated, orthogonal two-level design. Others give None.
 
     Without `terms`, it takes every contrast of the design, each under its shortest name.
     """

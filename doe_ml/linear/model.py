@@ -1,4 +1,4 @@
-"""A fitted model, with the errors that its claims must answer to."""
+"""A fitted model and its error terms."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,7 +40,7 @@ class Modelled:
 
     @cached_property
     def tabled(self) -> Fit:
-        """For the ANOVA table. With no repeats, higher orders are error unless they dominate."""
+        """The ANOVA table's fit. Without repeats, higher orders are error unless they dominate."""
         fit = self.fit
         if self.given or self.selected or fit.cells.pure_error.df:
             return fit
@@ -61,7 +61,7 @@ class Modelled:
 
     @cached_property
     def saturated(self) -> bool:
-        """Whether effects that the model lacks would leak into its terms, and leave no trace."""
+        """Whether omitted terms are partly aliased with fitted ones, with no df to show it."""
         if not self.selected or self.crossed or spare_df(self.fit) >= 0.5:
             return False
         model = self.fit.model
@@ -86,7 +86,7 @@ class Modelled:
 
     @cached_property
     def misfit(self) -> PointResiduals | None:
-        """None where what the model misses cannot pass for an effect, or cannot be measured."""
+        """The lack of fit at each point. None where it cannot bias an effect, or is unknown."""
         replicated = self.fit.cells.pure_error.df > 0
         if self.given or not self.noise.errors or self.noise.kind == "lenth":
             return None
@@ -95,12 +95,12 @@ class Modelled:
         return PointResiduals(self.fit)
 
     def missed(self, term: Term) -> ErrorTerm | None:
-        """The misfit in the branch that a term lives in."""
+        """Return the lack of fit in a term's branch."""
         branch = ~np.isnan(self.fit.cells.points[:, term].sum(axis=1))
         return self.misfit.error(branch) if self.misfit else None
 
     def stricter(self, term: Term) -> list[ErrorTerm | None]:
-        """The errors besides the residual that a row of the ANOVA table must answer to."""
+        """Return the errors besides the residual for a term's row of the ANOVA table."""
         replaced = self.noise.kind in ("paired", "lenth") and term not in self.fit.cells.blocks
         return [self.missed(term), self.noise.errors[0] if replaced else None]
 

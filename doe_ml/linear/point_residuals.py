@@ -1,7 +1,7 @@
-"""What a model misses at the design points.
+"""Lack of fit as an error term.
 
-Unless every combination was run, a curve that the model misses leaks into the terms of other
-factors, and replicates do not average it away. The misfit is then the honest yardstick.
+Unless every combination was run, a curve that the model misses biases the terms of other
+factors, and replicates do not average that away.
 """
 
 from functools import cached_property
@@ -9,39 +9,39 @@ from functools import cached_property
 import numpy as np
 
 from doe_ml.linear.distributions import f_tail
-from doe_ml.linear.error_terms import ErrorTerm, evenness
+from doe_ml.linear.error_terms import ErrorTerm, kurtosis_factor
 from doe_ml.linear.fit import Fit
 from doe_ml.study.domains import Floats, Mask
 
 MOST_POINTS = 3000  # among more, no single point can carry a verdict
-POOLING_P = 0.25  # the usual rule: a misfit counts as mere noise only if it is this unremarkable
-EXACT = 1e-6  # a point with less point_df than this is fitted exactly, whatever its response
+POOLING_P = 0.25  # the usual rule: pool lack of fit with pure error only above this p-value
+EXACT = 1e-6  # a point with fewer df than this is fitted exactly
 # Leaving out the most telling point raises a p-value about this much even in tidy data.
 ONE_POINT_ALLOWANCE = 3.0
 
 
 class PointResiduals:
-    """A fit, seen one design point at a time, each scaled to the variance of one trial."""
+    """The mean residual at each design point, scaled to the variance of one trial."""
 
     def __init__(self, fit: Fit) -> None:
         self.fit, cells = fit, fit.cells
         self._scale = np.sqrt(np.bincount(cells.point, cells.counts))
         misses = cells.counts * (cells.means - fit.residuals.fitted)
         self.residuals: Floats = np.bincount(cells.point, misses) / self._scale
-        self._uneven: dict[
+        self._sandwiches: dict[
             tuple[bytes, ErrorTerm], ErrorTerm
         ] = {}  # factors of a branch share theirs
 
     @cached_property
     def point_df(self) -> Floats:
-        """Each point's part of the df that the misfit has."""
+        """Each point's part of the lack-of-fit df: one minus its leverage."""
         cells = self.fit.cells
         if len(cells.points) == len(cells.coded):
             return 1 - cells.counts * self.fit.residuals.leverage
         return np.asarray(1 - np.sum((self._coordinates @ self.fit.basis) ** 2, axis=1))
 
     def error(self, branch: Mask) -> ErrorTerm | None:
-        """The misfit among some points. None where there is none beyond the noise of repeats."""
+        """Return the lack-of-fit mean square of some points, or None if pure error explains it."""
         cells, pure = self.fit.cells, self.fit.cells.pure_error
         df, ss = float(self.point_df[branch].sum()), float(np.sum(self.residuals[branch] ** 2))
         if df < 0.5 or ss <= cells.rounding:
@@ -51,20 +51,20 @@ class PointResiduals:
             return None
         return ErrorTerm(ss / df, df)
 
-    def uneven_error(self, branch: Mask, error: ErrorTerm) -> ErrorTerm:
-        """The same, with each direction judged by the misfit at the points that it uses."""
-        if (key := (branch.tobytes(), error)) in self._uneven:
-            return self._uneven[key]
+    def sandwich_error(self, branch: Mask, error: ErrorTerm) -> ErrorTerm:
+        """Return the HC2 sandwich form of `error`."""
+        if (key := (branch.tobytes(), error)) in self._sandwiches:
+            return self._sandwiches[key]
         known = branch & (self.point_df > EXACT)
         squares = np.ones(len(known))
         squares[known] = self.residuals[known] ** 2 / self.point_df[known] / error.variance
         shape = self._coordinates.T @ (self._coordinates * squares[:, None])
-        df = max(error.df * evenness(squares[branch]), 1.0)
-        self._uneven[key] = ErrorTerm(error.variance, df, shape, uneven=True)
-        return self._uneven[key]
+        df = max(error.df * kurtosis_factor(squares[branch]), 1.0)
+        self._sandwiches[key] = ErrorTerm(error.variance, df, shape, huynh_feldt=True)
+        return self._sandwiches[key]
 
     def p_without_one(self, directions: Floats, branch: Mask, error: ErrorTerm) -> float:
-        """The test when its most telling point is left out, so that one spike is no finding."""
+        """Return the largest p-value that leaving out one point gives."""
         if error.df < 2:
             return 0.0
         # A point that the model cannot do without, such as a lone centre, has to stay.
@@ -91,7 +91,7 @@ class PointResiduals:
 
 
 def spare_df(fit: Fit) -> float:
-    """The df left to check the model's shape, in the branch that has fewest."""
+    """Return the lack-of-fit df of the branch that has fewest."""
     cells = fit.cells
     whole = fit.df - cells.pure_error.df
     nested = [column for column in range(cells.factors) if cells.space.factors[column].when]

@@ -68,7 +68,7 @@ class Comparison:
 
 
 def interval_noises(modelled: Modelled) -> list[Noise]:
-    """For each column, the error of its effects: each level's own, where they clearly differ."""
+    """Choose the error terms for each column's intervals."""
     fit, noise = modelled.fit, modelled.noise
     if fit.cells.repeats_are_identical and (modelled.crossed or modelled.given):
         noise = Noise("zero")
@@ -116,7 +116,7 @@ def effects(fit: Fit, noises: list[Noise], baseline: Settings) -> list[Effect]:
 def _at_baseline(
     fit: Fit, noise: Noise, column: int, levels: Floats, versus: float, baseline: Settings
 ) -> list[Interval | None]:
-    """What an ablation asks. It differs only where the factor interacts with another choice."""
+    """Estimate the effects with the other factors at the baseline, where they interact."""
     space = fit.cells.space
     partners = {other for term in fit.terms if column in term for other in term} - {column}
     interacts = any(space.factors[other].role != "context" for other in partners)
@@ -135,7 +135,7 @@ def _at_baseline(
 
 
 def comparisons(fit: Fit, noises: list[Noise], maximize: bool) -> list[Comparison]:
-    """All pairs of levels of each categorical factor that can be chosen."""
+    """Compare all pairs of levels of each categorical factor that can be chosen."""
     found = []
     for column, noise in enumerate(noises):
         factor, levels = fit.cells.space.factors[column], fit.model.coding.levels[column]
@@ -184,7 +184,7 @@ def comparisons(fit: Fit, noises: list[Noise], maximize: bool) -> list[Compariso
 
 
 def share_of_wins(gains: Floats) -> float | None:
-    """Among paired runs, with a tie as half a win. None with too few pairs to count."""
+    """Return the share of paired runs won, a tie counting half. None with under three pairs."""
     return float(np.mean(np.sign(np.round(gains, 12)) + 1) / 2) if len(gains) >= 3 else None
 
 

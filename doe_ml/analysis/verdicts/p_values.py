@@ -28,16 +28,16 @@ MAIN_WEIGHT, SQUARE_WEIGHT = 0.3, 0.15
 
 
 def factor_p(modelled: Modelled) -> Floats:
-    """In the order of the factors' names. NaN where there is no test."""
+    """Return each named factor's p-value before Holm's adjustment, or NaN without a test."""
     fit, cells = modelled.fit, modelled.fit.cells
     names = dict.fromkeys(factor.name for factor in cells.space.factors[: cells.factors])
     groups = [set(cells.space.columns(name)) for name in names]
-    guards = _guards(modelled)
+    errors = _robust_errors(modelled)
     established = established_columns(fit) if modelled.selected else set()
     folded = _foldover_test(modelled)
     found = []
     for columns in groups:
-        test = _test(modelled, columns, guards)
+        test = _test(modelled, columns, errors)
         if modelled.selected:
             p = selected_p(fit, test, columns, established)
         else:
@@ -72,19 +72,23 @@ def _weighted_bonferroni(p: float, others: list[tuple[float, float]]) -> float:
     return float(np.fmin(p / (1 - sum(weight for _, weight in made)), least))
 
 
-def _guards(modelled: Modelled) -> tuple[ErrorTerm, ...]:
-    """Against noise that differs from one setting to another."""
+def _robust_errors(modelled: Modelled) -> tuple[ErrorTerm, ...]:
+    """Return the error terms that allow for unequal variances."""
     noise = modelled.noise
     if noise.kind == "paired":
-        return (replace(noise.errors[0], uneven=True),)
+        return (replace(noise.errors[0], huynh_feldt=True),)
     if noise.kind == "resplit":
         return (
-            replace(interaction_error(modelled.fit, _overlap(modelled.fit.cells)), uneven=True),
+            replace(
+                interaction_error(modelled.fit, _overlap(modelled.fit.cells)), huynh_feldt=True
+            ),
         )
     if noise.kind != "residual" or modelled.given:
         return ()
     # A term's own noise over the seeds counts where it is larger, though with the pooled df.
-    own = modelled.own_error and replace(modelled.own_error, df=modelled.fit.df, own=False)
+    own = modelled.own_error and replace(
+        modelled.own_error, df=modelled.fit.df, df_per_direction=False
+    )
     return tuple(filter(None, (sandwich_error(modelled.fit), own)))
 
 
@@ -92,15 +96,15 @@ def _overlap(cells: Cells) -> float:
     return OVERLAP_ALLOWANCE * (cells.overlap or 0)
 
 
-def _test(modelled: Modelled, columns: set[int], guards: tuple[ErrorTerm, ...]) -> Test:
+def _test(modelled: Modelled, columns: set[int], errors: tuple[ErrorTerm, ...]) -> Test:
     """The p-value of any directions of one factor, against every error that applies to it."""
     fit, misfit = modelled.fit, modelled.misfit
     branch = np.isfinite(fit.cells.points[:, list(columns)]).sum(axis=1) > 0
     missed = misfit.error(branch) if misfit else None
     few = misfit and missed and len(branch) <= MOST_POINTS
     if missed:
-        guards += (missed, misfit.uneven_error(branch, missed)) if misfit and few else (missed,)
-    noise = Noise(modelled.noise.kind, modelled.noise.errors + guards)
+        errors += (missed, misfit.sandwich_error(branch, missed)) if misfit and few else (missed,)
+    noise = Noise(modelled.noise.kind, modelled.noise.errors + errors)
 
     def test(directions: Floats) -> float:
         p = noise.p(fit, directions)
@@ -112,7 +116,7 @@ def _test(modelled: Modelled, columns: set[int], guards: tuple[ErrorTerm, ...]) 
 
 
 def _foldover_test(modelled: Modelled) -> Callable[[set[int]], float]:
-    """Main effects that no interaction can bias are tested with all interactions allowed for."""
+    """Test the main effects that are orthogonal to all other candidate terms, as in a foldover."""
     model = modelled.fit.model
     if not modelled.selected:
         return lambda columns: np.nan
@@ -143,7 +147,7 @@ def _foldover_test(modelled: Modelled) -> Callable[[set[int]], float]:
 
 
 def _matched_p(cells: Cells, columns: set[int]) -> float:
-    """From replicated points that differ in this factor alone, which needs no model at all."""
+    """Compare replicated points that differ in this factor alone, without a model."""
     splits, points = cells.replicates, cells.points[:, : cells.factors]
     if (
         splits < 2
@@ -164,5 +168,7 @@ def _matched_p(cells: Cells, columns: set[int]) -> float:
     ss, spread = splits * float(np.sum(gaps.mean(axis=1) ** 2)), gaps - gaps.mean(axis=1)[:, None]
     if np.sum(spread**2) <= cells.rounding:
         return float(ss <= cells.rounding or not cells.repeats_are_identical)
-    error = ErrorTerm(1 + splits * _overlap(cells), splits - 1, own=True, uneven=True)
+    error = ErrorTerm(
+        1 + splits * _overlap(cells), splits - 1, df_per_direction=True, huynh_feldt=True
+    )
     return error.test_against(ss, df, error.variance * spread.T @ spread / (splits - 1))[1]
