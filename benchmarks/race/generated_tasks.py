@@ -5,6 +5,7 @@
 - `branching`: the same, with a choice of model whose levels have factors of their own
 - `bowl`: a rotated quadratic with inert factors and constant noise
 - `hills`: several peaks of unequal height
+- `window`: nothing is learnt outside a fifth of one range; `windows`: a third of each of two
 """
 
 import zlib
@@ -97,6 +98,11 @@ class GeneratedTask:
             return _bowl(unit, rng)
         if self.family == "hills":
             return _hills(unit, rng)
+        if self.family in ("window", "windows"):
+            count, width = (1, 1 / 5) if self.family == "window" else (2, 1 / 3)
+            gaps = unit[:, :count] - self._rng("window").uniform(0, 1 - width, count)
+            inside = ((gaps >= 0) & (gaps <= width)).all(axis=1)
+            return np.where(inside, 0.7 + self._accuracy(unit, rng) / 4, 0.1)
         return self._accuracy(unit, rng)
 
     def _accuracy(self, unit: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any
 from generated_tasks import FAMILIES, GeneratedTask
 from live_tasks import LIVE
 from more_live_tasks import MORE_LIVE
+from recorded_tasks import TASKSET, TasksetTask
 from surrogate_tasks import Task, instances
 
 STANDARD_SURROGATES = (
@@ -34,4 +35,14 @@ def more_live() -> dict[str, Any]:
     return {f"live/{name}": task for name, task in MORE_LIVE.items()}
 
 
-SUITES = {"standard": standard, "fresh": fresh, "generated": generated, "more-live": more_live}
+def plateaus() -> dict[str, Any]:
+    """Wide ranges, over most of which nothing is learnt."""
+    kinds = ("window", "windows")
+    made = {f"{kind}/{n}": GeneratedTask(kind, n) for kind in kinds for n in FRESH_NUMBERS}
+    return made | {f"taskset/{name}": TasksetTask(name) for name in TASKSET}
+
+
+SUITES = {
+    "standard": standard, "fresh": fresh, "generated": generated, "more-live": more_live,
+    "plateaus": plateaus,
+}  # fmt: skip
