@@ -58,10 +58,10 @@ def ask(study: str | PathLike[str], *, retry_failed: bool = False) -> list[dict[
     """The pending trials, as the rows of `doe ask`. With none, the study is finished."""
     from doe_ml.campaign.ask_tell import ask_study
     from doe_ml.study.file.load import load_study
-    from doe_ml.tables.export import Orders
+    from doe_ml.tables.export import PendingTrials
 
     loaded = load_study(study)
-    return list(Orders(loaded, ask_study(loaded, retry_failed)).rows())
+    return list(PendingTrials(loaded, ask_study(loaded, retry_failed)).rows())
 
 
 def tell(

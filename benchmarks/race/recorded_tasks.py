@@ -48,7 +48,9 @@ class TasksetTask:
         return float(scores[np.argmin((apart**2).sum(axis=1))])
 
     def regret(self, settings: Settings) -> float:
-        scores, score = (np.nan_to_num(x, nan=-9) for x in (self._runs[0], self.observe(settings, 0)))
+        scores, score = (
+            np.nan_to_num(x, nan=-9) for x in (self._runs[0], self.observe(settings, 0))
+        )
         return float(min((scores.max() - score) / (scores.max() - np.median(scores)), 1.0))
 
     @cached_property

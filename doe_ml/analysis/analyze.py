@@ -122,8 +122,8 @@ def _with_winner(
     if choice is None:
         return findings
     if not refined and choice.meets and not choice.rivals:
-        notes = advice.winner_notes(results, screening, arm, modelled)
-        findings = _warned(findings, *notes, *advice.reliability_notes(arm, results))
+        findings = _warned(findings, *advice.winner_notes(results, screening, arm, modelled))
+    findings = _warned(findings, *advice.reliability_notes(arm.tried, choice.settings, results))
     best = describe_best(results, choice, fit)
     findings = _warned(findings, *advice.requirement_notes(results, choice, best))
     if terms:

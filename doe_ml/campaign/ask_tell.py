@@ -16,7 +16,7 @@ from doe_ml.study.trials import Outcome, Trial
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from doe_ml.tables.tell import ToldRow as Report
+    from doe_ml.tables.tell import ToldRow
 
 FAULTS_SHOWN = 8
 SAME = 1e-9  # a spreadsheet keeps 15 digits
@@ -42,28 +42,28 @@ def ask_study(study: Study, retry_failed: bool = False) -> list[Trial]:
 
 def tell_study(study: Study, table: "Path | DataFrame") -> Receipt:
     """Store all of a table's new results, or none: one that is unknown or conflicts is refused."""
-    from doe_ml.tables.tell import read_told_rows as read_reports
+    from doe_ml.tables.tell import read_told_rows
 
-    reports, notes = read_reports(table, study)
-    ended = [report for report in reports if report.outcome]
+    rows, notes = read_told_rows(table, study)
+    ended = [row for row in rows if row.outcome]
     with _opened(study) as state:
         trials = {trial.id: trial for trial in state.trials()}
-        if faults := list(_faults(reports, trials, state.outcomes, study)):
+        if faults := list(_faults(rows, trials, state.outcomes, study)):
             more = [f"and {len(faults) - FAULTS_SHOWN:,} more."] * (len(faults) > FAULTS_SHOWN)
             head = f"{table if isinstance(table, Path) else 'the table'} was refused"
             lines = [f"{head}, and nothing of it was stored.", *faults[:FAULTS_SHOWN], *more]
             raise TableError("\n  ".join(lines))
         new: dict[str, tuple[Trial, Outcome, str | None]] = {}
-        for report in ended:
-            name = report.trial
-            if name in trials and (outcome := _news(report, state.outcomes.get(name), study)):
-                new[name], state.outcomes[name] = (trials[name], outcome, report.host), outcome
+        for row in ended:
+            name = row.trial
+            if name in trials and (outcome := _news(row, state.outcomes.get(name), study)):
+                new[name], state.outcomes[name] = (trials[name], outcome, row.host), outcome
         pending = _exchange(state, new.values(), ())
         return Receipt(
             stored=len(new),
             failed=sum(state.outcomes[name].status != "done" for name in new),
             known=len(ended) - len(new),
-            blank=sum(report.trial not in state.outcomes for report in reports),
+            blank=sum(row.trial not in state.outcomes for row in rows),
             pending=len(pending),
             notes=tuple(notes),
         )
@@ -72,7 +72,7 @@ def tell_study(study: Study, table: "Path | DataFrame") -> Receipt:
 def _opened(study: Study) -> AbstractContextManager[StudyState]:
     if study.path is None:
         raise DoeError("ask and tell keep results beside the study's file. Give its path.")
-    return open_study(study, errand=True)
+    return open_study(study, short=True)
 
 
 def _failed(state: StudyState) -> list[str]:
@@ -100,36 +100,36 @@ def _exchange(
 
 
 def _faults(
-    reports: Sequence["Report"],
+    rows: Sequence["ToldRow"],
     trials: Mapping[str, Trial],
     stored: Mapping[str, Outcome],
     study: Study,
 ) -> Iterator[str]:
-    first: dict[str, Report] = {}
-    for report in reports:
-        name, told, where = report.trial, report.outcome, f"row {report.row}"
+    first: dict[str, ToldRow] = {}
+    for row in rows:
+        name, told, where = row.trial, row.outcome, f"row {row.row}"
         if name not in trials and name not in stored:
             yield f"{where}: {name} is not a trial of this study. Was it edited since `doe ask`?"
-        elif name in trials and (problem := report.contradiction(trials[name], study)):
+        elif name in trials and (problem := row.contradiction(trials[name], study)):
             yield f"{where}: {problem}. Mend the row, or drop the column if saving has changed it."
         elif told:
-            earlier = first.setdefault(name, report)
+            earlier = first.setdefault(name, row)
             other = stored.get(name) or earlier.outcome or told
             if difference := _difference(judged(told, study.metric), judged(other, study.metric)):
                 source = "the store" if name in stored else f"row {earlier.row}"
                 again = name in stored and other.status != "done"
                 advice = " To replace a failure, first use `doe ask --retry-failed`." * again
                 yield f"{where}: {name} has {difference} in {source}.{advice}"
-    done = [r.outcome for r in reports if r.outcome and r.outcome.status == "done"]
-    earlier_results = [stored[r.trial] for r in reports if r.trial in stored]
+    done = [r.outcome for r in rows if r.outcome and r.outcome.status == "done"]
+    earlier_results = [stored[r.trial] for r in rows if r.trial in stored]
     known = {name for outcome in done + earlier_results for name in outcome.metrics}
     for metric in sorted({rule.metric for rule in study.require} - known if done else ()):
         yield f"no row has a number for {metric}, which the study requires. Add that column."
 
 
-def _news(report: "Report", known: Outcome | None, study: Study) -> Outcome | None:
+def _news(row: "ToldRow", known: Outcome | None, study: Study) -> Outcome | None:
     """The result to store: a first one, or a known one that has gained a metric."""
-    told = report.outcome
+    told = row.outcome
     if told and known:
         if told.metrics.keys() <= known.metrics.keys():
             return None

@@ -8,7 +8,7 @@ from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Stage, Trial
 
 
-class Progress:
+class RunProgress:
     """Counts cover the whole study, also the trials that earlier runs finished."""
 
     def __init__(self, study: Study) -> None:
@@ -66,4 +66,4 @@ class Progress:
             self.best = value
 
 
-Watcher: TypeAlias = Callable[[Progress], object]  # called after each trial, and while one runs
+Watcher: TypeAlias = Callable[[RunProgress], object]  # called after each trial, and while one runs

@@ -11,7 +11,7 @@ from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from doe_ml.campaign.early_failures import EarlyFailures
-from doe_ml.campaign.progress import Progress, Watcher
+from doe_ml.campaign.progress import RunProgress, Watcher
 from doe_ml.campaign.state import StudyState, open_study
 from doe_ml.errors import DoeError, RunnerError, StoreError, TrialsFailedError
 from doe_ml.execution.choose import Placement
@@ -116,7 +116,7 @@ class _Run:
 
     def to_the_end(self, watcher: Watcher) -> None:
         state, study = self.state, self.state.study
-        progress = Progress(study)
+        progress = RunProgress(study)
         # A small opening may lie wholly where trials fail, which refinement goes on to leave.
         tolerated = min(EXPLORED * study.candidate_cost, MOST_FAILURES) if study.refine else 0
         while True:
@@ -132,7 +132,7 @@ class _Run:
         if state.store:
             state.store.end("finished", step.stopped)
 
-    def _execute(self, pending: Sequence[Trial], progress: Progress, watcher: Watcher) -> None:
+    def _execute(self, pending: Sequence[Trial], progress: RunProgress, watcher: Watcher) -> None:
         """Run the trials, or as many as it takes to see that none will succeed."""
         study, waiting = self.state.study, deque(pending)
         progress.stage = pending[0].stage if pending else progress.stage
@@ -192,7 +192,7 @@ class _Run:
             self.state.outcomes[trial.id] = attempt.outcome
         return counts
 
-    def _nothing_works(self, trials: Sequence[Trial], progress: Progress) -> TrialsFailedError:
+    def _nothing_works(self, trials: Sequence[Trial], progress: RunProgress) -> TrialsFailedError:
         failed = [(t, self.state.outcomes[t.id]) for t in trials if t.id in self.state.outcomes]
         trial, outcome = (progress.failures or failed)[0]
         if len(failed) < len(trials):

@@ -77,7 +77,7 @@ class StudyState:
 
 @contextmanager
 def open_study(
-    study: Study, runner: Runner | None = None, restart: bool = False, errand: bool = False
+    study: Study, runner: Runner | None = None, restart: bool = False, short: bool = False
 ) -> Iterator[StudyState]:
     """Lock the store beside a study's file, to advance the study. A mapping has no store."""
     if study.path is None:
@@ -86,5 +86,5 @@ def open_study(
     layout = Layout.beside(study.path)
     # Planned first, so that a study that cannot be planned changes nothing on disk.
     design = new_design(study) if restart or not layout.database.exists() else None
-    with writing(layout, restart, errand) as store:
+    with writing(layout, restart, short) as store:
         yield StudyState(study, runner, store, design)

@@ -24,10 +24,10 @@ def ask(study: StudyPath, output: Output = None, retry_failed: RetryFailed = Fal
     """Write the pending trials as CSV, to be run elsewhere. With no rows, the study is finished."""
     from doe_ml.campaign.ask_tell import ask_study
     from doe_ml.study.file.load import load_study
-    from doe_ml.tables.export import Orders, export_to
+    from doe_ml.tables.export import PendingTrials, export_to
 
     loaded = load_study(study)
-    orders = Orders(loaded, ask_study(loaded, retry_failed))
+    orders = PendingTrials(loaded, ask_study(loaded, retry_failed))
     export_to(orders, output)
     advice = f"Add each trial's {loaded.metric} in a column of that name, then use `doe tell`."
     typer.echo(f"{len(orders.trials):,} pending. {advice}" if orders.trials else FINISHED, err=True)

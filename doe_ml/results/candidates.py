@@ -31,6 +31,10 @@ class Candidates:
         arrays = {name: own[rows] for name, own in vars(self).items() if name != "means"}
         return Candidates(**arrays, means={name: own[rows] for name, own in self.means.items()})
 
+    def nearest(self, coded: Floats) -> int:
+        """The row of the candidate at this point, whatever rounding did to it."""
+        return int(np.nansum(np.abs(self.coded - coded), axis=1).argmin())
+
     @property
     def shortfall(self) -> Floats:
         """0 where every requirement is met; else the worst miss, as a part of its range."""

@@ -206,9 +206,9 @@ class Writer:
 
 
 @contextmanager
-def writing(layout: Layout, restart: bool = False, errand: bool = False) -> Iterator[Writer]:
+def writing(layout: Layout, restart: bool = False, short: bool = False) -> Iterator[Writer]:
     """Lock the study and open its store, which is created if need be."""
-    with locked(layout, errand):
+    with locked(layout, short):
         with explained(layout.folder):
             if restart or not layout.database.exists():
                 _set_aside(layout)

@@ -74,7 +74,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Orders:
+class PendingTrials:
     """Trials with all that it takes to run them elsewhere, the fixed settings too."""
 
     study: Study
@@ -96,7 +96,7 @@ class Orders:
             yield row | {name: level for name, level in self.study.fixed.items() if name not in row}
 
 
-Sheet: TypeAlias = Listing | Orders
+Sheet: TypeAlias = Listing | PendingTrials
 
 
 def write_csv(listing: Sheet, file: TextIO) -> None:

@@ -11,10 +11,11 @@ from doe_ml.analysis.winner.surface import Surface
 from doe_ml.analysis.winner.winner import Arm, settings_of
 from doe_ml.linear.distributions import ALPHA, t_critical
 from doe_ml.linear.model import Modelled
+from doe_ml.results.candidates import Candidates
 from doe_ml.results.results import Note, Results
 from doe_ml.results.rounds import Choice
 from doe_ml.study.domains import Floats
-from doe_ml.study.levels import spell_settings
+from doe_ml.study.levels import Settings, spell_settings
 
 MOST_TIES_SEARCHED = 1000
 
@@ -56,9 +57,9 @@ def surface_notes(surface: Surface, maximize: bool) -> Iterator[Note]:
         )
 
 
-def reliability_notes(arm: Arm, results: Results) -> Iterator[Note]:
+def reliability_notes(tried: Candidates, winner: Settings, results: Results) -> Iterator[Note]:
     """Say where failed trials bear on the winner."""
-    tried, best = arm.tried, arm.ranked[0]
+    best = tried.nearest(results.space.choices.encode([winner])[0])
     where_it_ran = tried.means[results.metric] * (1 if results.maximize else -1)
     better = (tried.failed > tried.failed[best]) & (where_it_ran > where_it_ran[best])
     if (better := better & (tried.shortfall == 0)).any():

@@ -9,7 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from doe_ml.campaign.early_failures import kind_of
-from doe_ml.campaign.progress import Progress, Watcher
+from doe_ml.campaign.progress import RunProgress, Watcher
 from doe_ml.report.terminal.console import console, text
 from doe_ml.report.terminal.status import duration, short_path
 from doe_ml.store.paths import Layout
@@ -30,7 +30,7 @@ def showing_progress() -> Iterator[Watcher]:
             display.close()
 
 
-def summary(progress: Progress) -> str:
+def summary(progress: RunProgress) -> str:
     bound = "at most " if progress.open_ended and progress.study.budget else ""
     parts = [f"{progress.finished:,} of {bound}{progress.total:,} trials"]
     if progress.failed:
@@ -50,14 +50,14 @@ class _Display:
         self._live = None
         if self._console.file.isatty() and self._console.is_interactive:
             self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False)
-        self._progress: Progress | None = None
+        self._progress: RunProgress | None = None
         self._stage = ""
         self._due = 0.0
         self._pause = FIRST_PAUSE
         self._failures = 0
         self._kinds: set[str] = set()
 
-    def update(self, progress: Progress) -> None:
+    def update(self, progress: RunProgress) -> None:
         self._progress = progress
         with suppress(OSError):  # a closed terminal is no reason to stop days of training
             self._tell_new_failures(progress)
@@ -70,7 +70,7 @@ class _Display:
         if self._live:
             self._live.stop()
 
-    def _draw(self, progress: Progress) -> None:
+    def _draw(self, progress: RunProgress) -> None:
         self._stage = progress.stage
         self._due = time.monotonic() + (REDRAW if self._live else self._pause)
         if self._live is None:
@@ -83,7 +83,7 @@ class _Display:
         self._live.start()
         self._live.update(line, refresh=True)
 
-    def _tell_new_failures(self, progress: Progress) -> None:
+    def _tell_new_failures(self, progress: RunProgress) -> None:
         """Each kind of failure once, as it happens, so that a user can stop a doomed run."""
         for trial, outcome in progress.failures[self._failures :]:
             kind = kind_of(outcome.status, outcome.error)
