@@ -8,7 +8,7 @@ import numpy as np
 from doe_ml.designs.quality.power import wanted_error_df
 from doe_ml.linear.anova import redundant_terms
 from doe_ml.linear.cells import Cells
-from doe_ml.linear.distributions import f_tail
+from doe_ml.linear.distributions import STRICT_ALPHA, f_tail
 from doe_ml.linear.error_terms import ENOUGH_DF, lack_of_fit
 from doe_ml.linear.fit import MAX_COLUMNS, Fit, LinearModel
 from doe_ml.linear.model import Modelled, is_crossed
@@ -18,7 +18,6 @@ from doe_ml.study.domains import Ordered
 from doe_ml.study.space import distinct_rows
 from doe_ml.study.terms import MAX_POWER, Coding, Term, parse_terms
 
-HIGHER_ORDER_P = 0.01  # the next order of terms is fitted where it is this clear as a whole
 HIGHER_ORDER_COLUMNS = 500
 HIGHER_ORDER_WORK = 2e9  # cells x columns^2: a fraction of a second
 CANDIDATE_COLUMNS = 1000
@@ -66,7 +65,7 @@ def _has_room(fit: Fit) -> bool:
     """Whether enough df are left for tests of whole factors to have power."""
     cells = fit.cells
     wanted = wanted_error_df(fit.rank)
-    if is_crossed(cells) or _cannot_leak(fit):
+    if is_crossed(cells) or _is_unbiased(fit):
         # Without noise, such a design shows each effect exactly.
         return cells.repeats_are_identical or fit.df >= wanted
     # Only distinct points, not replicates, give df for lack of fit.
@@ -80,7 +79,7 @@ def _is_one_at_a_time(fit: Fit) -> bool:
     return has_pairs and len(cells.points) == 1 + moves and _is_unaliased(fit)
 
 
-def _cannot_leak(fit: Fit) -> bool:
+def _is_unbiased(fit: Fit) -> bool:
     """Whether the model, without any one factor, still fits every function of the others.
 
     So it is with one factor at a time, and with a small factorial that has an empty cell.
@@ -116,8 +115,8 @@ def _with_higher_orders(fit: Fit) -> Fit:
         if fit.rss == 0 or comb(cells.factors, order) > HIGHER_ORDER_COLUMNS:
             break
         lack = lack_of_fit(fit)
-        if lack and lack.p and lack.p > HIGHER_ORDER_P and lack.pure_error_df >= lack.df:
-            break
+        if lack and lack.p and lack.p > STRICT_ALPHA and lack.pure_error_df >= lack.df:
+            break  # no lack of fit, so spare the wider fit
         terms = [*fit.terms, *_terms(cells, coding, order)]
         width = _width(coding, terms)
         if width > HIGHER_ORDER_COLUMNS or len(cells.coded) * width**2 > HIGHER_ORDER_WORK:
@@ -127,10 +126,10 @@ def _with_higher_orders(fit: Fit) -> Fit:
         if added == 0 or not _has_room(wider) or not _is_unaliased(wider):
             break
         if wider.rss > 0 and not cells.pure_error.df and wider.df < wider.rank / 2:
-            break
+            break  # without replicates, the highest orders must serve as error
         if wider.rss > 0 and not cells.repeats_are_identical:
             f = (fit.rss - wider.rss) / added / (wider.rss / wider.df)
-            if f_tail(f, added, wider.df) > HIGHER_ORDER_P:
+            if f_tail(f, added, wider.df) > STRICT_ALPHA:
                 break
         fit = wider
     return fit

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from doe_ml.linear.distributions import ALPHA, f_tail, t_critical
+from doe_ml.linear.distributions import ALPHA, STRICT_ALPHA, f_tail, t_critical
 from doe_ml.linear.fit import Fit
 from doe_ml.study.domains import Floats
 from doe_ml.study.levels import Level
 
 MOST_OUTLIERS = 10
-UNEQUAL_P = 0.01
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ def unequal_variance_p(fit: Fit) -> float | None:
 
 def has_unequal_variances(fit: Fit) -> bool:
     p = unequal_variance_p(fit)
-    return p is not None and p < UNEQUAL_P
+    return p is not None and p < STRICT_ALPHA
 
 
 def _outlying_rows(fit: Fit) -> list[int]:

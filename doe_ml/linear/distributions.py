@@ -9,6 +9,8 @@ from scipy import special
 from doe_ml.study.domains import Floats
 from doe_ml.study.terms import ALPHA as ALPHA
 
+STRICT_ALPHA = 0.01  # the level of the preliminary tests that choose a model or an error term
+
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(96)
 
 

@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from doe_ml.linear.distributions import f_tail, t_critical
+from doe_ml.linear.distributions import STRICT_ALPHA, f_tail, t_critical
 from doe_ml.linear.fit import Fit
 from doe_ml.linear.lenth import pseudo_error
 from doe_ml.study.domains import Floats
 
 ENOUGH_DF = 3  # with fewer, Lenth's method may know the noise better than the residual does
-UNALIKE_P = 0.01
+FITTED_EXACTLY = 1e-6  # a leverage this near 1 leaves no residual
 
 
 @dataclass(frozen=True)
@@ -156,9 +156,10 @@ def sandwich_error(fit: Fit) -> ErrorTerm:
     cells, variance = fit.cells, fit.rss / fit.df
     row_df = 1 - fit.residuals.leverage[cells.cell]
     # A row that is fitted exactly says nothing of its own noise, so it gets the pooled value.
-    squares = np.where(row_df > 1e-6, fit.row_residuals**2 / np.maximum(row_df, 1e-6) / variance, 1)
+    squares = np.ones(cells.rows)
+    np.divide(fit.row_residuals**2, row_df * variance, out=squares, where=row_df > FITTED_EXACTLY)
     shape = _sandwich(fit, np.bincount(cells.cell, squares).astype(float))
-    return ErrorTerm(variance, max(fit.df * kurtosis_factor(squares), 1.0), shape, huynh_feldt=True)
+    return ErrorTerm(variance, fit.df, shape, huynh_feldt=True)
 
 
 def _sandwich(fit: Fit, squares: Floats) -> Floats:
@@ -168,11 +169,6 @@ def _sandwich(fit: Fit, squares: Floats) -> Floats:
         weighted = matrix * np.sqrt(squares[part, None])
         gram += weighted.T @ weighted
     return fit.model.to_coordinates.T @ gram @ fit.model.to_coordinates
-
-
-def kurtosis_factor(squares: Floats) -> float:
-    """Return 3 over the residuals' kurtosis, at most 1: the part of a variance's df that counts."""
-    return min(3 * float(squares.mean() ** 2 / np.mean(squares**2)), 1.0)
 
 
 def interaction_error(fit: Fit, overlap: float = 0.0) -> ErrorTerm:
@@ -207,4 +203,4 @@ def seed_interactions_differ(fit: Fit, own: ErrorTerm) -> bool:
     # Scores tie by chance, so a term with no noise at all counts only as a very quiet one.
     relative = np.maximum(np.array(ratios) / np.average(ratios, weights=dfs), 0.02)
     chi2 = (relative - 1 - np.log(relative)) @ (np.array(dfs) / (1 + 1 / (3 * np.array(dfs))))
-    return bool(special.chdtrc(len(ratios) - 1, chi2) < UNALIKE_P)
+    return bool(special.chdtrc(len(ratios) - 1, chi2) < STRICT_ALPHA)

@@ -7,7 +7,7 @@ import numpy as np
 
 from doe_ml.errors import StudyError
 from doe_ml.linear.cells import Cells
-from doe_ml.linear.distributions import f_tail
+from doe_ml.linear.distributions import STRICT_ALPHA, f_tail
 from doe_ml.linear.error_terms import (
     ENOUGH_DF,
     ErrorTerm,
@@ -23,7 +23,6 @@ from doe_ml.study.space import Space
 from doe_ml.study.terms import Term
 
 DOMINANT_RATIO = 4  # of the residual mean squares, without and with the higher orders
-LEAKING_P = 0.01
 FEWEST_CONTRASTS = 3  # with fewer, small effects cannot be told from large ones
 
 
@@ -78,7 +77,7 @@ class Modelled:
             noise = Noise("paired", (self.own_error,))
         if self.saturated or (self.selected and noise.kind == "residual" and fit.df < ENOUGH_DF):
             pooled = lenth_noise(fit)
-            if pooled.errors and _knows_better(pooled.errors[0], fit, self.saturated):
+            if pooled.errors and _prefers_lenth(pooled.errors[0], fit, self.saturated):
                 return pooled
             if self.saturated and len(fit.cells.points) <= FEWEST_CONTRASTS:
                 return Noise("unknown")
@@ -109,11 +108,11 @@ class Modelled:
         return Noise(noise.kind, (*noise.errors, missed)) if missed and noise.errors else noise
 
 
-def _knows_better(lenth: ErrorTerm, fit: Fit, saturated: bool) -> bool:
+def _prefers_lenth(lenth: ErrorTerm, fit: Fit, saturated: bool) -> bool:
     """Lenth's error replaces a residual on fewer df, or one that even the small effects exceed."""
     if fit.rss == 0 or not saturated:
         return fit.rss == 0 or lenth.df > fit.df
-    return f_tail(lenth.variance / (fit.rss / fit.df), lenth.df, fit.df) < LEAKING_P
+    return f_tail(lenth.variance / (fit.rss / fit.df), lenth.df, fit.df) < STRICT_ALPHA
 
 
 def is_crossed(cells: Cells) -> bool:

@@ -9,13 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from doe_ml.linear.distributions import f_tail
-from doe_ml.linear.error_terms import ErrorTerm, kurtosis_factor
+from doe_ml.linear.error_terms import FITTED_EXACTLY, ErrorTerm
 from doe_ml.linear.fit import Fit
 from doe_ml.study.domains import Floats, Mask
 
 MOST_POINTS = 3000  # among more, no single point can carry a verdict
 POOLING_P = 0.25  # the usual rule: pool lack of fit with pure error only above this p-value
-EXACT = 1e-6  # a point with fewer df than this is fitted exactly
 # Leaving out the most telling point raises a p-value about this much even in tidy data.
 ONE_POINT_ALLOWANCE = 3.0
 
@@ -28,9 +27,6 @@ class PointResiduals:
         self._scale = np.sqrt(np.bincount(cells.point, cells.counts))
         misses = cells.counts * (cells.means - fit.residuals.fitted)
         self.residuals: Floats = np.bincount(cells.point, misses) / self._scale
-        self._sandwiches: dict[
-            tuple[bytes, ErrorTerm], ErrorTerm
-        ] = {}  # factors of a branch share theirs
 
     @cached_property
     def point_df(self) -> Floats:
@@ -51,24 +47,12 @@ class PointResiduals:
             return None
         return ErrorTerm(ss / df, df)
 
-    def sandwich_error(self, branch: Mask, error: ErrorTerm) -> ErrorTerm:
-        """Return the HC2 sandwich form of `error`."""
-        if (key := (branch.tobytes(), error)) in self._sandwiches:
-            return self._sandwiches[key]
-        known = branch & (self.point_df > EXACT)
-        squares = np.ones(len(known))
-        squares[known] = self.residuals[known] ** 2 / self.point_df[known] / error.variance
-        shape = self._coordinates.T @ (self._coordinates * squares[:, None])
-        df = max(error.df * kurtosis_factor(squares[branch]), 1.0)
-        self._sandwiches[key] = ErrorTerm(error.variance, df, shape, huynh_feldt=True)
-        return self._sandwiches[key]
-
     def p_without_one(self, directions: Floats, branch: Mask, error: ErrorTerm) -> float:
         """Return the largest p-value that leaving out one point gives."""
         if error.df < 2:
             return 0.0
         # A point that the model cannot do without, such as a lone centre, has to stay.
-        branch = branch & (self.point_df > EXACT)
+        branch = branch & (self.point_df > FITTED_EXACTLY)
         along = (self._coordinates @ directions)[branch]
         effect = self.fit.model.response @ directions
         residuals, point_df = self.residuals[branch], self.point_df[branch]

@@ -6,30 +6,27 @@ factors that matter by themselves. A factor's p-value pays for that search by th
 """
 
 from collections.abc import Callable, Sequence
-from itertools import islice
 
 import numpy as np
 from scipy import special
 
-from doe_ml.linear.distributions import ALPHA
+from doe_ml.linear.distributions import ALPHA, STRICT_ALPHA
 from doe_ml.linear.error_terms import ENOUGH_DF
 from doe_ml.linear.fit import Fit, LinearModel
 from doe_ml.linear.point_residuals import spare_df
 from doe_ml.study.domains import Floats
 from doe_ml.study.terms import Term
 
-ESTABLISHED_P = 0.01  # a factor this clear by itself makes its interactions likely
 LEAST_SPARE_DF = 2
 # The parts of a factor's false-alarm allowance, by the kind of term that may claim it.
 WEIGHTS = {"main": 0.4, "square": 0.3, "likely": 0.2, "unlikely": 0.07, "cube": 0.03}
 PEER_SHARE = 0.4  # of a sum of squares: an effect of about two thirds the size
-RIVALS = 5  # the most similar terms that are offered a deciding term's place
 
 Test = Callable[[Floats], float]  # from directions to their p-value
 
 
 def select_terms(model: LinearModel, crossed: bool) -> Fit:
-    """Stepwise search among the model's terms."""
+    """Select among the model's terms stepwise, and return the fit."""
 
     def spare(fit: Fit) -> float:
         return fit.df if crossed else spare_df(fit)
@@ -52,7 +49,7 @@ def select_terms(model: LinearModel, crossed: bool) -> Fit:
         # Some df must stay, or the last terms would soak up whatever the model misses.
         least = min(LEAST_SPARE_DF, spare(fit) - 1e-3)
         leaving = {term: p / threshold[term] for term, p in own_p.items() if len(term) > 1}
-        if found := next((one for one in islice(wider, RIVALS) if spare(one) >= least), None):
+        if found := next((one for one in wider if spare(one) >= least), None):
             fit = found
         elif leaving and max(leaving.values()) > 1:
             worst = max(leaving, key=leaving.__getitem__)
@@ -61,26 +58,27 @@ def select_terms(model: LinearModel, crossed: bool) -> Fit:
 
 
 def established_columns(fit: Fit) -> set[int]:
+    """Return the factors with a main effect or a power that is significant at `STRICT_ALPHA`."""
     return _established(dict(zip(fit.terms, _p_to_leave(fit), strict=True)), fit.model)
 
 
 def selected_p(fit: Fit, test: Test, columns: set[int], established: set[int]) -> float:
-    """The evidence that a factor does anything, by weighted Bonferroni over its terms."""
+    """Return a factor's p-value after selection, by weighted Bonferroni over its terms."""
     weights = _weights(fit.model.terms, columns, established)
     adjusted = []
     for term in filter(weights.__contains__, fit.terms):
         directions = fit.explained_by([term])
         p = test(directions) / weights[term]
         if p < ALPHA:
-            p = max(p, _p_against_rivals(fit, test, term, columns, established))
+            p = max(p, _p_beside_alias(fit, test, term, columns, established))
         adjusted.append(p)
     return min(np.nanmin(adjusted), 1.0) if np.isfinite(adjusted).any() else np.nan
 
 
-def _p_against_rivals(
+def _p_beside_alias(
     fit: Fit, test: Test, term: Term, columns: set[int], established: set[int]
 ) -> float:
-    """A term is no evidence for its factor if a term without that factor would do as well."""
+    """Test a term beside the most correlated candidate that lacks its factor."""
     model = fit.model
     rivals = [t for t in model.terms if t not in fit.terms and not columns & set(t)]
     rest = model.fit(other for other in fit.terms if other != term)
@@ -93,16 +91,12 @@ def _p_against_rivals(
             return 1.0
         # Otherwise a main effect is the simpler story, and yields only to stronger factors' terms.
         rivals = [rival for rival in rivals if weakest[rival] > strength[term[0]]]
-    likeness = _gains(rest, rivals, rest.added_by([term]))[0]
-    worst = 0.0
-    for index in np.argsort(-likeness)[:RIVALS]:
-        rival = rivals[index]
-        directions = model.directions([term], np.hstack([rest.basis, rest.added_by([rival])]))
-        if directions.shape[1]:
-            worst = max(worst, test(directions))
-        elif len(term) > 1:  # for a main effect in a saturated design, any rival would do
-            return 1.0
-    return worst
+    if not rivals:
+        return 0.0
+    nearest = rivals[np.argmax(_gains(rest, rivals, rest.added_by([term]))[0])]
+    directions = model.directions([term], np.hstack([rest.basis, rest.added_by([nearest])]))
+    # A full alias defeats an interaction; but in a saturated design, every main effect has one.
+    return test(directions) if directions.shape[1] else float(len(term) > 1)
 
 
 def _weights(terms: Sequence[Term], columns: set[int], established: set[int]) -> dict[Term, float]:
@@ -132,7 +126,7 @@ def _thresholds(model: LinearModel, established: set[int]) -> dict[Term, float]:
 
 
 def _established(own_p: dict[Term, float], model: LinearModel) -> set[int]:
-    clear = {t[0] for t, p in own_p.items() if len(set(t)) == 1 and p < ESTABLISHED_P}
+    clear = {t[0] for t, p in own_p.items() if len(set(t)) == 1 and p < STRICT_ALPHA}
     return clear & set(range(model.cells.factors))
 
 

@@ -324,3 +324,9 @@ def test_three_aliased_effects_of_a_size_are_not_guessed_at(planted):
     design = {"design": {"type": "fractional", "runs": 8}, "replicates": 3}
     seven = dict.fromkeys("abcdefg", (-1, 1))
     assert not active(planted(lambda a, b, **_: 2 * a + 2 * b + 3 * a * b, factors=seven, **design))
+
+
+def test_selection_does_not_spend_the_last_df_on_the_wrong_interactions(planted):
+    study = {"factors": dict.fromkeys("abcdefghi", (-1, 1)), "design": "plackett_burman"}
+    results = planted(lambda a, b, **_: a + b + 1.3 * a * b, 0.2, replicates=3, **study)
+    assert active(results) <= {"a", "b"}

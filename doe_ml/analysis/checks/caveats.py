@@ -7,7 +7,8 @@ import numpy as np
 
 from doe_ml.analysis.verdicts.verdicts import Screening
 from doe_ml.linear.anova import redundant_terms
-from doe_ml.linear.diagnostics import UNEQUAL_P, Diagnostics
+from doe_ml.linear.diagnostics import Diagnostics
+from doe_ml.linear.distributions import STRICT_ALPHA
 from doe_ml.linear.fit import Fit
 from doe_ml.linear.model import Modelled
 from doe_ml.results.results import Note, Results
@@ -125,7 +126,7 @@ def fit_notes(diagnostics: Diagnostics) -> Iterator[Note]:
             f"is {worst.observed:.4g} against a fitted {worst.fitted:.4g}, at "
             f"{spell_settings(worst.settings)}. All were kept; check those runs.",
         )
-    if (p := diagnostics.unequal_variance_p) is not None and p < UNEQUAL_P:
+    if (p := diagnostics.unequal_variance_p) is not None and p < STRICT_ALPHA:
         yield Note(
             "unequal_variance",
             "The noise is larger at some settings than at others, which the ANOVA table's "

@@ -101,14 +101,12 @@ def _test(modelled: Modelled, columns: set[int], errors: tuple[ErrorTerm, ...]) 
     fit, misfit = modelled.fit, modelled.misfit
     branch = np.isfinite(fit.cells.points[:, list(columns)]).sum(axis=1) > 0
     missed = misfit.error(branch) if misfit else None
-    few = misfit and missed and len(branch) <= MOST_POINTS
-    if missed:
-        errors += (missed, misfit.sandwich_error(branch, missed)) if misfit and few else (missed,)
-    noise = Noise(modelled.noise.kind, modelled.noise.errors + errors)
+    noise = Noise(modelled.noise.kind, (*modelled.noise.errors, *filter(None, (*errors, missed))))
+    leave_one_out = not modelled.crossed and len(branch) <= MOST_POINTS
 
     def test(directions: Floats) -> float:
         p = noise.p(fit, directions)
-        if misfit and missed and few and np.isfinite(p) and not modelled.crossed:
+        if misfit and missed and leave_one_out and np.isfinite(p):
             return max(p, misfit.p_without_one(directions, branch, missed))
         return p
 

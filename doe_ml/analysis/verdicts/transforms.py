@@ -41,7 +41,7 @@ def transformed(response: Floats, transform: Transform) -> Floats:
 
 
 def choose_transform(fit: Fit, maximize: bool) -> Transform:
-    """Natural units, unless another scale is clearly better for the same terms."""
+    """Choose the scale by Box-Cox likelihood, or ranks where the residuals have heavy tails."""
     cells, response = fit.cells, fit.cells.response
     if diverged(response, maximize).any():
         return "rank"  # in natural units, all other results are lost in the rounding
