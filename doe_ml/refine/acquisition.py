@@ -13,9 +13,6 @@ from doe_ml.study.domains import Floats
 from doe_ml.surrogate.gp import Surrogate
 
 ANCHORS = 5  # the best tried candidates, around which the search looks closely
-# The surrogate takes its parameters for known, so it is too sure, and its errors are widened.
-# They narrow over the last candidates, when there is no time left to follow up a discovery.
-EXPLORATION, CANDIDATES_LEFT = (0.7, 1.3), (1, 5)
 NEAR_FAILURE = 0.01  # the value of a point whose nearest trial failed, against one as remote
 LOWEST = -10.0  # below any that the surrogate predicts
 
@@ -29,21 +26,18 @@ class Proposal:
     aimed: bool = True  # False where they only complete a design
 
 
-def propose(
-    arm: Search, surrogate: Surrogate, count: int, left: int, rng: np.random.Generator
-) -> Proposal:
-    """Propose `count` of the `left` candidates by expected improvement.
+def propose(arm: Search, surrogate: Surrogate, count: int, rng: np.random.Generator) -> Proposal:
+    """Propose `count` candidates by expected improvement.
 
     Each is taken to give its predicted result, so that the next of the round goes elsewhere.
     """
-    tried, means, chance = arm.tried.coded, arm.posterior[0], arm.feasibility.chance
+    tried, means, chance = arm.tried.coded, arm.rating, arm.feasibility.chance
     anchors = tried[np.lexsort((-means, arm.tried.shortfall))[:ANCHORS]]
     # Until some candidate meets the requirements, any that does is a gain.
     met = arm.tried.shortfall == 0
     best, expected_gain = float(means[met].max() if met.any() else LOWEST), 0.0
     for index in range(count):
-        exploration = float(np.interp(left - index, CANDIDATES_LEFT, EXPLORATION))
-        acquisition = partial(_acquisition, surrogate, arm.feasibility, best, exploration)
+        acquisition = partial(_acquisition, surrogate, arm.feasibility, best)
         point = best_point(arm.narrowed, acquisition, anchors, tried, rng)
         if not len(point):
             break
@@ -86,11 +80,11 @@ def expected_improvement(lead: Floats, error: Floats) -> Floats:
 
 
 def _acquisition(
-    surrogate: Surrogate, feasibility: Feasibility, best: float, exploration: float, coded: Floats
+    surrogate: Surrogate, feasibility: Feasibility, best: float, coded: Floats
 ) -> Floats:
     mean, error = surrogate.posterior(coded)
     # Augmented expected improvement: a trial tells little where noise exceeds the uncertainty.
     discount = 1 - np.sqrt(surrogate.noise / (surrogate.noise + error**2))
     # Where no gain at all is expected, the mean breaks the tie.
-    gain = discount * expected_improvement(mean - best, exploration * error)
+    gain = discount * expected_improvement(mean - best, error)
     return np.asarray(feasibility.chance(coded) * (gain + 1e-12 * (mean - LOWEST)))

@@ -114,7 +114,7 @@ class Refinement:
         if arm.surrogate is None:
             return spread_out(arm, count, rng)
         if self.options.method == "kriging":
-            return propose(arm, arm.surrogate, count, left, rng)
+            return propose(arm, arm.surrogate, count, rng)
         starting = not any(one.aimed for one in arm.rounds)
         baseline = self._baseline[arm.region.includes(self._baseline)]
         centre = baseline if starting and len(baseline) else arm.winner

@@ -15,9 +15,6 @@ from doe_ml.surrogate.warp import Warp, relative_gaps
 # Normal priors for the log of the noise's variance, and for the log of the warp's knee.
 NOISE, NOISE_SD = -4.5, 1.75
 KNEE, KNEE_SD = 1.0, 1.0
-# Ground far from any trial is expected to be this much worse than the average trial, since most
-# trials were aimed at good ground.
-PRIOR_MEAN = -1.0
 FARTHEST = 5.0  # prior standard deviations that a parameter may stray
 JITTER = 1e-9  # of the largest variance, so that the covariance can always be factored
 STEPS = 12  # of the optimiser; few are needed, since each round starts where the last one ended
@@ -48,7 +45,7 @@ class Surrogate:
     def posterior(self, coded: Floats) -> tuple[Floats, Floats]:
         """The mean and the standard deviation of the warped score at each point."""
         _, shared, variance = self._against_known(coded)
-        return PRIOR_MEAN + shared @ self.whitened, np.sqrt(variance)
+        return shared @ self.whitened, np.sqrt(variance)
 
     def scores(self, warped: Floats) -> Floats:
         return self.top - self.unit * self.warp.gaps(warped)
@@ -106,7 +103,7 @@ def fit_surrogate(
     warp, kept = Warp.of(gaps, parameters[-1]), _thin(gaps, MOST_KEPT, best=MOST_KEPT // 2)
     known = kernel.weigh(basis.features(coded[kept]))
     whitener = _whitener(kernel.between(known, known).total, noise)
-    whitened = whitener @ (warp.warped[kept] - PRIOR_MEAN)
+    whitened = whitener @ warp.warped[kept]
     top = float(scores.max())
     return Surrogate(kernel, noise, known, whitener, whitened, warp, top, unit, state.tolist())
 
@@ -123,8 +120,8 @@ def negative_log_likelihood(
     own = kernel.between(at, at)
     whitener = _whitener(own.total, noise)
     precision = whitener.T @ whitener
-    dual = precision @ (above := warp.warped - PRIOR_MEAN)
-    value = above @ dual / 2 - np.log(whitener.diagonal()).sum() - warp.log_jacobian
+    dual = precision @ warp.warped
+    value = warp.warped @ dual / 2 - np.log(whitener.diagonal()).sum() - warp.log_jacobian
     sensitivity = (precision - dual[:, None] * dual) / 2
     others = [noise * sensitivity.trace(), dual @ warp.warped_slope - warp.log_jacobian_slope]
     return float(value), np.append(kernel.gradient(at, own, sensitivity), others)

@@ -8,7 +8,7 @@ from scipy.optimize import approx_fprime
 from doe_ml.designs.region import Region
 from doe_ml.refine.acquisition import expected_improvement
 from doe_ml.study.file.load import load_study
-from doe_ml.surrogate.gp import MOST_KEPT, PRIOR_MEAN, fit_surrogate, negative_log_likelihood
+from doe_ml.surrogate.gp import MOST_KEPT, fit_surrogate, negative_log_likelihood
 from doe_ml.surrogate.kernel import Basis, Kernel
 from doe_ml.surrogate.warp import Warp
 
@@ -48,9 +48,7 @@ def test_the_likelihood_is_a_normal_density_with_the_warps_jacobian(seed):
     knee = np.exp(parameters[-1])
     logs = np.log(gaps + knee)
     normal = stats.multivariate_normal(cov=covariance + np.exp(parameters[-2]) * np.eye(len(gaps)))
-    density = (
-        normal.logpdf(stats.zscore(-logs) - PRIOR_MEAN) - np.log((gaps + knee) * logs.std()).sum()
-    )
+    density = normal.logpdf(stats.zscore(-logs)) - np.log((gaps + knee) * logs.std()).sum()
     constant = len(gaps) / 2 * np.log(2 * np.pi)
     assert negative_log_likelihood(parameters, basis, plain, gaps)[0] + constant == pytest.approx(
         -density, rel=1e-4

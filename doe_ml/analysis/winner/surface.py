@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from doe_ml.linear.cells import Cells, collapse
-from doe_ml.linear.distributions import ALPHA, f_tail, finite, t_tail
+from doe_ml.linear.distributions import ALPHA, STRICT_ALPHA, f_tail, finite, t_tail
 from doe_ml.linear.error_terms import lack_of_fit, textbook_noise
 from doe_ml.linear.fit import Fit, LinearModel
 from doe_ml.linear.quadratic import RIDGE_RATIO, Quadratic
@@ -16,7 +16,6 @@ from doe_ml.study.domains import Categories, Floats
 from doe_ml.study.terms import Coding, Term, term_label
 
 RADII = (0.25, 0.5, 0.75, 1.0)
-IN_PLAY_P = 0.01  # a factor that screening left open joins the surface if it is this clear in it
 MOST_COLUMNS = 600
 MOST_LEVERAGE = 9  # a prediction with more is too far from the trials to be shown
 
@@ -197,7 +196,7 @@ def _in_play(fit: Fit, axes: list[int], active: set[int]) -> list[int]:
     """Without the factors that show nothing, whose noise would make any surface a saddle."""
     own = {column: [term for term in fit.terms if column in term] for column in axes}
     return [
-        column for column in axes if column in active or _p(fit, own[column]) < IN_PLAY_P
+        column for column in axes if column in active or _p(fit, own[column]) < STRICT_ALPHA
     ] or axes
 
 
@@ -219,7 +218,7 @@ def _fits_much_better(near: Fit, wide: Fit) -> bool:
     if near.rss == 0 or near.df >= wide.df:
         return near.df < wide.df
     f = (wide.rss - near.rss) / (wide.df - near.df) / (near.rss / near.df)
-    return f_tail(f, wide.df - near.df, near.df) < IN_PLAY_P
+    return f_tail(f, wide.df - near.df, near.df) < STRICT_ALPHA
 
 
 def _coefficients(fit: Fit, axes: Sequence[int]) -> tuple[Coefficient, ...]:

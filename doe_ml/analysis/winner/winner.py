@@ -16,7 +16,6 @@ from doe_ml.surrogate.gp import Surrogate
 
 UNRELIABLE = 0.5  # a candidate that fails this often wins only if all do
 CONTENDERS = 500  # of more candidates than this, the surrogate rates only the best
-CAUTION = 0.5  # standard errors by which the surrogate's rating is lowered
 
 
 def ranking(tried: Candidates, scores: Floats) -> Ints:
@@ -39,27 +38,25 @@ class Arm:
         return np.asarray(self.tried.worked & (self.tried.shortfall == 0))
 
     @cached_property
-    def posterior(self) -> tuple[Floats, Floats]:
-        """The mean and standard error of each candidate's warped score; -inf if it is far back."""
-        tried, error = self.tried, np.zeros(len(self.tried.score))
+    def rating(self) -> Floats:
+        """Each candidate's warped score by the surrogate, which keeps a lucky one from winning."""
+        tried = self.tried
         if self.surrogate is None:
-            return tried.score, error
-        mean, rows = np.full(len(error), -np.inf), ranking(tried, tried.score)[:CONTENDERS]
-        mean[rows], error[rows] = self.surrogate.posterior(tried.coded[rows])
-        return mean, error
+            return tried.score
+        mean, rows = np.full(len(tried.score), -np.inf), ranking(tried, tried.score)[:CONTENDERS]
+        mean[rows] = self.surrogate.posterior(tried.coded[rows])[0]
+        return mean
 
     @cached_property
     def fitted(self) -> Floats:
-        """Each candidate's score by the surrogate; -inf where it cannot win."""
-        mean, _ = self.posterior
-        scores = self.surrogate.scores(mean) if self.surrogate else mean
+        """The rating in the metric's units; -inf where a candidate cannot win."""
+        scores = self.surrogate.scores(self.rating) if self.surrogate else self.rating
         return np.where(self.eligible, scores, -np.inf)
 
     @cached_property
     def ranked(self) -> Ints:
-        """The candidates from the best down. The surrogate keeps a lucky trial from winning."""
-        mean, error = self.posterior
-        return ranking(self.tried, mean - CAUTION * error)
+        """The candidates from the best down."""
+        return ranking(self.tried, self.rating)
 
     @property
     def winner(self) -> Floats:
