@@ -185,7 +185,5 @@ def _analyze_study(
     state = StudyState(study)
     if not state.outcomes:
         raise DoeError(f"{path}: no trial has finished yet. Start them with `doe run {path}`.")
-    metric = maximize or minimize
-    if metric is None or (metric, bool(maximize)) == (study.metric, study.maximize):
-        return Analysis.of(state.findings(**model), study)
-    return Analysis.of(state.findings_on(metric, bool(maximize), **model), study)
+    goal = (metric, bool(maximize)) if (metric := maximize or minimize) else None
+    return Analysis.of(state.findings(goal=goal, **model), study)

@@ -66,13 +66,9 @@ class StudyState:
             if step.pending or not step.issue:
                 return step
 
-    def findings(self, **model: Any) -> "Findings":
-        """Analyse what has finished so far. `model` holds options for `analyze`."""
-        return self._schedule.findings(self.rounds, self.outcomes, **model)
-
-    def findings_on(self, metric: str, maximize: bool, **model: Any) -> "Findings":
-        """Analyse the same trials by another metric."""
-        return self._schedule.findings_on(metric, maximize, self.rounds, self.outcomes, **model)
+    def findings(self, **options: Any) -> "Findings":
+        """Analyse what has finished so far."""
+        return self._schedule.findings(self.rounds, self.outcomes, **options)
 
 
 @contextmanager

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from doe_ml.analysis.verdicts.largest_change import GOOD_HALF_SHARE, MOST_GOOD_HALVES
 from doe_ml.analysis.verdicts.verdicts import screen
 from doe_ml.designs.region import Region
 from doe_ml.results.candidates import Candidates, tabulate
 from doe_ml.results.results import Note, Results
+from doe_ml.study.file.schema import RefineSection
 from doe_ml.study.levels import spell_settings
 from doe_ml.study.study import Study
 
@@ -17,7 +17,6 @@ from doe_ml.study.study import Study
 class Focus:
     held: dict[int, float]  # coded values of negligible factors, by column of the choices
     tolerance: float
-    strict: float  # the tolerance, capped where it is only a default
     stated: bool  # whether the study gives a tolerance or a margin
     notes: tuple[Note, ...] = ()
 
@@ -25,28 +24,18 @@ class Focus:
         return Region(region.space, {**self.held, **region.held}) if self.held else region
 
 
-def focus_after(study: Study, design: Results, tolerance: float | None) -> Focus:
-    """Read the screening of the finished design. `tolerance` is the one that the study states."""
-    screening, tried = screen(design), tabulate(design)
-    margin = strict = screening.margin
-    if study.margin is None and len(tried.score):
-        # Cliffs make the default margin dwarf the differences among good settings. Its cap comes
-        # from the observed scores, as a small opening supports no fit.
-        gaps = tried.score.max() - np.quantile(tried.score, [0.5, 0.75])
-        margin = min(margin, MOST_GOOD_HALVES * float(gaps[1]) or margin)
-        strict = min(margin, GOOD_HALF_SHARE * float(gaps[0]))
-    small = {one.name for one in screening.verdicts if (one.change_bound or 0) < strict}
+def focus_after(study: Study, design: Results, options: RefineSection) -> Focus:
+    """Read the screening of the finished design."""
+    screening, tried, tolerance = screen(design), tabulate(design), options.tolerance
     # A factor that leaves the objective alone may still decide a required metric.
-    negligible = frozenset() if study.require else screening.negligible & small
-    if tolerance is not None:
-        margin = strict = tolerance
-
+    negligible = frozenset() if study.require else screening.negligible
     held = _values(study, tried, negligible)
     factors = study.space.choices.factors
     settings = {factors[c].name: factors[c].domain.level(value) for c, value in held.items()}
     text = f"Shown to be negligible, and so fixed while refining: {spell_settings(settings)}."
+    margin = screening.margin if tolerance is None else tolerance
     stated = tolerance is not None or study.margin is not None
-    return Focus(held, margin, strict, stated, (Note("fixed", text),) if held else ())
+    return Focus(held, margin, stated, (Note("fixed", text),) if held else ())
 
 
 def _values(study: Study, tried: Candidates, negligible: frozenset[str]) -> dict[int, float]:

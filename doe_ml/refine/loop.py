@@ -37,14 +37,15 @@ class Refinement:
         self.study, self.options = study, options
         self._regions = [Region.at(study.space.choices, level) for level in study.compared]
         self._threads = ThreadpoolController()
-        self._focus: dict[bytes, Focus] = {}
+        self._focus: Focus | None = None
 
     def advance(
         self, results: Results, rounds: list[RefineRound], room: int
     ) -> RefineRound | Choice | None:
         """Up to `room` new candidates, or the winner; None if it ends and nothing has worked."""
         with self._threads.limit(limits=1, user_api="blas"):
-            focus = self._focused(results)
+            design = results.take(results.stage == "design")
+            focus = self._focus = self._focus or focus_after(self.study, design, self.options)
             arms = [
                 replace(a, narrowed=focus.narrow(a.region)) for a in self._arms(results, rounds)
             ]
@@ -58,7 +59,7 @@ class Refinement:
         self, results: Results, arms: list[Search], focus: Focus, room: int
     ) -> RefineRound | Choice | None:
         def finish(stopped: Stopped, why: str) -> Choice | None:
-            edges = [note for arm in arms for note in _edges(arm, focus.strict)]
+            edges = [note for arm in arms for note in _edges(arm, focus.tolerance)]
             notes = (Note("stopped", f"Refinement stopped, as {why}."), *focus.notes, *edges)
             choice = choose(arms, results)
             return choice and replace(choice, stopped=stopped, notes=notes + choice.notes)
@@ -129,13 +130,6 @@ class Refinement:
                 start = next((one.fits[name] for one in reversed(rounds) if name in one.fits), None)
                 surrogate = fit_surrogate(region, own.coded, own.score, start)
             yield Search(level, region, own, surrogate, narrowed=region, rounds=rounds)
-
-    def _focused(self, results: Results) -> Focus:
-        design = results.take(results.stage == "design")
-        key = design.coded.tobytes() + design.response.tobytes()
-        if key not in self._focus:
-            self._focus = {key: focus_after(self.study, design, self.options.tolerance)}
-        return self._focus[key]
 
     @cached_property
     def _baseline(self) -> Floats:

@@ -16,9 +16,7 @@ LEAST_PATIENCE = 3
 PROMISING = 0.1  # of the tolerance: one candidate's expected gain is a small part of what is left
 FINEST = 0.05  # of a default tolerance: a smaller gain is none, even without noise
 NEARER = 0.95  # a miss of the requirements must shrink to this part to count as progress
-LONGEST_WAIT = (
-    3  # times the patience, after which an expected gain that never came true no longer counts
-)
+LONGEST_WAIT = 3  # times the patience, after which a promise that never came true is ignored
 
 
 class Stall(NamedTuple):
@@ -49,7 +47,7 @@ def stall_of(
     if options.patience:
         tests = [Stall(rounds, focus.tolerance)]
     else:
-        small = focus.strict
+        small = focus.tolerance
         if not focus.stated and arm.surrogate:
             # Nobody has said that small gains are worthless, so those that can be measured count.
             small = min(max(arm.surrogate.noise_near_top, FINEST * small), small)

@@ -90,10 +90,19 @@ class Schedule:
             )
         return Step(issue, _unfinished(ledger.account([*rounds, issue]).trials, outcomes), stopped)
 
-    def findings(self, rounds: Sequence[Round], outcomes: Outcomes, **model: Any) -> "Findings":
-        """The analysis of what has finished so far. `model` holds options for `analyze`."""
-        ledger = self._ledger(rounds)
+    def findings(
+        self,
+        rounds: Sequence[Round],
+        outcomes: Outcomes,
+        goal: tuple[str, bool] | None = None,
+        **model: Any,
+    ) -> "Findings":
+        """Analyse the finished trials, by another metric and direction if `goal` gives them."""
+        ledger, study = self._ledger(rounds), self.study
         account = ledger.account(rounds)
+        if goal and goal != (study.metric, study.maximize):  # no margin or confirmation applies
+            study = replace(study, metric=goal[0], maximize=goal[1], margin=None)
+            return _analysis(study, account.search, outcomes, **model)
         search = study_results(self.study, account.search, outcomes)
         finished = len(search.response) == len(account.search)
         choice = self._decide(account, search) if finished else None
@@ -111,13 +120,6 @@ class Schedule:
                 note = Note("unconfirmed", f"{text} to confirm it again.")
                 choice = replace(choice, notes=(*choice.notes, note))
         return _analysis(self.study, account.search + confirm, outcomes, choice=choice, **model)
-
-    def findings_on(
-        self, metric: str, maximize: bool, rounds: Sequence[Round], outcomes: Outcomes, **model: Any
-    ) -> "Findings":
-        """The same trials, judged by another metric. The margin and confirmation do not apply."""
-        study = replace(self.study, metric=metric, maximize=maximize, margin=None)
-        return _analysis(study, self._ledger(rounds).account(rounds).search, outcomes, **model)
 
     def _decide(self, account: Account, results: Results) -> RefineRound | Choice | None:
         """After a finished search: more candidates, or the winner, or None if all failed."""

@@ -6,8 +6,6 @@ import numpy as np
 
 from doe_ml.study.domains import Floats
 
-DEEPEST = 1e3  # in median gaps: a trial that diverged further is no worse ground than this
-
 
 @dataclass(frozen=True)
 class Warp:
@@ -53,4 +51,4 @@ def relative_gaps(scores: Floats) -> tuple[Floats, float]:
     """Each score's gap to the best, and the unit that they are in: the median of those not 0."""
     gaps = scores.max() - scores
     unit = float(np.quantile(gaps[gaps > 0], 0.5, method="lower"))
-    return np.minimum(gaps, DEEPEST * unit) / unit, unit
+    return gaps / unit, unit

@@ -1,6 +1,5 @@
 """What happens to the fitted response when one factor moves and the others stay."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 
@@ -13,14 +12,10 @@ from doe_ml.linear.distributions import t_critical
 from doe_ml.linear.error_terms import Noise
 from doe_ml.linear.fit import NULL_TOLERANCE, Fit
 from doe_ml.linear.model import Modelled
-from doe_ml.results.divergence import diverged
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import Space, distinct_rows
 from doe_ml.study.terms import Coding, Term
 
-DEFAULT_MARGIN_SHARE = 0.05
-GOOD_HALF_SHARE = 0.2  # of the way from the median setting to the best
-MOST_GOOD_HALVES = 4
 MOST_POINTS = 512  # of the design, at which each factor is moved
 MOST_STOPS = 7  # along a numeric factor
 _MOST_VALUES = 4_000_000
@@ -139,36 +134,6 @@ def shares(fit: Fit, points: Floats) -> Shares:
             ),
         )
     return Shares(fit, fit.matrix(points), weights, forms)
-
-
-def default_margin(fit: Fit, maximize: bool) -> float:
-    """5% of the range of the fitted response, unless diverged runs make that meaningless."""
-    margin, response = DEFAULT_MARGIN_SHARE * _within_contexts(fit, np.ptp), fit.cells.response
-    response = response[~diverged(response, maximize)]
-    better_half = abs((response.max() if maximize else response.min()) - np.median(response))
-    return min(margin, MOST_GOOD_HALVES * float(better_half) or margin)
-
-
-def good_region_margin(fit: Fit, maximize: bool) -> float:
-    """What still matters among good settings, where a cliff makes the default margin huge."""
-    best = np.max if maximize else np.min
-    limits = [GOOD_HALF_SHARE * _within_contexts(fit, lambda y: abs(best(y) - np.median(y)))]
-    response = fit.cells.response
-    if response.min() >= 0 and (not maximize or response.max() <= 1):
-        means = fit.cells.means + fit.cells.centre  # a loss, or a rate: what is left to gain
-        limits.append(DEFAULT_MARGIN_SHARE * (1 - means.max() if maximize else means.min()))
-    return float(min(limits))
-
-
-def _within_contexts(fit: Fit, measure: Callable[[Floats], float]) -> float:
-    """A measure of the fitted values' spread, averaged over the contexts."""
-    points = sample_points(fit.cells, 8 * MOST_POINTS)
-    fitted = fit.matrix(points) @ fit.coefficients
-    context = fit.cells.space.is_context
-    first, place = distinct_rows(points[:, context])
-    groups = [fitted[place == one] for one in range(len(first))]
-    spread = float(np.mean([measure(one) for one in groups if len(one) > 1] or measure(fitted)))
-    return spread if spread**2 > fit.cells.rounding else 0.0
 
 
 def _spread(fit: Fit, terms: list[Term], moved: Floats, weights: Floats) -> Floats:

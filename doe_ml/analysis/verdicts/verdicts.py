@@ -9,11 +9,10 @@ import numpy as np
 from doe_ml.analysis.checks.failures import failures_by_factor
 from doe_ml.analysis.verdicts.largest_change import (
     Change,
-    default_margin,
     descendants,
-    good_region_margin,
     largest_change,
 )
+from doe_ml.analysis.verdicts.margin import default_margin
 from doe_ml.analysis.verdicts.p_values import factor_p
 from doe_ml.analysis.verdicts.transforms import Transform, choose_transform, transformed
 from doe_ml.linear.cells import collapse
@@ -22,6 +21,7 @@ from doe_ml.linear.distributions import ALPHA, finite, holm
 from doe_ml.linear.error_terms import ENOUGH_DF, lack_of_fit
 from doe_ml.linear.model import Modelled
 from doe_ml.linear.stepwise import established_columns
+from doe_ml.results.candidates import tabulate
 from doe_ml.results.results import Results
 from doe_ml.study.domains import Categories
 
@@ -65,11 +65,7 @@ class Screening:
     @property
     def noise(self) -> float | None:
         """The standard deviation of one trial, from repeats where there are any."""
-        if self.modelled is None:
-            return None
-        fit, pure = self.modelled.fit, self.modelled.fit.cells.pure_error
-        ss, df = (pure.ss, pure.df) if pure.df >= ENOUGH_DF else (fit.rss, fit.df)
-        return math.sqrt(ss / df) if df else None
+        return _noise(self.modelled) if self.modelled else None
 
 
 def screen(
@@ -90,7 +86,7 @@ def screen(
         moved = cells.with_response(transformed(cells.response, transform))
         tested = given_model(moved, terms) if terms else choose_model(moved)
 
-    margin = results.margin or default_margin(natural.fit, results.maximize)
+    margin = results.margin or _default_margin(results, natural)
     changes, space = _changes(natural), results.space
     p_of = dict(zip(space.names, holm(factor_p(tested)).tolist(), strict=True))
     real = {
@@ -107,13 +103,6 @@ def screen(
     bounds = np.array([change.bound for change in changes])
     # Beside a huge result, smaller changes are lost in the rounding.
     small = (bounds + math.sqrt(cells.rounding) < margin) & [not obstacle for obstacle in obstacles]
-    if results.margin is None and small.any():
-        # A cliff inflates the default margin, which must not hide what matters away from it.
-        unseen = [not real[factor.name] for factor in space.factors]
-        small &= unseen | (bounds < good_region_margin(natural.fit, results.maximize))
-        if tested is not natural:
-            its_margin = default_margin(tested.fit, results.maximize)
-            small &= [change.bound < its_margin for change in _changes(tested)]
 
     def judge(name: str) -> Verdict:
         columns = space.columns(name)
@@ -144,6 +133,17 @@ def screen(
         return replace(found, trials_to_settle=trials, reason=reason)
 
     return Screening(tuple(map(judge, space.names)), margin, transform, natural)
+
+
+def _noise(modelled: Modelled) -> float | None:
+    fit, pure = modelled.fit, modelled.fit.cells.pure_error
+    ss, df = (pure.ss, pure.df) if pure.df >= ENOUGH_DF else (fit.rss, fit.df)
+    return math.sqrt(ss / df) if df else None
+
+
+def _default_margin(results: Results, modelled: Modelled) -> float:
+    tried = tabulate(results)
+    return default_margin(tried.score, (_noise(modelled) or 0) / math.sqrt(tried.trials.mean()))
 
 
 def _changes(modelled: Modelled) -> list[Change]:
