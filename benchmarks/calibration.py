@@ -1,8 +1,10 @@
 """How often a verdict is falsely `active`, and how often 95% intervals cover the truth.
 
     python benchmarks/calibration.py [--studies 400] [--only FAMILY ...]
+    python benchmarks/calibration.py --blocks
 
-In each study, two factors drawn at random are active and the rest do nothing.
+In each study, two factors drawn at random are active and the rest do nothing. With --blocks, the
+tables compare methods that are equal on average, but not in each block.
 """
 
 import argparse
@@ -10,11 +12,13 @@ from functools import cache
 from itertools import product
 
 import numpy as np
+import pandas as pd
 from simulation import designed, ranges, with_response
 from sklearn.naive_bayes import GaussianNB
 
 from doe_ml.analysis.effects.effects import effects, interval_noises
 from doe_ml.analysis.verdicts.verdicts import screen
+from doe_ml.tables.load import table_results
 
 MIXED = {"model": ["a", "b", "c"], "scale": [True, False], "depth": [1, 2, 3], **ranges(1)}
 NESTED = {
@@ -40,7 +44,18 @@ FAMILIES = {
     "sobol": {"factors": ranges(6), "design": {"type": "sobol", "runs": 32}},
     "latin_hypercube": {"factors": ranges(6), "design": {"type": "latin_hypercube", "runs": 32}},
 }
-CASES = ("normal", "heavy tails", "unequal", "cliff", "re-splits")
+CASES = (
+    "normal",
+    "heavy tails",
+    "unequal",
+    "cliff",
+    "re-splits",
+    "copies",
+    "near copies",
+    "large ab",
+)
+# Methods, blocks, repeats in a cell, and levels of a second factor that is crossed with them.
+TABLES = [(2, 2, 5, 1), (3, 3, 10, 1), (3, 6, 3, 1), (5, 12, 2, 1), (3, 2, 2, 3), (3, 6, 1, 4)]
 LAYOUTS = 5  # random designs are drawn afresh this many times
 SPLITS, ROWS, TEST_FRACTION = 5, 300, 0.3
 NOISE = 0.3
@@ -69,12 +84,22 @@ def made_up(case, x, a, b, rng):
     noise = NOISE * rng.normal(size=len(x))
     if case == "normal":
         return mean + noise
+    if case == "large ab":
+        return mean + 3 * x[:, a] * x[:, b] + noise
     mean = mean + 0.5 * x[:, a] * x[:, b]
     if case == "heavy tails":
         return mean + NOISE * rng.standard_t(3, len(x)) / np.sqrt(3)
     if case == "unequal":  # four times the standard deviation at one end of any one factor
         return mean + noise * 2.0 ** x[:, rng.integers(x.shape[1])]
     return np.where(x[:, a] > 0.5, -10, mean) + noise  # training diverges
+
+
+def copied(results, x, a, b, rng, blur):
+    """Only one inert factor alters the random stream, so the other trials of a seed are copies."""
+    stream = x[:, rng.choice(np.setdiff1d(range(x.shape[1]), [a, b]))]
+    run = np.unique(np.c_[stream, results.blocks["seed"]], axis=0, return_inverse=True)[1].ravel()
+    own, shared = NOISE * rng.normal(size=(2, len(x)))
+    return x[:, a] + 0.7 * x[:, b] + shared[run] + blur * own
 
 
 def really_split(results, x, a, b, rng):
@@ -108,7 +133,12 @@ def one_study(family, case, index, offset):
     factors, x = results.space.factors, signed(results, results.coded)
     free = [c for c, f in enumerate(factors) if not f.when and c not in results.space.parents]
     a, b = rng.choice(free, 2, replace=False)
-    y = really_split(results, x, a, b, rng) if case == "re-splits" else made_up(case, x, a, b, rng)
+    if case == "re-splits":
+        y = really_split(results, x, a, b, rng)
+    elif "copies" in case:
+        y = copied(results, x, a, b, rng, blur=0.1 * (case == "near copies"))
+    else:
+        y = made_up(case, x, a, b, rng)
     screening = screen(with_response(results, y))
 
     real = {factors[a].name, factors[b].name}
@@ -126,13 +156,50 @@ def one_study(family, case, index, offset):
     return bool(active - real), np.mean(covered) if covered else np.nan, real <= active, exact
 
 
+def blocked_table(shape, balanced, terms, rng):
+    """Whether equal methods come out `active`, and how many of their intervals cover zero."""
+    methods, blocks, repeats, others = shape
+    cells = np.array(list(product(range(methods), range(blocks), range(others))))
+    counts = np.full(len(cells), repeats)
+    if not balanced:  # 1 to twice the repeats, and a tenth of the cells lost, outside two blocks
+        counts = rng.integers(1, 2 * repeats + 1, len(cells))
+        counts[(rng.random(len(cells)) < 0.1) & (cells[:, 1] > 1)] = 0
+    method, block, other = np.repeat(cells, counts, axis=0).T
+    y = rng.choice([0.3, 1, 3]) * rng.normal(size=(methods, blocks))[method, block]
+    y += 2 * rng.normal(size=blocks)[block] + other + rng.normal(size=len(y))
+    frame = pd.DataFrame({"method": method, "other": other, "site": block, "y": y})
+    names = ["method", "other"][: 1 + (others > 1)]
+    results = table_results(frame, maximize="y", factors=names, categorical=names, block="site")
+    screening = screen(results, names if terms else None)
+    found = effects(screening.modelled.fit, interval_noises(screening.modelled), {})
+    covered = [one.low <= 0 <= one.high for one in found if one.factor == "method"]
+    return screening.verdicts[0].verdict == "active", np.mean(covered)
+
+
+def blocked_tables(studies, seed):
+    print("Each cell: % of tables in which the method is active / % coverage.")
+    print("| Methods | Blocks | Repeats | Second factor's levels ", end="")
+    print("| balanced | with `--terms` | unbalanced | with `--terms` |\n|" + " --- |" * 8)
+    for shape in TABLES:
+        cells = []
+        for balanced, terms in product((True, False), (False, True)):
+            rng = np.random.default_rng([seed, *shape, balanced, terms])
+            found = [blocked_table(shape, balanced, terms, rng) for _ in range(studies)]
+            cells.append("{:.1f} / {:.0f}".format(*100 * np.mean(found, axis=0)))
+        print(f"| {' | '.join(map(str, [*shape, *cells]))} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=400)
     parser.add_argument("--only", nargs="*", default=list(FAMILIES))
-    parser.add_argument("--cases", nargs="*", default=CASES)
+    parser.add_argument("--cases", nargs="*", default=CASES[:5], choices=CASES)
+    parser.add_argument("--blocks", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    if options.blocks:
+        blocked_tables(options.studies, options.seed)
+        return
     print("Each cell: % of studies with a false active / % coverage / % that find both factors.")
     print(f"| Design | Guarantee | {' | '.join(options.cases)} |")
     print("|" + " --- |" * (2 + len(options.cases)))

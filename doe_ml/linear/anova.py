@@ -25,6 +25,7 @@ class AnovaRow:
     partial_eta_sq: float | None
     # Tested against the term nested in it, as is right where that term's levels are a sample.
     p_nested: float | None = None
+    error_df: float | None = None  # of the error that `f` is measured against
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,10 @@ class Anova:
 def anova(
     fit: Fit, ss_type: int = 2, stricter: Callable[[Term], list[ErrorTerm | None]] = lambda term: []
 ) -> Anova:
-    """Build the table. Each term gets the largest p of the residual and its `stricter` errors."""
+    """Build the table. Each term gets the largest p of the residual and its `stricter` errors.
+
+    A term's own interaction with the blocks takes the residual's place.
+    """
     noise = textbook_noise(fit)
     directions = term_directions(fit, ss_type)
     testable = noise.kind in ("residual", "resplit")
@@ -58,14 +62,18 @@ def anova(
             rows.append(AnovaRow(label, 0, None, None, None, None))
             continue
         df, ss = directions[term].shape[1], fit.model.ss(directions[term])
-        errors = filter(None, (noise.errors[0], *stricter(term))) if testable else ()
-        tests = (error.test(ss, directions[term]) for error in errors)
-        f, p = max(tests, key=lambda test: test[1], default=(np.nan, np.nan))
+        errors = [*filter(None, stricter(term))] if testable else []
+        if testable and not any(error.df_per_direction for error in errors):
+            errors.insert(0, noise.errors[0])
+        tests = ((*error.test(ss, directions[term]), error.df_for(df)) for error in errors)
+        f, p, error_df = max(tests, key=lambda test: test[1], default=(np.nan,) * 3)
         p_nested = None
         if testable and (inner := _nested_in(term, fit)) and squares.get(inner):
             p_nested = f_tail(squares[term] / squares[inner], df, directions[inner].shape[1])
         share = ss / (ss + fit.rss) if fit.rss else None
-        rows.append(AnovaRow(label, df, ss, finite(f), finite(p), share, p_nested))
+        rows.append(
+            AnovaRow(label, df, ss, finite(f), finite(p), share, p_nested, finite(error_df))
+        )
     return Anova(
         terms=tuple(rows),
         residual=Residual(fit.df, fit.rss),

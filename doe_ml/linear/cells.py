@@ -93,12 +93,17 @@ class Cells:
 
     @cached_property
     def pure_error(self) -> PureError:
-        """The error within blocks, as in R, and across them too if most repeats are there."""
+        """The error within blocks, as in R, and across them too where they share the points."""
         ss, df = float(self.within.sum()), self.rows - len(self.coded)
         departures, across_df = self.departures
-        if across_df > df:
+        if across_df > df or self.paired:
             ss, df = ss + float(self.counts @ departures**2), df + across_df
         return PureError(ss if ss > self.rounding else 0.0, df)
+
+    @property
+    def paired(self) -> bool:
+        """Whether the blocks share enough design points to show how effects vary over them."""
+        return 2 * self.departures[1] >= max(len(self.points) - 1, 1)
 
     @property
     def repeats_are_identical(self) -> bool:

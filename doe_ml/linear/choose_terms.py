@@ -5,7 +5,7 @@ from math import comb
 
 import numpy as np
 
-from doe_ml.designs.quality.power import wanted_error_df
+from doe_ml.designs.quality.allowances import wanted_error_df
 from doe_ml.linear.anova import redundant_terms
 from doe_ml.linear.cells import Cells
 from doe_ml.linear.distributions import STRICT_ALPHA, f_tail

@@ -6,13 +6,14 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from doe_ml.linear.distributions import STRICT_ALPHA, f_tail, t_critical
+from doe_ml.linear.distributions import f_tail, t_critical
 from doe_ml.linear.fit import Fit
 from doe_ml.linear.lenth import pseudo_error
-from doe_ml.study.domains import Floats
+from doe_ml.study.domains import Floats, Ints
 
 ENOUGH_DF = 3  # with fewer, Lenth's method may know the noise better than the residual does
 FITTED_EXACTLY = 1e-6  # a leverage this near 1 leaves no residual
+JACKKNIFE_WORK = 2e9  # blocks x coordinates^3: a fraction of a second
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class ErrorTerm:
     shape: Floats | None = None  # the covariance over `variance`; None is the identity
     df_per_direction: bool = False  # as for an interaction with the replicates
     huynh_feldt: bool = False  # reduce the df where the covariance is not spherical
+    known_shape: bool = False  # `shape` follows from the design, so Box's df apply
 
     def covariance(self, directions: Floats) -> Floats:
         shaped = directions if self.shape is None else self.shape @ directions
@@ -40,17 +42,25 @@ class ErrorTerm:
         if np.trace(covariance) <= 1e-12 * self.variance:
             # Directions that happen to show no noise of their own are not known exactly.
             covariance = self.variance * np.eye(df)
+            if self.known_shape:  # here it is no accident, so few df are no reason for doubt
+                return ss / self.variance / df, float(special.chdtrc(df, ss / self.variance))
         return self.test_against(ss, df, covariance)
 
     def test_against(self, ss: float, df: float, covariance: Floats) -> tuple[float, float]:
         """Return F and p, given any matrix with the eigenvalues of their covariance."""
         total = float(np.trace(covariance))
-        if self.huynh_feldt:
+        if self.known_shape or self.huynh_feldt:
             squares = float(np.sum((covariance / total) ** 2))
-            excess = max(self.df * squares - 1, 1e-9)
-            effective = (self.df + 1 - 2 * squares) / excess if self.df > 1 else np.sqrt(df)
+            effective = 1 / squares
+            # On one df the covariance has rank 1 whatever the truth, which leaves the least df.
+            if not self.known_shape and self.df > 1:
+                effective = (self.df + 1 - 2 * squares) / max(self.df * squares - 1, 1e-9)
             df = float(np.clip(effective, 1, df))
-        return ss / total, f_tail(ss / total, df, self.df * (df if self.df_per_direction else 1))
+        return ss / total, f_tail(ss / total, df, self.df_for(df))
+
+    def df_for(self, directions: float) -> float:
+        """Return the denominator's df in a test of so many directions."""
+        return self.df * (directions if self.df_per_direction else 1)
 
 
 @dataclass(frozen=True)
@@ -158,11 +168,11 @@ def sandwich_error(fit: Fit) -> ErrorTerm:
     # A row that is fitted exactly says nothing of its own noise, so it gets the pooled value.
     squares = np.ones(cells.rows)
     np.divide(fit.row_residuals**2, row_df * variance, out=squares, where=row_df > FITTED_EXACTLY)
-    shape = _sandwich(fit, np.bincount(cells.cell, squares).astype(float))
+    shape = cell_covariance(fit, np.bincount(cells.cell, squares).astype(float))
     return ErrorTerm(variance, fit.df, shape, huynh_feldt=True)
 
 
-def _sandwich(fit: Fit, squares: Floats) -> Floats:
+def cell_covariance(fit: Fit, squares: Floats) -> Floats:
     """The covariance of the coordinates, were each cell's total as noisy as `squares` says."""
     gram = np.zeros((fit.model.width, fit.model.width))
     for part, matrix in fit.model.chunks():
@@ -171,36 +181,43 @@ def _sandwich(fit: Fit, squares: Floats) -> Floats:
     return fit.model.to_coordinates.T @ gram @ fit.model.to_coordinates
 
 
-def interaction_error(fit: Fit, overlap: float = 0.0) -> ErrorTerm:
-    """Return each term's interaction with the replicates, inflated after Nadeau and Bengio."""
-    cells, variance = fit.cells, fit.rss / fit.df
-    departures, df = cells.departures
-    if df == 0:  # repeats that are not paired
-        return ErrorTerm(variance * (1 + overlap * cells.rows / len(cells.points)), fit.df)
-    totals = np.zeros((cells.replicates, fit.model.width))
-    for part, matrix in fit.model.chunks():
-        np.add.at(totals, cells.replicate[part], matrix * (cells.counts * departures)[part, None])
-    scores, splits = totals @ fit.model.to_coordinates, cells.replicates
-    shape = scores.T @ scores * splits / (splits - 1) / variance
-    return ErrorTerm(variance * (1 + splits * overlap), splits - 1, shape, df_per_direction=True)
+def interaction_error(fit: Fit, overlap: float = 0.0, block: Ints | None = None) -> ErrorTerm:
+    """Return each term's interaction with the replicates, inflated after Nadeau and Bengio.
 
-
-def seed_interactions_differ(fit: Fit, own: ErrorTerm) -> bool:
-    """Test whether the terms' interactions with the seeds differ in variance, after Bartlett.
-
-    They do where a switch changes nothing, as its trials are then copies.
+    It is the jackknife over the replicates, or over `block`, which labels each cell. In a balanced
+    table that equals the interaction's mean square.
     """
     cells = fit.cells
-    independent = _sandwich(fit, (cells.counts * cells.departures[0]) ** 2)
-    ratios, dfs = [], []
-    for term in fit.terms:
-        directions = fit.explained_by([term]) if term not in cells.blocks else np.empty((0, 0))
-        if directions.size and (expected := np.trace(directions.T @ independent @ directions)) > 0:
-            ratios.append(np.trace(own.covariance(directions)) / expected)
-            dfs.append(directions.shape[1] * own.df)
-    if len(ratios) < 2 or not any(ratios):
-        return False
-    # Scores tie by chance, so a term with no noise at all counts only as a very quiet one.
-    relative = np.maximum(np.array(ratios) / np.average(ratios, weights=dfs), 0.02)
-    chi2 = (relative - 1 - np.log(relative)) @ (np.array(dfs) / (1 + 1 / (3 * np.array(dfs))))
-    return bool(special.chdtrc(len(ratios) - 1, chi2) < STRICT_ALPHA)
+    departures, df = cells.departures
+    if df == 0:  # repeats that are not paired
+        return ErrorTerm(fit.rss / fit.df * (1 + overlap * cells.rows / len(cells.points)), fit.df)
+    block = cells.replicate if block is None else block
+    variance = max(float(cells.counts @ departures**2) / df, fit.rss / fit.df * 1e-12)
+    shifts = _without_each_block(fit, block)
+    count = len(shifts)
+    shape = shifts.T @ shifts * (count - 1) / count / variance
+    # A point that only one replicate holds shows no variation, so it gets the pooled value.
+    if (alone := np.bincount(cells.point)[cells.point] == 1).any():
+        shape += cell_covariance(fit, alone * cells.counts.astype(float))
+    own_df = float(np.clip(df / max(len(cells.points) - 1, 1), 1, count - 1))
+    return ErrorTerm(variance * (1 + count * overlap), own_df, shape, df_per_direction=True)
+
+
+def _without_each_block(fit: Fit, block: Ints) -> Floats:
+    """How far the coordinates move when each block is left out. Shape (blocks, coordinates)."""
+    cells, model, count = fit.cells, fit.model, int(block.max()) + 1
+    totals, pulls = np.zeros((count, model.width)), cells.counts * cells.departures[0]
+    for part, matrix in model.chunks():
+        np.add.at(totals, block[part], matrix * pulls[part, None])
+    scores = totals @ model.to_coordinates
+    even = len(cells.coded) == len(cells.points) * cells.replicates and not np.ptp(cells.counts)
+    if even or (count * model.width + len(block)) * model.width**2 > JACKKNIFE_WORK:
+        return scores * count / (count - 1)
+    for label in range(count):
+        rows = model.matrix(model.terms, cells.coded[block == label]) @ model.to_coordinates
+        leverage = rows.T @ (rows * cells.counts[block == label, None])
+        # The block's own effect is lost with it. No score points that way, so a ridge will do.
+        scores[label] = np.linalg.solve(
+            (1 + 1e-9) * np.eye(len(leverage)) - leverage, scores[label]
+        )
+    return scores

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from doe_ml.errors import StudyError
+from doe_ml.designs.quality.model_matrix import covers_every_combination
+from doe_ml.linear.blocks import block_error, seed_errors
 from doe_ml.linear.cells import Cells
 from doe_ml.linear.distributions import STRICT_ALPHA, f_tail
 from doe_ml.linear.error_terms import (
@@ -14,7 +15,6 @@ from doe_ml.linear.error_terms import (
     Noise,
     interaction_error,
     lenth_noise,
-    seed_interactions_differ,
     textbook_noise,
 )
 from doe_ml.linear.fit import Fit
@@ -52,11 +52,12 @@ class Modelled:
     def own_error(self) -> ErrorTerm | None:
         """Each term's own interaction with the seeds, where these are paired and noisy."""
         cells = self.fit.cells
-        paired = cells.blocks and 2 * cells.departures[1] >= max(
-            len(cells.points), cells.pure_error.df
-        )
-        usable = paired and cells.pure_error.ss > 0 and self.fit.rss > 0 and not cells.overlap
-        return interaction_error(self.fit) if usable and not self.given else None
+        usable = cells.blocks and cells.paired and cells.pure_error.ss > 0 and self.fit.rss > 0
+        return interaction_error(self.fit) if usable and not cells.overlap else None
+
+    @cached_property
+    def block_error(self) -> ErrorTerm | None:
+        return block_error(self.fit) if self.fit.rss > 0 else None
 
     @cached_property
     def saturated(self) -> bool:
@@ -73,8 +74,12 @@ class Modelled:
     def noise(self) -> Noise:
         fit = self.fit
         noise = textbook_noise(fit)
-        if self.own_error and seed_interactions_differ(fit, self.own_error):
-            noise = Noise("paired", (self.own_error,))
+        if self.block_error and noise.kind == "resplit":
+            noise = Noise("resplit", (*noise.errors, self.block_error))
+        elif self.block_error:
+            noise = Noise("paired", (self.block_error,))
+        elif self.own_error and (errors := seed_errors(fit, self.own_error)):
+            noise = Noise("paired", errors)
         if self.saturated or (self.selected and noise.kind == "residual" and fit.df < ENOUGH_DF):
             pooled = lenth_noise(fit)
             if pooled.errors and _prefers_lenth(pooled.errors[0], fit, self.saturated):
@@ -100,8 +105,9 @@ class Modelled:
 
     def stricter(self, term: Term) -> list[ErrorTerm | None]:
         """Return the errors besides the residual for a term's row of the ANOVA table."""
-        replaced = self.noise.kind in ("paired", "lenth") and term not in self.fit.cells.blocks
-        return [self.missed(term), self.noise.errors[0] if replaced else None]
+        replaced = self.noise.kind in ("paired", "resplit", "lenth")
+        own = self.noise.errors if replaced and term not in self.fit.cells.blocks else ()
+        return [self.missed(term), *own]
 
     def guarded(self, noise: Noise, column: int) -> Noise:
         missed = self.missed((column,))
@@ -118,10 +124,4 @@ def _prefers_lenth(lenth: ErrorTerm, fit: Fit, saturated: bool) -> bool:
 def is_crossed(cells: Cells) -> bool:
     """Whether every legal combination of the levels that occur was tried."""
     factors = Space(cells.space.factors[: cells.factors], cells.space.constraints)
-    points = cells.points[:, : cells.factors]
-    levels = [np.unique(column[~np.isnan(column)]) for column in points.T]
-    try:
-        most = len(points) * (20 if factors.constraints else 1)
-        return len(factors.combinations(levels, most)) <= len(points)
-    except StudyError:
-        return False
+    return covers_every_combination(factors, cells.points[:, : cells.factors])

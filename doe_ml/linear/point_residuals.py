@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
+from doe_ml.designs.quality.allowances import POOLING_P
 from doe_ml.linear.distributions import f_tail
 from doe_ml.linear.error_terms import FITTED_EXACTLY, ErrorTerm
 from doe_ml.linear.fit import Fit
 from doe_ml.study.domains import Floats, Mask
 
 MOST_POINTS = 3000  # among more, no single point can carry a verdict
-POOLING_P = 0.25  # the usual rule: pool lack of fit with pure error only above this p-value
 # Leaving out the most telling point raises a p-value about this much even in tidy data.
 ONE_POINT_ALLOWANCE = 3.0
 

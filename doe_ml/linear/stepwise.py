@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
+from doe_ml.designs.quality.allowances import TERM_WEIGHTS
 from doe_ml.linear.distributions import ALPHA, STRICT_ALPHA
 from doe_ml.linear.error_terms import ENOUGH_DF
 from doe_ml.linear.fit import Fit, LinearModel
@@ -18,9 +19,6 @@ from doe_ml.study.domains import Floats
 from doe_ml.study.terms import Term
 
 LEAST_SPARE_DF = 2
-# The parts of a factor's false-alarm allowance, by the kind of term that may claim it.
-WEIGHTS = {"main": 0.4, "square": 0.3, "likely": 0.2, "unlikely": 0.07, "cube": 0.03}
-PEER_SHARE = 0.4  # of a sum of squares: an effect of about two thirds the size
 
 Test = Callable[[Floats], float]  # from directions to their p-value
 
@@ -83,20 +81,29 @@ def _p_beside_alias(
     rivals = [t for t in model.terms if t not in fit.terms and not columns & set(t)]
     rest = model.fit(other for other in fit.terms if other != term)
     if len(term) == 1:
-        strength = {c: model.ss(fit.explained_by([(c,)])) for c in {*established, *term}}
-        weakest = {rival: min(strength.get(column, 0) for column in rival) for rival in rivals}
-        # Where a = b:c, also b = a:c. If the three are of a size, any may be the interaction.
-        peers = (rival for rival in rivals if weakest[rival] > PEER_SHARE * strength[term[0]])
-        if any(not model.fit([rival]).added_by([term]).shape[1] for rival in peers):
+        if any(_shows_effects(fit, test, rival) for rival in full_aliases(fit, term, rivals)):
+            # Where a = b:c, also b = a:c. Whatever their sizes, any one may be the interaction.
             return 1.0
         # Otherwise a main effect is the simpler story, and yields only to stronger factors' terms.
-        rivals = [rival for rival in rivals if weakest[rival] > strength[term[0]]]
+        strength = {c: model.ss(fit.explained_by([(c,)])) for c in {*established, *term}}
+        rivals = [r for r in rivals if min(strength.get(c, 0) for c in r) > strength[term[0]]]
     if not rivals:
         return 0.0
     nearest = rivals[np.argmax(_gains(rest, rivals, rest.added_by([term]))[0])]
     directions = model.directions([term], np.hstack([rest.basis, rest.added_by([nearest])]))
     # A full alias defeats an interaction; but in a saturated design, every main effect has one.
     return test(directions) if directions.shape[1] else float(len(term) > 1)
+
+
+def full_aliases(fit: Fit, term: Term, others: Sequence[Term]) -> list[Term]:
+    """Return those of the other terms that the design cannot tell from this one at all."""
+    left = np.linalg.norm(fit.model.fit([term]).remainder(fit.model.design), axis=0)
+    return [other for other in others if left[fit.model.columns([other])].max() < 1e-6]
+
+
+def _shows_effects(fit: Fit, test: Test, term: Term) -> bool:
+    """Whether each factor of a term has a significant main effect."""
+    return all(test(fit.explained_by([(column,)])) < ALPHA for column in set(term))
 
 
 def _weights(terms: Sequence[Term], columns: set[int], established: set[int]) -> dict[Term, float]:
@@ -109,8 +116,8 @@ def _weights(terms: Sequence[Term], columns: set[int], established: set[int]) ->
 
     kinds = {term: kind(term) for term in terms if not columns.isdisjoint(term)}
     counts = {name: list(kinds.values()).count(name) for name in set(kinds.values())}
-    total = sum(WEIGHTS[name] for name in counts)
-    return {term: WEIGHTS[name] / total / counts[name] for term, name in kinds.items()}
+    total = sum(TERM_WEIGHTS[name] for name in counts)
+    return {term: TERM_WEIGHTS[name] / total / counts[name] for term, name in kinds.items()}
 
 
 def _thresholds(model: LinearModel, established: set[int]) -> dict[Term, float]:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -90,18 +91,27 @@ def test_replicates_do_not_turn_misfit_into_a_finding(planted):
         assert "inert" not in active(results)
 
 
-def test_a_main_effect_that_is_an_alias_of_stronger_factors_stays_undecided(planted):
-    seven = dict.fromkeys("abcdefg", (-1, 1))
-    results = planted(
-        lambda a, b, **rest: 3 * a + 2 * b + a * b,
-        factors=seven,
-        design={"type": "fractional", "runs": 8},
-        replicates=3,
-    )
+@pytest.mark.parametrize("interaction", [1, 20])
+def test_a_main_effect_that_may_be_an_interaction_stays_undecided(planted, interaction):
+    """a, b and the alias of a:b all show, and any one of the three may do nothing."""
+    design = {"design": {"type": "fractional", "runs": 16}, "replicates": 3}
+    factors = dict.fromkeys("abcdefghi", (-1, 1))
+    x = planted(lambda **_: 0.0, factors=factors, **design).coded
+    signs = np.where(x == x[0], 1, -1)
+    trios = [t for t in combinations(range(9), 3) if np.ptp(signs[:, t].prod(axis=1)) == 0]
+    a, b, _ = ("abcdefghi"[column] for column in trios[0])
+    free = next(name for column, name in enumerate(factors) if column not in trios[0])
+
+    def response(**at):
+        return 3 * at[a] + 2 * at[b] + interaction * at[a] * at[b] + at[free]
+
+    results = planted(response, factors=factors, **design)
     analysis = analyze(results)
-    assert active(results) == {"a", "b"}
+    assert active(results) == {free}
     assert {one.guarantee for one in analysis.factors} == {"approximate"}
-    assert "= a:b" in next(note.text for note in analysis.warnings if note.code == "aliased")
+    said = {note.code: note.text for note in analysis.warnings}
+    assert f"= {a}:{b}" in said["aliased"]
+    assert "interact only if each also shows an effect alone" in said["heredity"]
 
 
 def test_branches_weigh_equally_and_children_are_tested_within_them(planted):

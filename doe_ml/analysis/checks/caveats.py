@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from itertools import product
 
-import numpy as np
-
 from doe_ml.analysis.verdicts.verdicts import Screening
 from doe_ml.linear.anova import redundant_terms
 from doe_ml.linear.diagnostics import Diagnostics
 from doe_ml.linear.distributions import STRICT_ALPHA
 from doe_ml.linear.fit import Fit
 from doe_ml.linear.model import Modelled
+from doe_ml.linear.stepwise import full_aliases
 from doe_ml.results.results import Note, Results
 from doe_ml.study.levels import spell_settings
 from doe_ml.study.terms import Term, term_label
@@ -37,7 +36,8 @@ def scope(results: Results, modelled: Modelled) -> str:
         one_seed = "seed" in results.blocks and cells.replicates == 1
         where = "hold on this seed" if one_seed else "rest on one result for each setting"
         return f"Intervals are 95%. They and the verdicts {where}; the error is from {source}."
-    repeats = f"another {', '.join(results.blocks)}" if cells.blocks else "a repeat of a trial"
+    shared = cells.blocks and cells.departures[1]
+    repeats = f"another {', '.join(results.blocks)}" if shared else "a repeat of a trial"
     return f"Intervals are 95% and cover what varies with {repeats}, taken as independent."
 
 
@@ -59,6 +59,18 @@ def data_notes(results: Results, screening: Screening, modelled: Modelled) -> It
             "The replicates are identical, or differ by one shift for each seed, so the pure error "
             "is zero and there are no p-values. If the model should vary, check that it uses the "
             "seed; otherwise one replicate is enough.",
+        )
+    elif modelled.noise.kind == "paired" and modelled.block_error:
+        yield Note(
+            "block_interaction",
+            f"Each effect is tested against how it varies with {', '.join(results.blocks)}, not "
+            "against the residual. More blocks would sharpen the tests; more repeats add no df.",
+        )
+    elif modelled.noise.kind == "paired" and modelled.noise.errors[0].known_shape:
+        yield Note(
+            "copies",
+            "Trials of one seed share their noise across the levels of some factors, so the tests "
+            "count them as one run. More seeds would sharpen the tests.",
         )
     elif modelled.noise.kind == "paired":
         yield Note(
@@ -169,24 +181,27 @@ def _selection_notes(fit: Fit) -> Iterator[Note]:
     chains = [
         " = ".join(term_label(space, one) for one in [term, *aliases])
         for term in fit.terms
-        if (aliases := _aliases(fit, term, unused))
+        if (aliases := full_aliases(fit, term, unused))
     ]
     if chains:
         yield Note(
             "aliased",
             f"The design cannot tell these terms apart: {_some(chains)}. More runs would.",
         )
-
-
-def _aliases(fit: Fit, term: Term, others: list[Term]) -> list[Term]:
-    alone = fit.model.fit([term])
-    left = np.linalg.norm(alone.remainder(fit.model.design), axis=0)
-    return [other for other in others if left[fit.model.columns([other])].max() < 1e-6]
+    if any(
+        full_aliases(fit, t, unused) for t in fit.terms if t[0] < fit.cells.factors and not t[1:]
+    ):
+        yield Note(
+            "heredity",
+            "Main effects share their columns with interactions, so the verdicts assume that two "
+            "factors interact only if each also shows an effect alone. If not, a third factor "
+            "gets the credit. A fraction of resolution IV needs no such assumption.",
+        )
 
 
 def _are_aliases(fit: Fit, lost: Term, kept: Term) -> bool:
     varies = fit.model.fit([]).added_by([lost]).shape[1]
-    return bool(varies and _aliases(fit, kept, [lost]))
+    return bool(varies and full_aliases(fit, kept, [lost]))
 
 
 def _empty_cells(fit: Fit, term: Term) -> list[str]:

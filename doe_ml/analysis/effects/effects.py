@@ -11,8 +11,15 @@ from scipy import special
 from doe_ml.analysis.verdicts.largest_change import MOST_STOPS, descendants
 from doe_ml.linear.cells import Cells
 from doe_ml.linear.diagnostics import has_unequal_variances
-from doe_ml.linear.distributions import finite, holm, range_critical, range_tail, t_tail
-from doe_ml.linear.error_terms import Estimates, Noise, sandwich_error
+from doe_ml.linear.distributions import (
+    STRICT_ALPHA,
+    finite,
+    holm,
+    range_critical,
+    range_tail,
+    t_tail,
+)
+from doe_ml.linear.error_terms import ErrorTerm, Estimates, Noise, sandwich_error
 from doe_ml.linear.fit import Fit
 from doe_ml.linear.model import Modelled
 from doe_ml.study.domains import Floats
@@ -93,7 +100,8 @@ def effects(fit: Fit, noises: list[Noise], baseline: Settings) -> list[Effect]:
             if wanted in levels or column not in fit.model.coding.by_level:
                 versus = wanted
         others = levels[np.abs(levels - versus) > 1e-9]
-        estimates = _differences(fit, noise, column, others, np.full(len(others), versus))
+        pooled = _pooled_over_levels(fit, noise, column)
+        estimates = _differences(fit, pooled, column, others, np.full(len(others), versus))
         label = column_label(fit.cells.space, column)
         local = _at_baseline(fit, noise, column, others, versus, baseline)
         figures = zip(others, estimates.value, estimates.half_width, local, strict=True)
@@ -137,11 +145,12 @@ def _at_baseline(
 def comparisons(fit: Fit, noises: list[Noise], maximize: bool) -> list[Comparison]:
     """Compare all pairs of levels of each categorical factor that can be chosen."""
     found = []
-    for column, noise in enumerate(noises):
+    for column, own in enumerate(noises):
         factor, levels = fit.cells.space.factors[column], fit.model.coding.levels[column]
         wanted = factor.role == "compare" or (factor.role == "tune" and not factor.numeric)
         if not wanted or not 2 <= len(levels) <= MOST_COMPARED_LEVELS:
             continue
+        noise = _pooled_over_levels(fit, own, column)
         a, b = np.array(list(combinations(range(len(levels)), 2))).T
         estimates = _differences(fit, noise, column, levels[a], levels[b])
         with np.errstate(invalid="ignore"):
@@ -181,6 +190,25 @@ def comparisons(fit: Fit, noises: list[Noise], maximize: bool) -> list[Compariso
                 )
             )
     return found
+
+
+def _pooled_over_levels(fit: Fit, noise: Noise, column: int) -> Noise:
+    """Give all pairs of levels the error of the factor's ANOVA row: its interaction with the
+    blocks. Each pair keeps its own where John's test (1971) finds that they differ in it."""
+    levels = fit.model.coding.levels[column]
+    if noise.kind != "paired" or column not in fit.model.coding.by_level or len(levels) < 3:
+        return noise
+    means, (own, *others) = level_rows(fit, column, levels), noise.errors
+    if (column,) not in fit.terms or not fit.estimable(means[1:] - means[0]).all():
+        return noise
+    directions = np.linalg.qr(fit.estimators() @ (means[1:] - means[0]).T).Q
+    covariance, df = own.covariance(directions), len(levels) - 1
+    if (variance := float(np.trace(covariance)) / df) <= 1e-12 * own.variance:
+        return noise
+    uneven = own.df / 2 * float(np.sum((covariance / variance - np.eye(df)) ** 2))
+    if special.chdtrc(df * (df + 1) / 2 - 1, uneven) < STRICT_ALPHA:
+        return noise
+    return Noise("residual", (ErrorTerm(variance, own.df_for(df)), *others))
 
 
 def share_of_wins(gains: Floats) -> float | None:

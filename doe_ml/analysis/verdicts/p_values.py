@@ -5,7 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from doe_ml.designs.quality.power import OVERLAP_ALLOWANCE
+from doe_ml.designs.quality.allowances import (
+    MAIN_WEIGHT,
+    OVERLAP_ALLOWANCE,
+    SIDE_WEIGHT,
+    SQUARE_WEIGHT,
+)
 from doe_ml.linear.cells import Cells
 from doe_ml.linear.error_terms import (
     ENOUGH_DF,
@@ -16,15 +21,14 @@ from doe_ml.linear.error_terms import (
     sandwich_error,
     textbook_noise,
 )
+from doe_ml.linear.fit import Fit
 from doe_ml.linear.model import Modelled
 from doe_ml.linear.point_residuals import MOST_POINTS, PointResiduals
 from doe_ml.linear.stepwise import Test, established_columns, selected_p
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import distinct_rows
 
-# The part of a factor's false-alarm allowance for each test that needs no choice of terms.
-SIDE_WEIGHT = 0.25
-MAIN_WEIGHT, SQUARE_WEIGHT = 0.3, 0.15
+QUIET_P = 0.5  # above it, a factor's further terms are smaller than noise usually makes them
 
 
 def factor_p(modelled: Modelled) -> Floats:
@@ -40,10 +44,12 @@ def factor_p(modelled: Modelled) -> Floats:
         test = _test(modelled, columns, errors)
         if modelled.selected:
             p = selected_p(fit, test, columns, established)
+        elif modelled.noise.kind == "paired":
+            p = _stratified_p(modelled.fit, test, columns)
         else:
             p = _whole_factor_p(modelled, test, columns)
         sides = [folded(columns)]
-        if not (modelled.given or modelled.crossed):
+        if not (modelled.given or modelled.crossed or modelled.block_error):
             sides.append(_matched_p(cells, columns))
         found.append(_weighted_bonferroni(p, [(side, SIDE_WEIGHT) for side in sides]))
     return np.minimum(found, 1.0)
@@ -65,6 +71,26 @@ def _whole_factor_p(modelled: Modelled, test: Test, columns: set[int]) -> float:
     return _weighted_bonferroni(whole, parts)
 
 
+def _stratified_p(fit: Fit, test: Test, columns: set[int]) -> float:
+    """Join the tests of the main effect and of the further terms, which have different errors.
+
+    Where the further terms are quiet, this is the main effect's p-value, as in the ANOVA table.
+    Otherwise the two share the allowance. The tests are independent, so the choice costs only the
+    division by `QUIET_P`, which makes the second p-value uniform given that it was used.
+    """
+    own = [term for term in fit.terms if columns & set(term)]
+    further = [term for term in own if len(term) > 1]
+    main = test(fit.explained_by([term for term in own if len(term) == 1], further))
+    rest = test(fit.explained_by(further))
+    squares = [term for term in further if term == (term[0],) * 2]
+    if 0 < len(squares) < len(further):
+        square = test(fit.explained_by(squares, [t for t in further if t not in squares]))
+        rest = _weighted_bonferroni(rest, [(square, 0.5)])
+    if np.isnan(main):
+        return rest
+    return 2 * min(main, rest / QUIET_P) if rest < QUIET_P else main
+
+
 def _weighted_bonferroni(p: float, others: list[tuple[float, float]]) -> float:
     """`others` are p-values with their weights, and `p` has the rest. NaN is a test not made."""
     made = [(other, weight) for other, weight in others if np.isfinite(other)]
@@ -78,11 +104,8 @@ def _robust_errors(modelled: Modelled) -> tuple[ErrorTerm, ...]:
     if noise.kind == "paired":
         return (replace(noise.errors[0], huynh_feldt=True),)
     if noise.kind == "resplit":
-        return (
-            replace(
-                interaction_error(modelled.fit, _overlap(modelled.fit.cells)), huynh_feldt=True
-            ),
-        )
+        errors = (interaction_error(modelled.fit, _overlap(modelled.fit.cells)), *noise.errors[1:])
+        return tuple(replace(error, huynh_feldt=True) for error in errors)
     if noise.kind != "residual" or modelled.given:
         return ()
     # A term's own noise over the seeds counts where it is larger, though with the pooled df.

@@ -18,6 +18,7 @@ RESOLUTIONS = {
     4: "main effects are clear of two-factor interactions, which are not clear of each other",
     5: "main effects and two-factor interactions are all clear of each other",
 }
+HEREDITY = "The verdicts will assume that two factors interact only if each shows an effect alone."
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,8 @@ def _resolution_sentences(two_level: Words | None) -> list[str]:
     name = f"Resolution {numeral(resolution)}"
     if not two_level.regular and two_level.generalized_resolution:
         name += f" (generalized {two_level.generalized_resolution:.3g})"
-    return [f"{name}: {RESOLUTIONS[min(resolution, 5)]}."]
+    sentence = f"{name}: {RESOLUTIONS[min(resolution, 5)]}."
+    return [sentence, HEREDITY] if resolution == 3 and two_level.regular else [sentence]
 
 
 def _unvaried_sentences(design: Examined) -> list[str]:

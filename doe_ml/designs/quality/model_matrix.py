@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from doe_ml.errors import StudyError
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import Space
 from doe_ml.study.terms import Coding, Term, term_label
@@ -73,6 +74,16 @@ def examine(space: Space, coded: Floats) -> Examined:
         part if size <= most else [] for part, size in zip(parts, sizes, strict=True)
     )
     return Examined(coding, coded, mains, squares, interactions, whole=bool(sizes[-1] <= most))
+
+
+def covers_every_combination(space: Space, points: Floats) -> bool:
+    """Whether the distinct points hold every legal combination of the levels that occur."""
+    levels = [np.unique(column[~np.isnan(column)]) for column in points.T]
+    try:
+        most = len(points) * (20 if space.constraints else 1)
+        return len(space.combinations(levels, most)) <= len(points)
+    except StudyError:
+        return False
 
 
 def second_order_terms(coding: Coding) -> tuple[list[Term], list[Term], list[Term]]:
