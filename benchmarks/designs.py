@@ -1,8 +1,7 @@
-"""Designs and plans: `python benchmarks/designs.py [plan] [peer] [power]`.
+"""Designs and plans: `python benchmarks/designs.py [plan] [peer]`.
 
 plan   the CPU time of `doe plan`, start-up included
 peer   optimal designs and fractions beside pydoe's (`pip install pydoe`)
-power  how often the analysis finds the effect that the plan says it finds 80% of the time
 """
 
 import json
@@ -18,13 +17,10 @@ from statistics import median
 
 import numpy as np
 
-from doe_ml.analysis.verdicts.verdicts import screen
 from doe_ml.designs.build import build_design
 from doe_ml.designs.quality.words import words
 from doe_ml.planning import plan
-from doe_ml.results.results import study_results
 from doe_ml.study.file.load import load_study
-from doe_ml.study.trials import Outcome
 
 PLANS = [
     (10, {"budget": 32}),
@@ -41,15 +37,6 @@ PLANS = [
     (10, {"design": {"type": "sobol", "runs": 256}}),
     (10, {"design": {"type": "latin_hypercube", "runs": 256}}),
 ]
-POWERS = [
-    (3, {"design": "factorial"}),
-    (3, {"design": "factorial", "replicates": 3}),
-    (8, {"design": "fractional"}),
-    (6, {"design": "definitive"}),
-    (4, {"design": "ccd"}),
-    (10, {"budget": 32}),
-]
-STUDIES = 200
 
 
 def ranges(count, **keys):
@@ -112,26 +99,8 @@ def beside_pydoe():
         row(f"{count} factors at resolution {resolution}", aberration, ours, theirs)
 
 
-def realised_power():
-    print("| Ranges | Study | Effect (sd) | Found |\n| --- | --- | --- | --- |")
-    rng = np.random.default_rng(0)
-    for count, keys in POWERS:
-        study = load_study(ranges(count, **keys))
-        planned, found = plan(study), 0
-        for name in rng.choice(study.space.names, STUDIES):
-            slope = planned.power.factors[name].in_sd / 2
-            outcomes = {
-                trial.id: Outcome("done", {"y": slope * trial.settings[name] + rng.normal()})
-                for trial in planned.trials
-            }
-            verdicts = screen(study_results(study, planned.trials, outcomes)).verdicts
-            found += any(one.name == name and one.verdict == "active" for one in verdicts)
-        effect = planned.power.smallest_effect.in_sd
-        print(f"| {count} | `{json.dumps(keys)}` | {effect:.2f} | {found / STUDIES:.0%} |")
-
-
 if __name__ == "__main__":
-    parts = {"plan": plan_times, "peer": beside_pydoe, "power": realised_power}
+    parts = {"plan": plan_times, "peer": beside_pydoe}
     for part in sys.argv[1:] or parts:
         parts[part]()
         print()

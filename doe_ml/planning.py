@@ -12,8 +12,9 @@ from pydantic import TypeAdapter
 from doe_ml.campaign.state import StudyState
 from doe_ml.designs.quality.aliases import Aliases, aliases
 from doe_ml.designs.quality.balance import Balance, balance
+from doe_ml.designs.quality.detection import POWER
 from doe_ml.designs.quality.model_matrix import Examined, examine
-from doe_ml.designs.quality.power import POWER, Sensitivity
+from doe_ml.designs.quality.power import Sensitivity
 from doe_ml.results.results import study_results
 from doe_ml.runners.registry import declared_overlap
 from doe_ml.study.file.load import load_study
@@ -35,6 +36,7 @@ class DesignSummary:
     contexts: int
     reason: str
     automatic: bool
+    opening: bool  # it only starts the search, and the verdicts will rest on all trials
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,15 @@ class Detectable:
 
 @dataclass(frozen=True)
 class Power:
-    """What is detected with chance `power`, at a chance `alpha` of any false alarm."""
+    """What is detected with chance `power`, at a chance `alpha` of any false alarm.
+
+    A design that is only an opening gets no ANOVA, so it has no figures.
+    """
 
     alpha: float
-    power: float
-    error_df: int
+    power: float | None
+    error_df: int | None
+    misfit_df: int | None  # for lack of fit, which is an error too; null where it is none
     smallest_effect: Detectable  # in whichever factor has it
     factors: dict[str, Detectable]
     by_replicates: list[Detectable]
@@ -120,17 +126,28 @@ def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
         contexts=len(study.space.contexts),
         reason=design.reason,
         automatic=study.design.type == "auto",
+        opening=_is_opening(study, design.type),
     )
+    if summary.opening:
+        separated, power = Aliases([], None), _no_power(study)
+    else:
+        separated = aliases(examined)
+        power = _power(study, examined, *_noise_and_margin(study, trials, state.outcomes))
     return Plan(
         response=study.metric,
         design=summary,
         budget=_split(study, summary.trials),
         balance=balance(examined),
-        aliases=aliases(examined),
-        power=_power(study, examined, *_noise_and_margin(study, trials, state.outcomes)),
+        aliases=separated,
+        power=power,
         progress=_progress(trials, state.outcomes),
         trials=trials,
     )
+
+
+def _is_opening(study: Study, design_type: str) -> bool:
+    kriging = study.refine is not None and study.refine.method == "kriging"
+    return kriging and study.design.type == "auto" and design_type == "latin_hypercube"
 
 
 def _split(study: Study, design: int) -> Split:
@@ -153,6 +170,23 @@ def _noise_and_margin(
     return screening.noise, study.margin or screening.margin or None
 
 
+def _no_power(study: Study) -> Power:
+    return Power(
+        alpha=ALPHA,
+        power=None,
+        error_df=None,
+        misfit_df=None,
+        smallest_effect=Detectable(len(study.seeds), None, None),
+        factors={},
+        by_replicates=[],
+        overlap=study.overlap,
+        floor_in_sd=None,
+        noise=None,
+        margin=study.margin,
+        replicates_needed=None,
+    )
+
+
 def _power(study: Study, design: Examined, noise: float | None, margin: float | None) -> Power:
     sensitivity, replicates = Sensitivity(design, study.overlap), len(study.seeds)
 
@@ -168,6 +202,7 @@ def _power(study: Study, design: Examined, noise: float | None, margin: float | 
         alpha=ALPHA,
         power=POWER,
         error_df=sensitivity.error_df(replicates),
+        misfit_df=sensitivity.misfit_df(replicates) or None,
         smallest_effect=detectable(replicates, sensitivity.smallest(replicates)),
         factors={
             name: detectable(replicates, effect if isfinite(effect) else None)

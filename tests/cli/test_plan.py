@@ -1,10 +1,14 @@
 import csv
 import json
+from dataclasses import replace
 
 import jsonschema
 import pytest
 
+from doe_ml.designs.build import build_design
 from doe_ml.planning import plan, plan_schema
+from doe_ml.report.terminal.plan import print_plan
+from doe_ml.study.file.load import load_study
 
 STUDY = """\
 runner: {type: function, target: "train.py:train"}
@@ -67,6 +71,24 @@ def test_a_runner_that_re_splits_sets_a_floor(study, option, overlap):
     power = plan(study).power
     assert power.overlap == pytest.approx(overlap)
     assert 0 < power.floor_in_sd < power.smallest_effect.in_sd
+
+
+def test_an_opening_promises_nothing_of_an_anova(monkeypatch, capsys):
+    def opening(study):
+        return build_design(replace(study, design=explicit.design))
+
+    keys = {"maximize": "y", "factors": {n: {"low": 0, "high": 1} for n in "abc"}, "budget": 40}
+    explicit = load_study(keys | {"design": {"type": "latin_hypercube", "runs": 12}})
+    assert plan(explicit).power.smallest_effect.in_sd
+    monkeypatch.setattr("doe_ml.stages.schedule.build_design", opening)
+    planned = plan(keys)
+    jsonschema.validate(planned.to_dict(), plan_schema())
+    assert (planned.power.power, planned.power.smallest_effect.in_sd) == (None, None)
+    assert (planned.aliases.sentences, planned.aliases.chains) == ([], None)
+    print_plan(planned)
+    shown = " ".join(capsys.readouterr().out.split())
+    assert "The verdicts will rest on all trials" in shown
+    assert "detects" not in shown
 
 
 def test_it_lists_the_trials_that_run_and_then_learns_from_them(doe, study):

@@ -10,17 +10,25 @@ from doe_ml.report.terminal.console import bullets, console, table, text
 from doe_ml.study.levels import spell_settings
 
 SHOWN_TRIALS = 10
+FEW_SPARE_POINTS = 3
+OPENING = (
+    "These points only open the search. The verdicts will rest on all trials, so their power "
+    "cannot be known beforehand. With refine: false, the plan gives it."
+)
 
 
 def print_plan(plan: Plan) -> None:
-    separation = bullets([*plan.aliases.sentences, _balance(plan)])
     sections: dict[str, list[RenderableType]] = {
         _headline(plan): [text(plan.design.reason)],
         "Cost": [bullets(_cost(plan))],
-        "What it can separate": [separation, "", _factors(plan)],
-        "Power": _power(plan),
-        "Run order": _trials(plan),
     }
+    if plan.design.opening:
+        sections["Verdicts"] = [text(OPENING)]
+    else:
+        separation = bullets([*plan.aliases.sentences, _balance(plan)])
+        sections["What it can separate"] = [separation, "", _factors(plan)]
+        sections["Power"] = _power(plan)
+    sections["Run order"] = _trials(plan)
     parts = [part for title, body in sections.items() for part in ("", text(title, "bold"), *body)]
     console().print(Group(*parts[1:]))
 
@@ -87,7 +95,9 @@ def _power(plan: Plan) -> list[RenderableType]:
         return [text("No figure for power: the main effects could not be estimated or examined.")]
     smallest = power.smallest_effect
     if smallest.in_sd is None:
-        sentences = ["Too few trials are left for error to detect any change. Add replicates."]
+        sentences = [
+            "Too few trials are left for error to give a figure. Replicates would give one."
+        ]
     else:
         size = f"{_figure(smallest.in_sd)} times the noise's standard deviation (sd)"
         if smallest.in_units:
@@ -98,6 +108,11 @@ def _power(plan: Plan) -> list[RenderableType]:
         ]
         if not power.error_df:
             sentences.append("No trial is left for error, so this rests on Lenth's method.")
+        elif power.misfit_df and power.misfit_df <= FEW_SPARE_POINTS:
+            sentences.append(
+                f"With {counted(power.misfit_df, 'spare point')} to check the model, more design "
+                "points would help far more than replicates."
+            )
     if power.floor_in_sd:
         sentences.append(
             "Replicates re-split one data set, so no number of them detects less than "
