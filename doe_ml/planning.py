@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from doe_ml.campaign.state import StudyState
+from doe_ml.designs.opening import is_opening
 from doe_ml.designs.quality.aliases import Aliases, aliases
 from doe_ml.designs.quality.balance import Balance, balance
 from doe_ml.designs.quality.detection import POWER
@@ -126,7 +127,7 @@ def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
         contexts=len(study.space.contexts),
         reason=design.reason,
         automatic=study.design.type == "auto",
-        opening=_is_opening(study, design.type),
+        opening=is_opening(study, design.type),
     )
     if summary.opening:
         separated, power = Aliases([], None), _no_power(study)
@@ -143,11 +144,6 @@ def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
         progress=_progress(trials, state.outcomes),
         trials=trials,
     )
-
-
-def _is_opening(study: Study, design_type: str) -> bool:
-    kriging = study.refine is not None and study.refine.method == "kriging"
-    return kriging and study.design.type == "auto" and design_type == "latin_hypercube"
 
 
 def _split(study: Study, design: int) -> Split:

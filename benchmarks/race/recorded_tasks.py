@@ -25,6 +25,13 @@ def grid_losses(name: str, settings: Settings) -> np.ndarray:
 
 
 @cache
+def grid_noise(name: str) -> float:
+    """The standard deviation of a run, among the hundred best settings."""
+    runs = _grid(name).reshape(-1, 4)
+    return float(np.sqrt(runs[np.argsort(runs.mean(axis=1))[:100]].var(axis=1, ddof=1).mean()))
+
+
+@cache
 def _grid(name: str) -> np.ndarray:
     with np.load(HERE / "fcnet" / f"{name}.npz") as file:
         return file["loss"].astype(float)

@@ -13,6 +13,8 @@ from surrogate_tasks import Factor, Settings, settings_at
 
 import doe_ml
 
+SEARCH_ONLY = {"confirm": 0, "probe": False}
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -52,15 +54,15 @@ def study_of(task: Any, seed: int, budget: int) -> dict[str, Any]:
         return ({"levels": list(factor.levels)} if factor.levels else span) | {"when": when}
 
     factors = {factor.name: section(factor) for factor in task.factors}
-    return {"factors": factors, "maximize": "score", "budget": budget, "confirm": 0, "seed": seed}
+    return {"factors": factors, "maximize": "score", "budget": budget, "seed": seed} | SEARCH_ONLY
 
 
-def doe(task: Any, seed: int, budgets: Sequence[int], **refine: Any) -> list[Answer]:
+def doe(task: Any, seed: int, budgets: Sequence[int], **keys: Any) -> list[Answer]:
     """A study of its own for each budget, since the budget shapes the plan."""
     answers = []
     for budget in budgets:
         observe = Observer(task, seed)
-        study = study_of(task, seed, budget) | ({"refine": refine} if refine else {})
+        study = study_of(task, seed, budget) | keys
         answers.append(observe.answer(budget, doe_ml.run(study, observe).best.settings))
     return answers
 
@@ -102,8 +104,9 @@ def optuna(task: Any, seed: int, budgets: Sequence[int], sampler: str) -> list[A
 
 TUNERS = {
     "doe": doe,
-    "doe-rounds-of-4": partial(doe, batch=4),
-    "doe-quadratic": partial(doe, method="quadratic"),
+    "doe-rounds-of-4": partial(doe, refine={"batch": 4}),
+    "doe-quadratic": partial(doe, refine={"method": "quadratic"}),
+    "doe-default": partial(doe, confirm=None, probe=None),
     "random": random,
     "tpe": partial(optuna, sampler="TPESampler"),
     "gp": partial(optuna, sampler="GPSampler"),  # needs PyTorch

@@ -12,23 +12,23 @@ from doe_ml.analysis.checks.failures import failure_notes
 from doe_ml.analysis.effects.effects import comparisons, effects, interval_noises
 from doe_ml.analysis.effects.ranks import rankings
 from doe_ml.analysis.findings import Findings, TrialCounts, Workings
+from doe_ml.analysis.predictor import Predictor
 from doe_ml.analysis.verdicts.largest_change import even_points, shares
+from doe_ml.analysis.verdicts.near_best import NearBest, has_anova
 from doe_ml.analysis.verdicts.transforms import Transform
-from doe_ml.analysis.verdicts.verdicts import Screening, Verdict, screen
-from doe_ml.analysis.winner.confirmation import compare_rivals
+from doe_ml.analysis.verdicts.verdicts import Screening, Verdict, no_verdicts, screen
 from doe_ml.analysis.winner.pareto import pareto_front
-from doe_ml.analysis.winner.scores import Best, as_confirmed, describe_best
-from doe_ml.analysis.winner.surface import given_surface, surface_near
-from doe_ml.analysis.winner.winner import choose, observed_arm
+from doe_ml.analysis.winner.rivals import as_compared, compare_rivals
+from doe_ml.analysis.winner.scores import Best, after_confirmation, as_confirmed, describe_best
+from doe_ml.analysis.winner.surface import Surface, given_surface, surface_near
+from doe_ml.analysis.winner.winner import choose, observed_arms
 from doe_ml.linear.anova import anova
 from doe_ml.linear.cells import collapse
-from doe_ml.linear.choose_terms import choose_model, given_model
 from doe_ml.linear.diagnostics import diagnose
 from doe_ml.linear.lenth import lenth
 from doe_ml.linear.model import Modelled
 from doe_ml.results.results import Note, Results
 from doe_ml.results.rounds import Choice
-from doe_ml.study.domains import Floats
 
 _VERDICT_ORDER = ("active", "undecided", "negligible")
 _libraries = cache(ThreadpoolController)  # finding them takes milliseconds
@@ -46,27 +46,26 @@ def analyze(
     """With `terms`, exactly those are fitted. Without a `choice`, the best trials win."""
     # The matrices are small, and one thread gives the same digits on any number of cores.
     with _libraries().limit(limits=1, user_api="blas"):
-        screening = screen(results, terms, transform)
+        screening = screen(results, terms, transform) if terms or has_anova(results) else None
         findings = Findings(
             response=results.metric,
             goal="maximize" if results.maximize else "minimize",
             trials=TrialCounts(int(results.succeeded.sum()), int((~results.succeeded).sum())),
-            factors=screening.verdicts,
-            workings=Workings(results, screening.modelled),
+            factors=screening.verdicts if screening else no_verdicts(results),
+            workings=Workings(results, screening.modelled if screening else None),
             stopped=choice.stopped if choice else None,
             inferred=tuple(note.text for note in results.notes if note.code == "inferred"),
             warnings=(
                 *(note for note in results.notes if note.code != "inferred"),
                 *failure_notes(results),
-                *(choice.notes if choice else ()),
             ),
         )
         if not len(results.response):
             return _warned(findings, Note("no_results", "No trial has finished yet."))
-        if screening.modelled:
+        if screening and screening.modelled:
             findings = _with_tests(findings, results, screening, screening.modelled, ss)
         if (results.succeeded & (results.stage != "confirm")).any():
-            findings = _with_winner(findings, results, screening, choice, terms)
+            findings = _with_winner(findings, screening, choice, given=bool(terms))
             findings = replace(findings, pareto=pareto_front(results, pareto) if pareto else None)
         return findings
 
@@ -85,6 +84,9 @@ def _with_tests(
             *caveats.fit_notes(diagnostics),
         ),
         trials=replace(findings.trials, tested=cells.rows),
+        factors=_with_shares(screening.verdicts, modelled)
+        if not results.observational
+        else screening.verdicts,
         margin=screening.margin,
         scope=caveats.scope(results, modelled),
         transform=screening.transform,
@@ -98,70 +100,73 @@ def _with_tests(
 
 
 def _with_winner(
-    findings: Findings,
-    results: Results,
-    screening: Screening,
-    choice: Choice | None,
-    terms: list[str] | None,
+    findings: Findings, screening: Screening | None, choice: Choice | None, given: bool
 ) -> Findings:
-    """All that refinement's trials feed too: the shares, the winner and the surface."""
-    confirming = results.stage == "confirm"
-    searched = results.take(~confirming) if confirming.any() else results
-    refined = bool((searched.succeeded & (searched.stage == "refine")).any())
-    if screening.modelled and not refined:
-        modelled = screening.modelled
-    else:
-        modelled = (
-            given_model(collapse(searched), terms) if terms else choose_model(collapse(searched))
-        )
-    fit, cells = modelled.fit, modelled.fit.cells
-
-    arm = observed_arm(searched)
-    if choice is None and (leader := choose([arm], results)):
+    """All that rests on every trial: the winner, the penalties, and the verdicts they settle."""
+    results = findings.workings.results
+    if choice is None and (leader := choose(observed_arms(results), results)):
         choice = as_confirmed(results, leader)
     if choice is None:
         return findings
-    if not refined and choice.meets and not choice.rivals:
-        findings = _warned(findings, *advice.winner_notes(results, screening, arm, modelled))
-    findings = _warned(findings, *advice.reliability_notes(arm.tried, choice.settings, results))
-    best = describe_best(results, choice, fit)
-    findings = _warned(findings, *advice.requirement_notes(results, choice, best))
-    if terms:
-        surface = given_surface(fit, results.maximize)
-    elif modelled.one_at_a_time:
-        surface = None  # without interactions, its optimum would be a guess
-    else:
-        winner = results.space.encode(results.space.cross([best.settings])[:1])[0]
-        winner[results.space.is_context] = np.nan
-        verdicts = {one.name: one.verdict for one in screening.verdicts}
-        surface = surface_near(searched, cells, winner, verdicts)
-    if surface:
-        findings = _warned(findings, *advice.surface_notes(surface, results.maximize))
+    choice = after_confirmation(results, choice)
+    # The design's verdicts have gained their shares.
+    screening = screening and replace(screening, verdicts=findings.factors)
+    near = NearBest(Predictor(results), results.space.choices.encode([choice.settings]), screening)
+    best = describe_best(near.predictor, choice)
+    tuned = tuple(compare_rivals(results, best.by_level)) if choice.rivals else ()
+    verdicts = [
+        as_compared(one, tuned, best.settings, near.margin) for one in near.verdicts.values()
+    ]
+    surface = _surface(near, given)
     return replace(
-        findings,
-        factors=_ranked(screening.verdicts, modelled, even_points(modelled, refined)),
+        _warned(
+            findings,
+            *(note for note in choice.notes if note.code != "edge"),
+            *(advice.winner_notes(near, best.settings) if choice.meets else ()),
+            *advice.requirement_notes(results, choice, best),
+            *(advice.surface_notes(surface, results.maximize) if surface else ()),
+            *(() if screening else advice.surrogate_notes(results)),
+        ),
+        factors=tuple(sorted(verdicts, key=_importance)),
+        margin=near.margin,
+        scope=findings.scope or advice.surrogate_scope(near.predictor),
         surface=surface,
         best=best if choice.meets else Best(),
-        workings=replace(findings.workings, everything=modelled, winner=best.settings),
-        comparisons=(*compare_rivals(results, choice.rivals), *findings.comparisons),
+        workings=replace(findings.workings, near_best=near, winner=best.settings),
+        comparisons=(*tuned, *findings.comparisons),
     )
 
 
-def _ranked(
-    verdicts: tuple[Verdict, ...], modelled: Modelled, points: Floats
-) -> tuple[Verdict, ...]:
-    found, cells, shared = shares(modelled.fit, points), modelled.fit.cells, []
+def _surface(near: NearBest, given: bool) -> Surface | None:
+    results = near.predictor.results
+    modelled = near.screening and near.screening.modelled
+    searched = results.take(np.isin(results.stage, ("design", "refine")))
+    if given and modelled:
+        return given_surface(modelled.fit, results.maximize)
+    if modelled and modelled.one_at_a_time and not results.searched:
+        return None  # without interactions, its optimum would be a guess
+    winner = np.full(len(results.space.factors), np.nan)
+    winner[~results.space.is_context] = near.winner[0]
+    cells = modelled.fit.cells if modelled and not results.searched else collapse(searched)
+    verdicts = {name: one.verdict for name, one in near.verdicts.items()}
+    return surface_near(searched, cells, winner, verdicts)
+
+
+def _with_shares(verdicts: tuple[Verdict, ...], modelled: Modelled) -> tuple[Verdict, ...]:
+    found, cells, shared = shares(modelled.fit, even_points(modelled)), modelled.fit.cells, []
     for one in verdicts:
         columns = [c for c in cells.space.columns(one.name) if c < cells.factors]
         share, low, high = found.of(
             {c: modelled.guarded(modelled.noise, c).errors for c in columns}
         )
         shared.append(replace(one, share=share, share_low=low, share_high=high))
-    return tuple(
-        sorted(
-            shared, key=lambda one: (_VERDICT_ORDER.index(one.verdict), -round(one.share or 0, 12))
-        )
-    )
+    return tuple(shared)
+
+
+def _importance(one: Verdict) -> tuple[float, int, float]:
+    """By penalty, and where there is none or it is 0, by verdict and then share."""
+    penalty = one.penalty.estimate if one.penalty else -1
+    return -round(penalty, 12), _VERDICT_ORDER.index(one.verdict), -round(one.share or 0, 12)
 
 
 def _warned(findings: Findings, *notes: Note) -> Findings:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from doe_ml.analysis.effects.effects import Comparison, Effect
 from doe_ml.analysis.effects.ranks import Ranking
+from doe_ml.analysis.verdicts.near_best import NearBest
 from doe_ml.analysis.verdicts.transforms import Transform
 from doe_ml.analysis.verdicts.verdicts import Verdict
 from doe_ml.analysis.winner.pareto import Pareto
@@ -32,8 +33,8 @@ class Workings:
     """What the findings were worked out from. Figures need it; the JSON leaves it out."""
 
     results: Results
-    designed: Modelled | None  # the fit behind the tests
-    everything: Modelled | None = None  # the fit that refinement's trials feed too
+    designed: Modelled | None = None  # the fit behind the ANOVA
+    near_best: NearBest | None = None  # the surrogate, and its traces through the winner
     winner: Settings = field(default_factory=dict)  # or the nearest miss of the requirements
     study: Study | None = None  # a table has none
 

@@ -9,6 +9,7 @@ from doe_ml.designs.region import Region
 from doe_ml.results.candidates import Candidates
 from doe_ml.study.domains import Floats
 from doe_ml.surrogate.gp import Surrogate, fit_surrogate
+from doe_ml.surrogate.likelihood import Observations
 
 _WARPED = np.linspace(-12, 12, 4801)  # all that a surrogate can tell apart, finely
 
@@ -26,7 +27,7 @@ class Feasibility:
             known = np.isfinite(slack)
             # A metric that has not varied yet says nothing of where to go.
             if region.free and known.any() and np.ptp(slack[known]) > 0:
-                surrogate = fit_surrogate(region, tried.coded[known], slack[known])
+                surrogate = fit_surrogate(region, Observations.of(tried.coded[known], slack[known]))
                 bounds.append((surrogate, float(np.interp(0, surrogate.scores(_WARPED), _WARPED))))
         return cls(tuple(bounds))
 

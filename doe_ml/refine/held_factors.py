@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from doe_ml.analysis.verdicts.margin import default_margin
 from doe_ml.analysis.verdicts.verdicts import screen
 from doe_ml.designs.region import Region
 from doe_ml.results.candidates import Candidates, tabulate
@@ -26,14 +27,16 @@ class Focus:
 
 def focus_after(study: Study, design: Results, options: RefineSection) -> Focus:
     """Read the screening of the finished design."""
-    screening, tried, tolerance = screen(design), tabulate(design), options.tolerance
+    tried, tolerance, negligible = tabulate(design), options.tolerance, frozenset[str]()
+    # Kriging learns by itself which factors to ignore, and may find that one matters after all.
     # A factor that leaves the objective alone may still decide a required metric.
-    negligible = frozenset() if study.require else screening.negligible
+    if options.method == "quadratic" and not (design.opening or study.require):
+        negligible = screen(design).negligible
     held = _values(study, tried, negligible)
     factors = study.space.choices.factors
     settings = {factors[c].name: factors[c].domain.level(value) for c, value in held.items()}
     text = f"Shown to be negligible, and so fixed while refining: {spell_settings(settings)}."
-    margin = screening.margin if tolerance is None else tolerance
+    margin = (study.margin or default_margin(tried.score, 0)) if tolerance is None else tolerance
     stated = tolerance is not None or study.margin is not None
     return Focus(held, margin, stated, (Note("fixed", text),) if held else ())
 

@@ -7,23 +7,26 @@ from functools import cached_property
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from doe_ml.analysis.checks.edges import edge_notes
+from doe_ml.analysis.verdicts.near_best import near_best
 from doe_ml.analysis.winner.winner import choose, settings_of
 from doe_ml.designs.region import Region
 from doe_ml.refine.acquisition import Proposal, propose, spread_out
 from doe_ml.refine.held_factors import Focus, focus_after
+from doe_ml.refine.plateau import explore, on_plateau
+from doe_ml.refine.probes import better_probe, next_probes, probes_wanted
 from doe_ml.refine.search import Search
 from doe_ml.refine.second_order import propose_second_order
 from doe_ml.refine.stopping import Stall, stall_of
 from doe_ml.results.candidates import tabulate
 from doe_ml.results.results import Note, Results
-from doe_ml.results.rounds import Choice, RefineRound, Stopped
+from doe_ml.results.rounds import Choice, ProbeRound, RefineRound, SearchRound, Stopped
 from doe_ml.study.domains import Floats
 from doe_ml.study.file.schema import RefineSection
-from doe_ml.study.levels import identity
+from doe_ml.study.levels import Settings, identity
 from doe_ml.study.study import Study
 from doe_ml.study.trials import derive_seed
 from doe_ml.surrogate.gp import fit_surrogate
+from doe_ml.surrogate.likelihood import Observations
 
 
 class Refinement:
@@ -35,32 +38,52 @@ class Refinement:
 
     def __init__(self, study: Study, options: RefineSection) -> None:
         self.study, self.options = study, options
-        self._regions = [Region.at(study.space.choices, level) for level in study.compared]
+        self._regions = [Region.at(study.space.choices, level) for level in study.space.compared]
         self._threads = ThreadpoolController()
         self._focus: Focus | None = None
 
     def advance(
-        self, results: Results, rounds: list[RefineRound], room: int
-    ) -> RefineRound | Choice | None:
-        """Up to `room` new candidates, or the winner; None if it ends and nothing has worked."""
+        self, results: Results, rounds: list[SearchRound], room: int
+    ) -> SearchRound | Choice | None:
+        """Up to `room` new candidates, or the winner; None if it ends and nothing has worked.
+
+        The search goes on until it stalls, or only the probes' share of the budget is left.
+        """
         with self._threads.limit(limits=1, user_api="blas"):
             design = results.take(results.stage == "design")
             focus = self._focus = self._focus or focus_after(self.study, design, self.options)
             arms = [
                 replace(a, narrowed=focus.narrow(a.region)) for a in self._arms(results, rounds)
             ]
-            return self._advance(results, arms, focus, room)
+            probes = [one for one in rounds if isinstance(one, ProbeRound)]
+            allowed = self.study.most_probes - sum(len(one.points) for one in probes)
+            reserve = min(allowed, max(map(probes_wanted, arms))) if allowed > 1 else 0
+            decided = self._search(results, arms, focus, max(room - reserve, 0))
+            if not isinstance(decided, Choice) or not decided.meets or not self.study.probe:
+                return decided
 
-    def best_so_far(self, results: Results, rounds: list[RefineRound]) -> Choice | None:
+            winner = results.space.choices.encode([decided.settings])
+            near = near_best(results, winner)
+            arm = next(arm for arm in arms if arm.region.includes(winner)[0])
+            noise = arm.surrogate.noise_near_top if arm.surrogate else 0.0
+            better = better_probe(near, arm, focus.tolerance if focus.stated else noise)
+            if better is not None:
+                # On the search's own seeds it can be judged like any other candidate.
+                (settings,) = settings_of(arm.region.runnable(better), results)
+                return RefineRound((settings,)) if room else _taken_up(decided, settings)
+            if issue := next_probes(near, probes, min(allowed, room)):
+                return issue
+            return self._search(results, arms, focus, room) if room and reserve else decided
+
+    def best_so_far(self, results: Results, rounds: list[SearchRound]) -> Choice | None:
         with self._threads.limit(limits=1, user_api="blas"):
             return choose([*self._arms(results, rounds)], results)
 
-    def _advance(
+    def _search(
         self, results: Results, arms: list[Search], focus: Focus, room: int
     ) -> RefineRound | Choice | None:
         def finish(stopped: Stopped, why: str) -> Choice | None:
-            edges = [note for arm in arms for note in _edges(arm, focus.tolerance)]
-            notes = (Note("stopped", f"Refinement stopped, as {why}."), *focus.notes, *edges)
+            notes = (Note("stopped", f"Refinement stopped, as {why}."), *focus.notes)
             choice = choose(arms, results)
             return choice and replace(choice, stopped=stopped, notes=notes + choice.notes)
 
@@ -115,20 +138,25 @@ class Refinement:
         if arm.surrogate is None:
             return spread_out(arm, count, rng)
         if self.options.method == "kriging":
+            if left > 1 and on_plateau(arm, arm.surrogate):
+                return explore(arm, count, rng)
             return propose(arm, arm.surrogate, count, rng)
         starting = not any(one.aimed for one in arm.rounds)
         baseline = self._baseline[arm.region.includes(self._baseline)]
         centre = baseline if starting and len(baseline) else arm.winner
         return propose_second_order(arm, centre, count, left, rng)
 
-    def _arms(self, results: Results, rounds: list[RefineRound]) -> Iterator[Search]:
-        tried = tabulate(results, [point for one in rounds for point in one.points])
+    def _arms(self, results: Results, issued: list[SearchRound]) -> Iterator[Search]:
+        """Probes run on other seeds, so they take no part."""
+        rounds = [one for one in issued if isinstance(one, RefineRound)]
+        searched = results.take(results.stage != "probe")
+        tried = tabulate(searched, [point for one in rounds for point in one.points])
         tried = tried.take(np.argsort(tried.issued))
-        for level, region in zip(self.study.compared, self._regions, strict=True):
+        for level, region in zip(self.study.space.compared, self._regions, strict=True):
             own, name, surrogate = tried.take(region.includes(tried.coded)), identity(level), None
             if region.free and own.worked.any() and np.ptp(own.score) > 0:
                 start = next((one.fits[name] for one in reversed(rounds) if name in one.fits), None)
-                surrogate = fit_surrogate(region, own.coded, own.score, start)
+                surrogate = fit_surrogate(region, Observations.of(own.coded, own.score), start)
             yield Search(level, region, own, surrogate, narrowed=region, rounds=rounds)
 
     @cached_property
@@ -138,9 +166,9 @@ class Refinement:
         return self.study.space.choices.encode([baseline] if baseline else [])
 
 
-def _edges(arm: Search, margin: float) -> Iterator[Note]:
-    if (surrogate := arm.surrogate) and arm.eligible.any():
-        yield from edge_notes(arm, arm.narrowed.free, lambda x: surrogate.predict(x)[0], margin)
+def _taken_up(choice: Choice, settings: Settings) -> Choice:
+    rivals = tuple(settings if one == choice.settings else one for one in choice.rivals)
+    return replace(choice, settings=settings, rivals=rivals, predicted=None)
 
 
 def _in_words(stalls: list[Stall], arms: list[Search]) -> str:

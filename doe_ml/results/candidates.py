@@ -122,8 +122,7 @@ def _block_effects(results: Results) -> Floats | float:
     """For each trial. They are 0 where all points ran in the same blocks, or each in only one."""
     if not results.blocks or not len(results.response):
         return 0.0
-    point = results.points[1]
-    block = distinct_rows(np.column_stack([*results.blocks.values()]))[1]
+    point, block = results.points[1], results.replicate
     first, cell = distinct_rows(np.column_stack([point, block]))
     counts, totals = np.bincount(cell), _sums(results.score, cell, len(first))
     point, block = point[first], block[first]

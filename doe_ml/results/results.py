@@ -35,7 +35,7 @@ class Results:
     response: Floats  # NaN where the trial failed
     metric: str
     maximize: bool
-    stage: NDArray[np.str_]  # design, refine or confirm; a plain table is all design
+    stage: NDArray[np.str_]  # design, refine, probe or confirm; a plain table is all design
     # Whole-number labels by block name. Rows alike in every block make one replicate.
     blocks: Mapping[str, Ints] = field(default_factory=dict)
     overlap: float | None = None  # n_test / n_train, where replicates re-split one data set
@@ -43,6 +43,7 @@ class Results:
     margin: float | None = None
     aggregate: Literal["mean", "rank"] = "mean"
     observational: bool = False  # the settings were chosen by looking at results
+    opening: bool = False  # the design only starts a search, and supports no ANOVA
     notes: tuple[Note, ...] = ()  # what was inferred, or left out, on the way in
     require: tuple[Requirement, ...] = ()
     metrics: Mapping[str, Floats] = field(
@@ -67,6 +68,23 @@ class Results:
     def context(self) -> Ints:
         """For each row, the number of its combination of the context factors."""
         return distinct_rows(self.coded[:, self.space.is_context])[1]
+
+    @cached_property
+    def replicate(self) -> Ints:
+        """For each row, the number of its combination of the blocks."""
+        labels = np.reshape([*self.blocks.values()], (len(self.blocks), len(self.response)))
+        return distinct_rows(labels.T)[1]
+
+    @cached_property
+    def seeds(self) -> int:
+        """How many replicates the design's points usually have."""
+        counts = np.bincount(self.points[1][self.stage == "design"])
+        return int(np.median(counts[counts > 0])) if counts.any() else 1
+
+    @cached_property
+    def searched(self) -> bool:
+        """Whether these are the trials of a study that refines."""
+        return self.opening or bool(np.isin(self.stage, ("refine", "probe")).any())
 
     def take(self, rows: Mask | Ints) -> "Results":
         return replace(

@@ -48,6 +48,15 @@ class RefineRound:
 
 
 @dataclass(frozen=True)
+class ProbeRound:
+    stage: ClassVar = "probe"
+    points: tuple[Settings, ...]  # candidates: the best, and it with one factor moved
+    fixed: str = ""
+    seed: int = 0
+    repeat: int = 0  # which set of fresh seeds they run on
+
+
+@dataclass(frozen=True)
 class ConfirmRound:
     stage: ClassVar = "confirm"
     points: tuple[Settings, ...]  # candidates
@@ -60,7 +69,8 @@ class ConfirmRound:
     choice: Choice
 
 
-Round: TypeAlias = DesignRound | RefineRound | ConfirmRound
+SearchRound: TypeAlias = RefineRound | ProbeRound
+Round: TypeAlias = DesignRound | SearchRound | ConfirmRound
 
 
 def encode_round(one: Round) -> tuple[str, str, str]:
@@ -80,6 +90,8 @@ def decode_round(stage: str, points_json: str, notes_json: str) -> Round:
         return DesignRound(points, digest=notes.pop("points"), **notes)
     if stage == "refine":
         return RefineRound(points, **notes)
+    if stage == "probe":
+        return ProbeRound(points, **notes)
     choice = notes.pop("choice")
     choice |= {"rivals": tuple(choice["rivals"]), "notes": tuple(Note(*n) for n in choice["notes"])}
     return ConfirmRound(points, choice=Choice(**choice), **notes)

@@ -11,12 +11,10 @@ from hashlib import blake2b
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from doe_ml.results.rounds import ConfirmRound, DesignRound, RefineRound, Round
+from doe_ml.results.rounds import ConfirmRound, DesignRound, ProbeRound, Round, SearchRound
 from doe_ml.study.levels import Settings, identity
-from doe_ml.study.study import Study
+from doe_ml.study.study import UNBUDGETED_CANDIDATES, Study
 from doe_ml.study.trials import Trial
-
-UNBUDGETED_CANDIDATES = 500  # refinement without a budget ends here at the latest
 
 
 @dataclass(frozen=True)
@@ -24,8 +22,8 @@ class Account:
     """The trials of a study, by what they are for."""
 
     design: list[Trial]
-    refine: list[Trial]
-    rounds: list[RefineRound]  # of refinement, with only the candidates that are in `refine`
+    refine: list[Trial]  # the probes too
+    rounds: list[SearchRound]  # of refinement, with only the candidates that are in `refine`
     superseded: list[Trial]  # earlier confirmations: charged, but not analysed
     confirmation: ConfirmRound | None  # the one that followed exactly this search
     confirm: list[Trial]
@@ -43,7 +41,7 @@ class Account:
 
 
 class _Issued(NamedTuple):
-    round: RefineRound
+    round: SearchRound
     settings: Settings
     trials: list[Trial]
 
@@ -62,7 +60,7 @@ class Ledger:
         study = self.study
         own = [one for one in rounds if not isinstance(one, DesignRound) and self._is_own(one)]
         offered = self._offered(
-            [one for one in own if isinstance(one, RefineRound) and study.refine]
+            [one for one in own if isinstance(one, SearchRound) and study.refine]
         )
         confirmations = [one for one in own if isinstance(one, ConfirmRound)]
         earlier = _distinct(
@@ -114,7 +112,7 @@ class Ledger:
         inside = filter(space.choices.contains, candidates)
         return _distinct(self.study.trials("confirm", space.cross(inside)))
 
-    def _offered(self, rounds: Sequence[RefineRound]) -> list[_Issued]:
+    def _offered(self, rounds: Sequence[SearchRound]) -> list[_Issued]:
         """The candidates that are inside the study, each with the trials that it adds.
 
         It may add few or none: after an edit the design may have run it, and candidates share
@@ -124,21 +122,24 @@ class Ledger:
         offered: dict[str, _Issued] = {}
         for one in rounds:
             for settings in one.points:
-                if (key := identity(settings)) not in self._refining:
-                    self._refining[key] = self._trials_of(settings)
+                repeat = one.repeat if isinstance(one, ProbeRound) else None
+                if (key := identity([settings, repeat])) not in self._refining:
+                    self._refining[key] = self._trials_of(settings, repeat)
                 if (trials := self._refining[key]) is not None and key not in offered:
                     offered[key] = _Issued(one, settings, [t for t in trials if t.id not in seen])
                     seen.update(trial.id for trial in trials)
         return list(offered.values())
 
-    def _trials_of(self, candidate: Settings) -> list[Trial] | None:
+    def _trials_of(self, candidate: Settings, repeat: int | None) -> list[Trial] | None:
         space = self.study.space
         if not space.choices.contains(candidate):
             return None
+        if repeat is not None:
+            return self.study.trials("probe", space.cross([candidate]), repeat=repeat)
         new = [point for point in space.cross([candidate]) if identity(point) not in self._designed]
         return self.study.trials("refine", new)
 
-    def _is_own(self, one: RefineRound | ConfirmRound) -> bool:
+    def _is_own(self, one: SearchRound | ConfirmRound) -> bool:
         return one.fixed == self.fixed and one.seed in self.study.seeds
 
     def _budget(self, superseded: int) -> int:
@@ -163,8 +164,8 @@ def _trials(offered: Sequence[_Issued]) -> list[Trial]:
     return [trial for one in offered for trial in one.trials]
 
 
-def _regroup(offered: Sequence[_Issued]) -> list[RefineRound]:
-    grouped: dict[int, tuple[RefineRound, list[Settings]]] = {}
+def _regroup(offered: Sequence[_Issued]) -> list[SearchRound]:
+    grouped: dict[int, tuple[SearchRound, list[Settings]]] = {}
     for one, candidate, _ in offered:
         grouped.setdefault(id(one), (one, []))[1].append(candidate)
     return [

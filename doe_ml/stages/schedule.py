@@ -3,14 +3,15 @@
 Planning uses this module too, so the analysis and the refinement are imported only when needed.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from doe_ml.designs.build import build_design
+from doe_ml.designs.opening import is_opening
 from doe_ml.results.results import Note, Results, study_results
-from doe_ml.results.rounds import Choice, ConfirmRound, DesignRound, RefineRound, Round, Stopped
+from doe_ml.results.rounds import Choice, ConfirmRound, DesignRound, Round, SearchRound, Stopped
 from doe_ml.stages.budget import Account, Ledger, digest, trials_digest
 from doe_ml.study.fingerprint import choice_terms, design_terms
 from doe_ml.study.levels import Settings, identity
@@ -40,7 +41,7 @@ class Schedule:
         """`design` spares building the new design again."""
         self.study, self._new_design = study, design
         self._ledgers: dict[str, Ledger] = {}
-        self._decided: tuple[str, RefineRound | Choice | None] = ("", None)
+        self._decided: tuple[str, SearchRound | Choice | None] = ("", None)
 
     def design_round(self, rounds: Sequence[Round]) -> DesignRound:
         """The stored design where it still applies, and otherwise a new one."""
@@ -62,11 +63,11 @@ class Schedule:
         if pending or not (self.study.refine or self.study.confirm):
             return Step(pending=pending)
 
-        results = study_results(self.study, account.search, outcomes)
+        results = self._results(self.study, rounds, account.search, outcomes)
         decided = self._decide(account, results)
         if decided is None:
             return Step()
-        if isinstance(decided, RefineRound):
+        if isinstance(decided, SearchRound):
             issue: Round = replace(decided, fixed=ledger.fixed, seed=self.study.seeds[0])
             stopped = None
         else:
@@ -102,11 +103,11 @@ class Schedule:
         account = ledger.account(rounds)
         if goal and goal != (study.metric, study.maximize):  # no margin or confirmation applies
             study = replace(study, metric=goal[0], maximize=goal[1], margin=None)
-            return _analysis(study, account.search, outcomes, **model)
-        search = study_results(self.study, account.search, outcomes)
+            return self._analysis(study, rounds, account.search, outcomes, **model)
+        search = self._results(self.study, rounds, account.search, outcomes)
         finished = len(search.response) == len(account.search)
         choice = self._decide(account, search) if finished else None
-        if choice is None or isinstance(choice, RefineRound):
+        if choice is None or isinstance(choice, SearchRound):
             choice = self._best_so_far(account, search)
         confirm = []
         if choice and account.confirmation:
@@ -119,9 +120,36 @@ class Schedule:
                 text = f"The choice has changed since it was confirmed. Raise the budget by {short}"
                 note = Note("unconfirmed", f"{text} to confirm it again.")
                 choice = replace(choice, notes=(*choice.notes, note))
-        return _analysis(self.study, account.search + confirm, outcomes, choice=choice, **model)
+        return self._analysis(
+            study, rounds, account.search + confirm, outcomes, choice=choice, **model
+        )
 
-    def _decide(self, account: Account, results: Results) -> RefineRound | Choice | None:
+    def _results(
+        self,
+        study: Study,
+        rounds: Sequence[Round],
+        trials: Sequence[Trial],
+        outcomes: Outcomes,
+        also: Iterable[str] = (),
+    ) -> Results:
+        opening = is_opening(study, self.design_round(rounds).type)
+        return replace(study_results(study, trials, outcomes, also), opening=opening)
+
+    def _analysis(
+        self,
+        study: Study,
+        rounds: Sequence[Round],
+        trials: Sequence[Trial],
+        outcomes: Outcomes,
+        **model: Any,
+    ) -> "Findings":
+        from doe_ml.analysis.analyze import analyze
+        from doe_ml.analysis.winner.pareto import split_goal
+
+        also = [split_goal(text)[0] for text in model.get("pareto", ())]
+        return analyze(self._results(study, rounds, trials, outcomes, also), **model)
+
+    def _decide(self, account: Account, results: Results) -> SearchRound | Choice | None:
         """After a finished search: more candidates, or the winner, or None if all failed."""
         evidence = self._evidence(account, results)
         if account.confirmation and account.confirmation.evidence == evidence:
@@ -135,13 +163,13 @@ class Schedule:
         return self._decided[1]
 
     def _best_so_far(self, account: Account, results: Results) -> Choice | None:
-        from doe_ml.analysis.winner.winner import choose, observed_arm
+        from doe_ml.analysis.winner.winner import choose, observed_arms
 
         if not results.succeeded.any():
             return None
         if account.refine:
             return self._refinement.best_so_far(results, account.rounds)
-        return choose([observed_arm(results)], results)
+        return choose(observed_arms(results), results)
 
     @cached_property
     def _refinement(self) -> "Refinement":
@@ -181,16 +209,6 @@ class Schedule:
     @cached_property
     def _key(self) -> str:
         return digest(design_terms(self.study))
-
-
-def _analysis(
-    study: Study, trials: Sequence[Trial], outcomes: Outcomes, **model: Any
-) -> "Findings":
-    from doe_ml.analysis.analyze import analyze
-    from doe_ml.analysis.winner.pareto import split_goal
-
-    also = [split_goal(text)[0] for text in model.get("pareto", ())]
-    return analyze(study_results(study, trials, outcomes, also), **model)
 
 
 def _unfinished(trials: Sequence[Trial], outcomes: Outcomes) -> list[Trial]:

@@ -65,7 +65,7 @@ SELECT stage, count(*), count(y),
     sum(metrics IS NULL AND trial IN (SELECT value FROM json_each(:running))), total(seconds),
     ifnull(group_concat(CASE WHEN metrics NOT NULL AND y IS NULL THEN trial END, ' '), ''),
     y, trial, max(y * :sign)
-FROM valued GROUP BY stage ORDER BY instr('design refine confirm', stage)
+FROM valued GROUP BY stage ORDER BY instr('design refine probe confirm', stage)
 """
 
 

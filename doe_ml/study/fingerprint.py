@@ -27,7 +27,8 @@ def choice_terms(study: Study) -> list[Any]:
     """What the choice of a winner depends on, apart from the design and the results."""
     refine = study.refine and study.refine.model_dump(exclude_defaults=True)
     required = [rule.text for rule in study.require]
-    return [refine, study.budget, study.margin, study.aggregate, required]
+    unprobed = ["no probes"] if study.refine and not study.probe else []
+    return [refine, study.budget, study.margin, study.aggregate, required, *unprobed]
 
 
 def plan_terms(study: Study) -> list[Any]:

@@ -194,6 +194,12 @@ class Space:
         return tuple(space.decode(space.grid()))
 
     @cached_property
+    def compared(self) -> tuple[Settings, ...]:
+        """Every combination of the `compare` factors; one empty one where there are none."""
+        space = Space(tuple(f for f in self.choices.factors if f.role == "compare"))
+        return tuple(space.decode(space.grid()))
+
+    @cached_property
     def choices(self) -> "Space":
         """The space of candidates: no context factors, and legal only if legal in every context."""
         context = set(self.context_names)
@@ -228,7 +234,7 @@ class Space:
         return [[coded(condition) for condition in factor.when] for factor in self.factors]
 
 
-def distinct_rows(matrix: Floats) -> tuple[Ints, Ints]:
+def distinct_rows(matrix: Floats | Ints) -> tuple[Ints, Ints]:
     """One row of each distinct kind, and the kind of every row. NaN equals NaN.
 
     Kinds are numbered in sorted order, so the order of the rows changes nothing.

@@ -18,6 +18,8 @@ from doe_ml.study.requirements import Requirement
 from doe_ml.study.space import Space
 from doe_ml.study.trials import Stage, Trial, derive_seed, trial_id
 
+UNBUDGETED_CANDIDATES = 500  # refinement without a budget ends here at the latest
+
 
 @dataclass(frozen=True)
 class Study:
@@ -32,6 +34,7 @@ class Study:
     seeds: tuple[int, ...]  # one for each replicate
     budget: int | None
     refine: RefineSection | None
+    probe: bool
     confirm: int
     margin: float | None
     timeout: float | None
@@ -65,32 +68,38 @@ class Study:
         """The trials that one candidate takes."""
         return len(self.seeds) * len(self.space.contexts)
 
-    @cached_property
-    def compared(self) -> tuple[Settings, ...]:
-        """Every combination of the `compare` factors; one empty one where there are none."""
-        space = Space(tuple(f for f in self.space.choices.factors if f.role == "compare"))
-        return tuple(space.decode(space.grid()))
+    @property
+    def most_probes(self) -> int:
+        """In candidates: a quarter of the budget, and a third of what confirmation leaves."""
+        if not self.probe:
+            return 0
+        budget = self.budget or UNBUDGETED_CANDIDATES * self.candidate_cost
+        return min(budget // 4, max(budget - self.confirm_cost, 0) // 3) // self.candidate_cost
 
     @property
     def confirm_cost(self) -> int:
         """The trials to reserve for confirming each winner and a complete baseline."""
-        candidates = len(self.compared) + (self.complete_baseline is not None)
+        candidates = len(self.space.compared) + (self.complete_baseline is not None)
         return self.confirm * candidates * len(self.space.contexts)
 
     def trials(
-        self, stage: Stage, points: Iterable[Settings], runs: Counter[str] | None = None
+        self,
+        stage: Stage,
+        points: Iterable[Settings],
+        runs: Counter[str] | None = None,
+        repeat: int = 0,
     ) -> list[Trial]:
         """Each point on each of the stage's paired seeds, in a random but repeatable order.
 
         `runs` counts how often each point has been issued, and is updated: a repeat of a point
-        gets seeds of its own. Confirmation always gets seeds that no other stage uses.
+        gets seeds of its own. Confirmation gets seeds that no other stage uses, and so does each
+        `repeat` of the probes.
         """
         runs = Counter() if runs is None else runs
         seeds_of: dict[int, tuple[int, ...]] = {}
         trials = []
         for point in points:
-            repeat = 0
-            if stage != "confirm":
+            if stage in ("design", "refine"):
                 repeat = runs[key := identity(point)]
                 runs[key] += 1
             if repeat not in seeds_of:
@@ -103,9 +112,10 @@ class Study:
         return [trials[index] for index in order.tolist()]
 
     def _seeds(self, stage: Stage, repeat: int) -> tuple[int, ...]:
-        if stage != "confirm" and repeat == 0:
+        if stage in ("design", "refine") and repeat == 0:
             return self.seeds
-        purpose, wanted = ("confirm", self.confirm) if stage == "confirm" else (repeat, None)
+        purpose = {"confirm": "confirm", "probe": f"probe {repeat}"}.get(stage, repeat)
+        wanted = self.confirm if stage == "confirm" else None
         taken = set(self.seeds)
         drawn = (derive_seed(self.seed, purpose, index) for index in count())
         return tuple(islice((s for s in drawn if s not in taken), wanted or len(self.seeds)))

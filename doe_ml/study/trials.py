@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from doe_ml.study.levels import Settings, identity
 
-Stage: TypeAlias = Literal["design", "refine", "confirm"]
+Stage: TypeAlias = Literal["design", "refine", "probe", "confirm"]
 Ending: TypeAlias = Literal["done", "failed", "timeout", "crashed"]
 
 

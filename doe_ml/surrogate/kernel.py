@@ -45,6 +45,7 @@ class Basis:
         listed = [column for column in region.free if not region.numeric[column]]
         levels = [region.space.factors[column].domain.grid() for column in listed]
         counts = [len(one) for one in levels]
+        self.columns = self._numeric + listed  # in the order of the weights
         self._listed = np.repeat(listed, counts).astype(np.intp)
         self._levels = np.concatenate([[], *levels])
         self._shares = 1 / np.repeat(counts, counts)

@@ -21,6 +21,7 @@ class Warp:
     log_jacobian_slope: float
     knee: float
     spread: float
+    spread_slope: float  # of its log
 
     @classmethod
     def of(cls, gaps: Floats, log_knee: float) -> "Warp":
@@ -38,6 +39,7 @@ class Warp:
             log_jacobian_slope=float(-slopes.sum() - count * (1 + spread_slope)),
             knee=knee,
             spread=spread,
+            spread_slope=float(spread_slope),
         )
 
     def gaps(self, warped: Floats) -> Floats:
@@ -45,10 +47,3 @@ class Warp:
         depths = (self.warped.max() - warped) * self.spread
         in_knees: Floats = np.where(depths > 0, np.expm1(np.clip(depths, 0, 50)), depths)
         return self.knee * in_knees
-
-
-def relative_gaps(scores: Floats) -> tuple[Floats, float]:
-    """Each score's gap to the best, and the unit that they are in: the median of those not 0."""
-    gaps = scores.max() - scores
-    unit = float(np.quantile(gaps[gaps > 0], 0.5, method="lower"))
-    return gaps / unit, unit

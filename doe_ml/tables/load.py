@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from doe_ml.errors import TableError
 from doe_ml.results.results import Note, Results
-from doe_ml.study.domains import Ints, Mask
+from doe_ml.study.domains import Floats, Ints, Mask
 from doe_ml.study.levels import Names, Settings, as_list
+from doe_ml.study.space import Space, distinct_rows
 from doe_ml.tables.infer import notes as say
 from doe_ml.tables.infer.columns import MAX_LEVELS, Column
 from doe_ml.tables.infer.factors import build_space, check_levels, settle_blanks
@@ -124,10 +125,19 @@ def table_results(
         baseline=find_baseline(baseline or {}, space),
         margin=margin,
         observational=observational,
+        opening=bool((stage == "refine").any()) and _is_hypercube(space, coded[designed]),
         notes=(*notes, *settled.notes, *response.notes),
         metrics=others,
     )
     return results if settled.keep.all() else results.take(settled.keep)
+
+
+def _is_hypercube(space: Space, design: Floats) -> bool:
+    """Whether a study's design is tiny, or gives each point a value of its own along a range."""
+    points = design[distinct_rows(design[:, ~space.is_context])[0]]
+    ranges = [column for column, factor in enumerate(space.factors) if factor.numeric]
+    few = len(points) < 2 * len(space.factors)
+    return few or any(len(np.unique(points[:, c])) == len(points) for c in ranges)
 
 
 def _tidy(frame: pd.DataFrame) -> pd.DataFrame:

@@ -129,6 +129,6 @@ def test_a_huge_finite_loss_drowns_neither_the_winner_nor_the_margin(grid):
     frame = grid.assign(loss=loss.where(grid.tension != "high", 1e30 * loss)).drop(columns="y")
     analysis = doe_ml.analyze(frame, minimize="loss")
     assert analysis.best.settings == {"wool": "b", "tension": "low"}
-    assert analysis.best.predicted is None
+    assert analysis.best.predicted == pytest.approx(analysis.best.observed, abs=0.1)
     assert analysis.margin < 10
     assert "negligible" not in {one.verdict for one in analysis.factors}

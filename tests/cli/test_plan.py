@@ -1,11 +1,9 @@
 import csv
 import json
-from dataclasses import replace
 
 import jsonschema
 import pytest
 
-from doe_ml.designs.build import build_design
 from doe_ml.planning import plan, plan_schema
 from doe_ml.report.terminal.plan import print_plan
 from doe_ml.study.file.load import load_study
@@ -73,14 +71,10 @@ def test_a_runner_that_re_splits_sets_a_floor(study, option, overlap):
     assert 0 < power.floor_in_sd < power.smallest_effect.in_sd
 
 
-def test_an_opening_promises_nothing_of_an_anova(monkeypatch, capsys):
-    def opening(study):
-        return build_design(replace(study, design=explicit.design))
-
+def test_an_opening_promises_nothing_of_an_anova(capsys):
     keys = {"maximize": "y", "factors": {n: {"low": 0, "high": 1} for n in "abc"}, "budget": 40}
     explicit = load_study(keys | {"design": {"type": "latin_hypercube", "runs": 12}})
     assert plan(explicit).power.smallest_effect.in_sd
-    monkeypatch.setattr("doe_ml.stages.schedule.build_design", opening)
     planned = plan(keys)
     jsonschema.validate(planned.to_dict(), plan_schema())
     assert (planned.power.power, planned.power.smallest_effect.in_sd) == (None, None)

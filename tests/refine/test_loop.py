@@ -24,7 +24,9 @@ def tune(factors, response, noise=0.0, **keys):
         return response(**settings) + rng.normal(0, noise)
 
     objective = {} if "minimize" in keys else {"maximize": "score"}
-    return doe_ml.run({"factors": factors, "confirm": 0, **objective, **keys}, trial), calls
+    return doe_ml.run(
+        {"factors": factors, "confirm": 0, "probe": False, **objective, **keys}, trial
+    ), calls
 
 
 def said(analysis, code):
@@ -41,7 +43,7 @@ def test_a_noisy_quadratic_is_screened_refined_and_confirmed(method):
         return 10 - 12 * (a - 0.7) ** 2 - 8 * (b - 0.3) ** 2 - 6 * (c - 0.6) ** 2
 
     factors, refine = dict.fromkeys("abcde", UNIT), {"method": method}
-    analysis, calls = tune(factors, bowl, 0.1, budget=150, confirm=5, refine=refine)
+    analysis, calls = tune(factors, bowl, 0.1, budget=150, confirm=5, probe=True, refine=refine)
     verdicts = {factor.name: factor.verdict for factor in analysis.factors}
     assert verdicts == dict.fromkeys("abc", "active") | dict.fromkeys("de", "negligible")
     assert bowl(**analysis.best.settings) > 10 - 0.1
@@ -49,8 +51,9 @@ def test_a_noisy_quadratic_is_screened_refined_and_confirmed(method):
     assert analysis.best.confirmed.mean == pytest.approx(10, abs=0.25)
     assert analysis.stopped == "no improvement" and len(calls) < 110
     assert "tolerance" in said(analysis, "stopped") and not said(analysis, "edge")
-    assert len({(call["d"], call["e"]) for call in calls[analysis.trials.tested : -5]}) == 1
-    assert "d=" in said(analysis, "fixed")
+    assert (
+        ("d=" in said(analysis, "fixed")) == bool(analysis.anova.terms) == (method == "quadratic")
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -115,7 +118,9 @@ def test_a_stated_patience_and_tolerance_are_obeyed():
         )
 
     analysis, calls = run(100)
-    assert len(calls) == analysis.trials.tested + 2 * 3 < len(run(1e-6)[1])
+    assert (
+        len(calls) == sum(analysis.workings.results.stage == "design") + 2 * 3 < len(run(1e-6)[1])
+    )
 
 
 def test_the_winner_is_not_the_luckiest_trial():
@@ -205,12 +210,13 @@ def test_a_cliff_does_not_make_small_gains_look_worthless():
 
 
 def corner(x, y):
-    return 1 + (x - 0.15) ** 2 + (y - 0.8) ** 2 if x < 0.4 and y > 0.55 else math.nan
+    return 1 + (x - 0.15) ** 2 + (y - 0.8) ** 2 if 0 < x < 0.4 and y > 0.55 else math.nan
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_it_goes_on_after_an_opening_that_failed(method):
     keys = {"minimize": "score", "budget": 30, "refine": {"method": method}}
+    keys["design"] = {"type": "factorial", "levels": 2}
     analysis, calls = tune({"x": UNIT, "y": UNIT}, corner, **keys)
     assert all(math.isnan(corner(**call)) for call in calls[:4])
     assert corner(**analysis.best.settings) < 1.01

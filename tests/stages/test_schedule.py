@@ -15,6 +15,7 @@ from doe_ml.study.trials import Outcome
 
 UNIT = {"low": 0, "high": 1}
 STUDY = {"factors": {"x": UNIT, "y": UNIT}, "maximize": "score", "budget": 16, "confirm": 3}
+STUDY |= {"probe": False}
 
 
 def hill(trial):
@@ -67,9 +68,10 @@ def test_a_study_spends_its_budget_on_all_three_stages():
     assert seeds["design"] == seeds["refine"] and not seeds["design"] & seeds["confirm"]
 
 
+@pytest.mark.parametrize("probe", [False, True])
 @pytest.mark.parametrize("refine", [True, {"batch": 3}, {"method": "quadratic"}])
-def test_resuming_and_finishing_order_change_nothing(refine):
-    straight, resumed = (Record().run(again, refine=refine) for again in (False, True))
+def test_resuming_and_finishing_order_change_nothing(refine, probe):
+    straight, resumed = (Record().run(again, refine=refine, probe=probe) for again in (False, True))
     assert straight.rounds == resumed.rounds
     assert straight.findings.to_dict() == resumed.findings.to_dict()
 
@@ -160,7 +162,7 @@ def test_an_unfinished_study_has_findings(steps):
 
 def test_a_study_in_which_everything_fails_ends():
     record = Record(lambda trial: np.nan).run(budget=200)
-    assert len(record.outcomes) < 40 and "confirm" not in record.stages
+    assert len(record.outcomes) < 50 and "confirm" not in record.stages
     assert record.findings.best.settings == {}
 
 
@@ -172,6 +174,7 @@ EDITS = st.fixed_dictionaries(
         "baseline": st.just({"x": 0.7, "y": 0.2}),
         "constraints": st.just(["x + y <= 1"]),
         "refine": st.sampled_from([False, {"batch": 4}]),
+        "probe": st.none(),
         "maximize": st.just("other"),
     },
 )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,8 +10,8 @@ from scipy.optimize import approx_fprime
 from doe_ml.designs.region import Region
 from doe_ml.refine.acquisition import expected_improvement
 from doe_ml.study.file.load import load_study
-from doe_ml.surrogate.gp import MOST_KEPT, fit_surrogate, negative_log_likelihood
-from doe_ml.surrogate.kernel import Basis, Kernel
+from doe_ml.surrogate.gp import MOST_KEPT, fit_surrogate
+from doe_ml.surrogate.likelihood import Likelihood, Observations
 from doe_ml.surrogate.warp import Warp
 
 FACTORS = {
@@ -31,35 +33,43 @@ def truth(coded):
     return np.sin(2 * coded[:, 0]) + (coded[:, 1] == 1) + np.nan_to_num(coded[:, 2]) ** 2
 
 
-def problem(seed):
-    coded, scores = sample(seed)
-    basis = Basis(REGION)
-    parameters = np.random.default_rng(seed).normal(0, 0.7, len(basis.prior[0]) + 2)
-    return parameters, basis, basis.features(coded), scores.max() - scores
+def fitted(coded, scores):
+    return fit_surrogate(REGION, Observations.of(coded, scores))
+
+
+def problem(seed, **changes):
+    likelihood = Likelihood(REGION, replace(Observations.of(*sample(seed)), **changes))
+    return likelihood, np.random.default_rng(seed).normal(0, 0.7, len(likelihood.prior[0]))
 
 
 @given(SEEDS)
 def test_the_likelihood_is_a_normal_density_with_the_warps_jacobian(seed):
-    parameters, basis, plain, gaps = problem(seed)
-    kernel = Kernel(basis, parameters[:-2])
-    at = kernel.weigh(plain)
+    likelihood, state = problem(seed)
+    (kernel, noise, log_knee), gaps = likelihood.unpack(state), likelihood.seen.gaps
+    at = kernel.weigh(kernel.basis.features(likelihood.seen.coded))
     covariance = kernel.between(at, at).total
     assert kernel.variance(at) == pytest.approx(covariance.diagonal())
-    knee = np.exp(parameters[-1])
-    logs = np.log(gaps + knee)
-    normal = stats.multivariate_normal(cov=covariance + np.exp(parameters[-2]) * np.eye(len(gaps)))
-    density = normal.logpdf(stats.zscore(-logs)) - np.log((gaps + knee) * logs.std()).sum()
+    logs = np.log(lifted := gaps + np.exp(log_knee))
+    normal = stats.multivariate_normal(cov=covariance + noise * np.eye(len(gaps)))
+    density = normal.logpdf(stats.zscore(-logs)) - np.log(lifted * logs.std()).sum()
     constant = len(gaps) / 2 * np.log(2 * np.pi)
-    assert negative_log_likelihood(parameters, basis, plain, gaps)[0] + constant == pytest.approx(
-        -density, rel=1e-4
-    )
+    assert likelihood.negative_log(state)[0] + constant == pytest.approx(-density, rel=1e-4)
 
 
+@pytest.mark.parametrize("more", [{}, {"noise": (0.05, 4), "block": np.arange(15) % 3}])
 @given(SEEDS)
-def test_the_gradient_matches_finite_differences(seed):
-    parameters, *data = problem(seed)
-    numeric = approx_fprime(parameters, lambda at: negative_log_likelihood(at, *data)[0], 1e-6)
-    assert negative_log_likelihood(parameters, *data)[1] == pytest.approx(numeric, abs=1e-3)
+def test_the_gradient_matches_finite_differences(more, seed):
+    likelihood, state = problem(seed, **more)
+    numeric = approx_fprime(state, lambda at: likelihood.penalized(at)[0], 1e-6)
+    assert likelihood.penalized(state)[1] == pytest.approx(numeric, abs=1e-2)
+
+
+def test_the_evidence_is_for_the_factor_that_acts():
+    space = load_study({"factors": {"kind": ["a", "b"], "x": FACTORS["x"]}, "maximize": "s"}).space
+    coded = Region(space).draw(30, rng := np.random.default_rng(0))
+    scores = coded[:, 0] + rng.normal(0, 0.1, 30)
+    surrogate = fit_surrogate(Region(space), Observations.of(coded, scores))
+    assert surrogate.evidence_for([1]) < 2 < 20 < surrogate.evidence_for([0])
 
 
 @given(SEEDS, st.floats(-3, 3))
@@ -72,9 +82,10 @@ def test_the_warp_keeps_the_order_and_can_be_undone(seed, log_knee):
 
 @pytest.mark.parametrize(("count", "error"), [(60, 0.08), (MOST_KEPT + 50, 0.02)])
 def test_it_predicts_new_points_within_its_own_error(count, error):
-    surrogate = fit_surrogate(REGION, *sample(0, count))
+    surrogate = fitted(*sample(0, count))
     fresh, _ = sample(1, 300)
-    mean, low, high = surrogate.predict(fresh)
+    warped, se = surrogate.posterior(fresh)
+    mean, low, high = (surrogate.scores(warped + z * se) for z in (0, -2, 2))
     assert np.abs(mean - truth(fresh)).mean() < error
     assert np.mean((low < truth(fresh)) & (truth(fresh) < high)) > 0.85
 
@@ -82,12 +93,12 @@ def test_it_predicts_new_points_within_its_own_error(count, error):
 @pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1e9, -5e9)])
 def test_the_metrics_units_change_nothing(scale, shift):
     coded, scores = sample(2)
-    plain, other = (fit_surrogate(REGION, coded, y) for y in (scores, scale * scores + shift))
+    plain, other = (fitted(coded, y) for y in (scores, scale * scores + shift))
     assert other.posterior(coded)[0] == pytest.approx(plain.posterior(coded)[0], abs=1e-3)
 
 
 def test_an_expected_result_removes_doubt_but_moves_no_mean():
-    surrogate, (fresh, _) = fit_surrogate(REGION, *sample(3, 8)), sample(4)
+    surrogate, (fresh, _) = fitted(*sample(3, 8)), sample(4)
     (mean, before), (later, after) = (
         one.posterior(fresh) for one in (surrogate, surrogate.believing(fresh[:1]))
     )

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from doe_ml.analysis.checks.edges import edge_notes
+from doe_ml.analysis.predictor import Predictor
+from doe_ml.analysis.verdicts.near_best import NearBest
 from doe_ml.analysis.verdicts.verdicts import Screening
 from doe_ml.analysis.winner.scores import Best, required_metrics
 from doe_ml.analysis.winner.surface import Surface
-from doe_ml.analysis.winner.winner import Arm, settings_of
+from doe_ml.analysis.winner.winner import Arm, observed_arm, settings_of
 from doe_ml.linear.distributions import ALPHA, t_critical
 from doe_ml.linear.model import Modelled
 from doe_ml.results.candidates import Candidates
@@ -57,7 +59,7 @@ def surface_notes(surface: Surface, maximize: bool) -> Iterator[Note]:
         )
 
 
-def reliability_notes(tried: Candidates, winner: Settings, results: Results) -> Iterator[Note]:
+def _reliability(tried: Candidates, winner: Settings, results: Results) -> Iterator[Note]:
     """Say where failed trials bear on the winner."""
     best = tried.nearest(results.space.choices.encode([winner])[0])
     where_it_ran = tried.means[results.metric] * (1 if results.maximize else -1)
@@ -78,11 +80,36 @@ def reliability_notes(tried: Candidates, winner: Settings, results: Results) -> 
         )
 
 
-def winner_notes(
-    results: Results, screening: Screening, arm: Arm, modelled: Modelled
-) -> Iterator[Note]:
-    """Warn of edges and ties, for a winner that was picked by its observed score."""
-    fit, sign = modelled.fit, 1 if results.maximize else -1
+def winner_notes(near: NearBest, winner: Settings) -> Iterator[Note]:
+    """Warn of edges, failures and ties."""
+    results = near.predictor.results
+    arm = observed_arm(results.take(results.stage != "probe") if results.searched else results)
+    yield from edge_notes(near)
+    yield from _reliability(arm.tried, winner, results)
+    if near.screening and near.screening.modelled and not results.searched:
+        yield from _ties(near, arm, near.screening, near.screening.modelled)
+
+
+def surrogate_notes(results: Results) -> Iterator[Note]:
+    if results.observational:
+        yield Note(
+            "observational",
+            "These settings were not laid out in advance, so the verdicts describe association, "
+            "with no promised error rate. A designed study would settle them.",
+        )
+
+
+def surrogate_scope(predictor: Predictor) -> str:
+    """One line on what the figures cover, where there is no ANOVA."""
+    results = predictor.results
+    seeds = len(np.unique(results.replicate[results.stage != "confirm"]))
+    held = "" if seeds > 1 else " With one result for each setting, they hold on those runs."
+    return f"Intervals are 95%, by a Gaussian process that was fitted to the trials.{held}"
+
+
+def _ties(near: NearBest, arm: Arm, screening: Screening, modelled: Modelled) -> Iterator[Note]:
+    """Name the candidates whose scores are within noise of the best."""
+    results, fit = near.predictor.results, modelled.fit
 
     def points(coded: Floats) -> Floats:
         """Candidates as points of the fit, averaged over contexts and blocks."""
@@ -90,12 +117,7 @@ def winner_notes(
         full[:, np.flatnonzero(~results.space.is_context)] = coded
         return full
 
-    active = {one.name for one in screening.verdicts if one.verdict == "active"}
-    factors = enumerate(arm.region.space.factors)
-    tuned = [c for c, factor in factors if factor.name in active and factor.role == "tune"]
-    yield from edge_notes(arm, tuned, lambda x: sign * fit.predict(points(x)), screening.margin)
-
-    tried = arm.tried.take(arm.ranked)
+    tried = arm.tried.take(arm.ranked[: 1 + MOST_TIES_SEARCHED])
     tried = tried.take((tried.shortfall == 0) & (tried.failed <= tried.failed[0]))
     noise, cells = screening.noise, modelled.fit.cells
     if noise is None or cells.total_ss == 0 or results.aggregate == "rank":
@@ -106,13 +128,16 @@ def winner_notes(
     reach = t_critical(max(cells.pure_error.df, modelled.fit.df)) * noise * np.sqrt(variance)
     if modelled.noise.kind in ("resplit", "paired") and modelled.crossed:
         # Each pair has a noise of its own, as in the table of comparisons.
-        rows = fit.matrix(points(tried.coded[:MOST_TIES_SEARCHED]))
+        rows = fit.matrix(points(tried.coded))
         own = modelled.noise.estimate(modelled.fit, rows[0] - rows[1:]).half_width
-        reach[: len(own)] = np.nan_to_num(own)
+        reach = np.nan_to_num(own)
+    elif not cells.pure_error.df and (surrogate := near.predictor.arm_of(near.winner).surrogate):
+        # Without repeats, the residual also holds all that a polynomial misses, such as a cliff.
+        reach *= min(surrogate.noise_near_top * np.sqrt(tried.trials[0]) / (noise or 1), 1)
     gaps = tried.score[0] - tried.score[1:]
     tied = gaps <= reach + 1e-12 * abs(tried.score[0])
     if tied.any():
-        rivals = settings_of(tried.coded[1:][tied][:MOST_TIES_SEARCHED], results)
+        rivals = settings_of(tried.coded[1:][tied], results)
         baseline = results.space.choices.complete(results.baseline)
         other = "the baseline" if baseline in rivals else spell_settings(rivals[0])
         count = f"{tied.sum()} other settings, such as" if tied.sum() > 1 else "one other setting,"

@@ -1,41 +1,38 @@
 """Warnings for an optimum that presses on the edge of a range."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from doe_ml.analysis.winner.winner import Arm
+from doe_ml.analysis.verdicts.near_best import NearBest
 from doe_ml.results.results import Note
-from doe_ml.study.domains import Floats, Ordered, Range
-from doe_ml.study.levels import spell, spell_settings
+from doe_ml.study.domains import Ordered, Range
+from doe_ml.study.levels import spell
 
 AT_EDGE = 0.95  # in coded units
 INWARD = 0.5  # a step back from the edge, in coded units, which must cost something:
 COST = 0.25  # this part of the margin
 
 
-def edge_notes(
-    arm: Arm, columns: Iterable[int], score: Callable[[Floats], Floats], margin: float
-) -> Iterator[Note]:
-    """Warn of each column whose best value ends its range, where the fitted `score` still rises."""
-    winner, space = arm.winner, arm.region.space
-    for column in columns:
-        factor, coded = space.factors[column], winner[0, column]
-        domain, grid = factor.domain, factor.domain.grid(9)
-        if not isinstance(domain, Range | Ordered) or column in space.parents or len(grid) < 3:
+def edge_notes(near: NearBest) -> Iterator[Note]:
+    """Warn of each active factor that is best at an end of its range, and still rising there."""
+    for name, one in near.traces.items():
+        domain, coded = one.factor.domain, one.levels[one.centre]
+        if not isinstance(domain, Range | Ordered) or one.nested or len(one.levels) < 3:
             continue
-        if not abs(coded) >= AT_EDGE:
+        if (
+            abs(coded) < AT_EDGE
+            or one.factor.role != "tune"
+            or near.verdicts[name].verdict != "active"
+        ):
             continue
-        inward, inner = winner.copy(), grid[1:-1]
-        inward[0, column] = inner[np.abs(inner - coded * (1 - INWARD)).argmin()]
-        here, there = score(np.vstack([winner, inward]))
-        if here - there > COST * margin and (advice := beyond(domain, upward=coded > 0)):
-            where = f" for {spell_settings(arm.level)}" if arm.level else ""
+        inward = 1 + np.abs(one.levels[1:-1] - coded * (1 - INWARD)).argmin()
+        if one.loss[inward] > COST * near.margin and (advice := beyond(domain, upward=coded > 0)):
             yield Note(
                 "edge",
-                f"The best {factor.name}{where} presses on the {'upper' if coded > 0 else 'lower'} "
-                f"edge of its range, so a better value may lie beyond. If it can go on, {advice}.",
+                f"The best {name} presses on the {'upper' if coded > 0 else 'lower'} edge of its "
+                f"range, so a better value may lie beyond. If it can go on, {advice}.",
             )
 
 
@@ -52,9 +49,13 @@ def beyond(domain: Range | Ordered, upward: bool) -> str | None:
         by_ratio = min(third, last) > 0 and (domain.log or math.isclose(second**2, third * last))
         inner, outer = second, last**2 / second if by_ratio else 2 * last - second
         outer = float(f"{outer:.12g}")
+    if end == 0 or (
+        end == 1 and upward and isinstance(end, float) and not domain.log and inner > 0
+    ):
+        return None  # a dropout, a decay or a fraction can go no further
     if outer <= 0 < end:
         outer = end / 10  # a setting that is positive usually has to be
-    elif 0 < end < 1 <= outer and not domain.log:
+    elif 0 < end < 1 <= outer and (not domain.log or end >= 0.5):
         outer = 1 - (1 - end) / 10  # and one below 1, such as a momentum, has to stay there
     if isinstance(end, int):
         inner, outer = round(inner), math.ceil(outer) if upward else math.floor(outer)

@@ -1,13 +1,16 @@
 """Where trials failed, and whether that depends on a factor."""
 
+import math
+
 import numpy as np
 from scipy import special
 
 from doe_ml.linear.distributions import ALPHA
+from doe_ml.results.candidates import Candidates
 from doe_ml.results.results import Note, Results
 from doe_ml.study.domains import Ints, Mask
 from doe_ml.study.levels import spell, spell_settings
-from doe_ml.study.space import distinct_rows
+from doe_ml.study.space import Space, distinct_rows
 
 MOST_GROUPS = 12  # a numeric factor with more levels is looked at in thirds
 MOST_SHOWN = 3
@@ -62,6 +65,33 @@ def failures_by_factor(results: Results) -> dict[str, Note]:
             )
             notes[factor.name] = Note("failures_depend_on_factor", text)
     return notes
+
+
+def failure_causes(tried: Candidates, space: Space) -> set[str]:
+    """The factors with an end or a level at which everything failed, more often than by chance.
+
+    A search varies its factors together, so the best explanation goes first, and takes its
+    failures with it.
+    """
+    causes: set[str] = set()
+    coded, failed = tried.coded, ~tried.worked
+    while 0 < failed.sum() < len(failed):
+        zones: list[tuple[str, Mask]] = []
+        for factor, values in zip(space.factors, coded.T, strict=True):
+            working = values[~failed & ~np.isnan(values)]
+            if not factor.numeric:
+                zones.append((factor.name, ~np.isin(values, working) & ~np.isnan(values)))
+            elif len(working):
+                zones += [
+                    (factor.name, zone) for zone in (values < working.min(), values > working.max())
+                ]
+        name, zone = max(zones, key=lambda one: one[1].sum(), default=("", failed[:0]))
+        chance = math.comb(failed.sum(), zone.sum()) / math.comb(len(failed), zone.sum())
+        if chance * max(len(zones), 1) > ALPHA / 2:
+            break
+        causes.add(name)
+        coded, failed = coded[~zone], failed[~zone]
+    return causes
 
 
 def _excess_p(trials: Ints, failures: Ints, failed: Mask) -> float:

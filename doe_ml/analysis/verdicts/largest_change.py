@@ -85,22 +85,15 @@ def largest_change(fit: Fit, noise: Noise, column: int) -> Change:
     )
 
 
-def even_points(modelled: Modelled, refined: bool) -> Floats:
-    """Points at which the factors vary independently, as shares need.
-
-    They take the design's levels. Refinement crowds its trials around the optimum, so after it
-    they are spread over the ranges instead.
-    """
+def even_points(modelled: Modelled) -> Floats:
+    """Points of the design's levels at which the factors vary independently, as shares need."""
     cells, levels = modelled.fit.cells, modelled.fit.model.coding.levels
-    if modelled.crossed and not refined and len(cells.points) <= 4 * MOST_POINTS:
+    if modelled.crossed and len(cells.points) <= 4 * MOST_POINTS:
         return cells.points
     unit = np.random.default_rng(0).random((2 * MOST_POINTS, len(levels)))
     points = np.full(unit.shape, np.nan)
-    for column, factor in enumerate(cells.space.factors[: cells.factors]):
-        tried = levels[column]
-        if refined and factor.numeric:
-            points[:, column] = factor.domain.from_unit(unit[:, column])
-        elif len(tried):
+    for column, tried in enumerate(levels[: cells.factors]):
+        if len(tried):
             points[:, column] = tried[(unit[:, column] * len(tried)).astype(np.intp)]
     points = cells.space.mask(points)
     points = points[cells.space.legal(points)]

@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 
 from doe_ml.analysis.checks.failures import failures_by_factor
+from doe_ml.analysis.effects.effects import Interval
+from doe_ml.analysis.effects.penalties import Penalty
 from doe_ml.analysis.verdicts.largest_change import (
     Change,
     descendants,
@@ -24,6 +26,7 @@ from doe_ml.linear.stepwise import established_columns
 from doe_ml.results.candidates import tabulate
 from doe_ml.results.results import Results
 from doe_ml.study.domains import Categories
+from doe_ml.study.levels import Level
 
 CLEAR_ERRORS = 3.5  # standard errors at which a change is likely to get a verdict
 MOST_REPLICATES = 100
@@ -37,6 +40,9 @@ class Verdict:
 
     name: str
     verdict: Literal["active", "negligible", "undecided"]
+    penalty: Penalty | None = None  # the most that the score worsens, from the best settings
+    safe: dict[str, Level] | list[Level] | None = None  # where that loss stays within the margin
+    gain: Interval | None = None  # what its change from the baseline earns, at the best settings
     share: float | None = None  # its total effect, as a part of the variance
     share_low: float | None = None  # its 95% interval
     share_high: float | None = None
@@ -75,9 +81,7 @@ def screen(
     if not (designed := results.stage == "design").all():
         results = results.take(designed)
     if not results.succeeded.any():
-        why = "no trial has succeeded"
-        unknown = tuple(Verdict(name, "undecided", reason=why) for name in results.space.names)
-        return Screening(unknown, results.margin or 0.0)
+        return Screening(no_verdicts(results), results.margin or 0.0)
 
     cells = collapse(results)
     natural = tested = given_model(cells, terms) if terms else choose_model(cells)
@@ -133,6 +137,11 @@ def screen(
         return replace(found, trials_to_settle=trials, reason=reason)
 
     return Screening(tuple(map(judge, space.names)), margin, transform, natural)
+
+
+def no_verdicts(results: Results) -> tuple[Verdict, ...]:
+    why = "no trial has succeeded"
+    return tuple(Verdict(name, "undecided", reason=why) for name in results.space.names)
 
 
 def _noise(modelled: Modelled) -> float | None:
@@ -223,4 +232,8 @@ def _guarantee(results: Results, tested: Modelled) -> Guarantee:
     leaky = tested.given and not tested.crossed
     lack = lack_of_fit(tested.fit)
     misshapen = not tested.crossed and lack is not None and (lack.p or 0) < ALPHA and lack.ss > 0
-    return "exact" if plain and not leaky and not misshapen else "approximate"
+    # Two seeds that happen to agree can hide that some trials are near copies of others.
+    hidden = (
+        tested.fit.cells.replicates == 2 and tested.noise.kind == "residual" and not tested.given
+    )
+    return "exact" if plain and not hidden and not leaky and not misshapen else "approximate"

@@ -1,16 +1,15 @@
 """The scores on fresh seeds: the only ones that choosing the winner has not flattered."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from doe_ml.analysis.effects.effects import Comparison, share_of_wins
-from doe_ml.linear.distributions import ALPHA, finite, holm, t_critical, t_tail
+from doe_ml.linear.distributions import ALPHA, finite, t_critical
+from doe_ml.results.divergence import without_diverged
 from doe_ml.results.results import Results
 from doe_ml.study.domains import Floats, Mask
-from doe_ml.study.levels import Level, Settings, spell
+from doe_ml.study.levels import Settings
 
 
 @dataclass(frozen=True)
@@ -50,54 +49,27 @@ def seed_scores(results: Results, candidates: Sequence[Settings]) -> Floats:
     return scores
 
 
+def judged_scores(results: Results, candidates: Sequence[Settings]) -> Floats:
+    """The same for judging one against another, where a failed trial counts as the worst."""
+    results = without_diverged(results)
+    worst = np.full(results.context.max(initial=0) + 1, np.nan)
+    (np.fmin if results.maximize else np.fmax).at(worst, results.context, results.response)
+    response = np.where(results.succeeded, results.response, worst[results.context])
+    return seed_scores(replace(results, response=response), candidates)
+
+
 def confirmed(scores: Floats, overlap: float | None, alpha: float = ALPHA) -> Confirmed | None:
     scores = scores[np.isfinite(scores)]
     if not len(scores):
         return None
-    mean, half = float(scores.mean()), _se(scores, overlap) * t_critical(len(scores) - 1, alpha)
+    mean, half = (
+        float(scores.mean()),
+        standard_error(scores, overlap) * t_critical(len(scores) - 1, alpha),
+    )
     return Confirmed(mean, finite(mean - half), finite(mean + half), len(scores))
 
 
-def compare_rivals(results: Results, rivals: Sequence[Settings]) -> list[Comparison]:
-    """Each pair of tuned levels, on the seeds that both finished."""
-    names = [factor.name for factor in results.space.factors if factor.role == "compare"]
-    scores, pairs = seed_scores(results, rivals), list(combinations(range(len(rivals)), 2))
-
-    def level(rival: Settings) -> Level:
-        own = [rival[name] for name in names if name in rival]
-        return own[0] if len(names) == 1 else ", ".join(map(spell, own))
-
-    gaps = {(a, b): gap[np.isfinite(gap)] for a, b in pairs for gap in [scores[a] - scores[b]]}
-    gaps = {pair: gap for pair, gap in gaps.items() if len(gap)}
-    errors = [_se(gap, results.overlap) or np.nan for gap in gaps.values()]
-    p = [
-        float(t_tail(g.mean() / se, len(g) - 1))
-        for g, se in zip(gaps.values(), errors, strict=True)
-    ]
-    found = []
-    for index, ((a, b), gap) in enumerate(gaps.items()):
-        mean, half = float(gap.mean()), errors[index] * t_critical(len(gap) - 1, ALPHA / len(gaps))
-        found.append(
-            Comparison(
-                factor=", ".join(names),
-                a=level(rivals[a]),
-                b=level(rivals[b]),
-                estimate=mean,
-                se=finite(errors[index]),
-                df=len(gap) - 1,
-                low=finite(mean - half),
-                high=finite(mean + half),
-                p=finite(p[index]),
-                p_adjusted=finite(holm(p)[index]),
-                probability=share_of_wins(gap if results.maximize else -gap),
-                test="corrected_t" if results.overlap else "paired_t",
-                tuned=True,
-            )
-        )
-    return found
-
-
-def _se(scores: Floats, overlap: float | None) -> float:
+def standard_error(scores: Floats, overlap: float | None) -> float:
     """Of the mean. Re-splits overlap, which more of them cannot undo (Nadeau and Bengio)."""
     if len(scores) < 2:
         return np.nan

@@ -1,17 +1,25 @@
 """The winner's three figures: observed, predicted and confirmed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from doe_ml.analysis.winner.confirmation import Confirmed, confirmed, rows_at, seed_scores
+from doe_ml.analysis.predictor import Predictor
+from doe_ml.analysis.winner.confirmation import (
+    Confirmed,
+    confirmed,
+    judged_scores,
+    rows_at,
+    seed_scores,
+)
+from doe_ml.analysis.winner.rivals import LevelBest, level_bests
 from doe_ml.analysis.winner.winner import observed_arm
+from doe_ml.designs.region import Region
 from doe_ml.linear.distributions import ALPHA, finite
-from doe_ml.linear.fit import Fit
-from doe_ml.results.results import Results
+from doe_ml.results.results import Note, Results
 from doe_ml.results.rounds import Choice
-from doe_ml.study.levels import Level, Settings
+from doe_ml.study.levels import Level, Settings, spell_settings
 from doe_ml.study.space import distinct_rows
 
 MOST_CONTEXTS = 100
@@ -31,42 +39,85 @@ class ContextBest:
 class Best:
     settings: dict[str, Level] = field(default_factory=dict)
     observed: float | None = None  # the mean of the trials that chose it, so a little too good
-    predicted: float | None = None  # by the fit
+    predicted: float | None = None  # by the surrogate
     confirmed: Confirmed | None = None  # on fresh seeds: the score to quote
     baseline: Confirmed | None = None  # on the same seeds
     gain: Confirmed | None = None  # the winner minus the baseline, seed by seed
+    by_level: tuple[LevelBest, ...] = ()  # each compared level, or each branch, at its own best
     by_context: tuple[ContextBest, ...] = ()
     metrics: dict[str, float | None] = field(default_factory=dict)  # required; confirmed if it was
 
 
-def describe_best(results: Results, choice: Choice, fit: Fit | None) -> Best:
-    """Gather the winner's scores. `fit` predicts where the choice does not."""
-    space, winner, predicted = results.space, choice.settings, choice.predicted
-    rivals = list(choice.rivals) or [winner]
-    scores = seed_scores(results, rivals)
-    if len(rivals) > 1 and (finished := np.isfinite(scores)).any():
-        means = np.nansum(scores, axis=1) / np.maximum(finished.sum(axis=1), 1)
-        ahead = np.lexsort((means if results.maximize else -means, finished.sum(axis=1)))[-1]
-        if rivals[ahead] != winner:
-            winner, predicted = rivals[ahead], None
-    if predicted is None and fit is not None:
-        predicted = _predict(fit, results, winner)
+def after_confirmation(results: Results, choice: Choice) -> Choice:
+    """Of the rivals and the baseline, the one that did best on the fresh seeds wins."""
+    baseline, entrants = (
+        results.space.choices.complete(results.baseline),
+        _entrants(results, choice),
+    )
+    scores = judged_scores(results, entrants) * (1 if results.maximize else -1)
+    whole = np.isfinite(scores).all(axis=0)
+    if not whole.any():
+        return choice
+    ahead = entrants[int(np.argmax(scores[:, whole].mean(axis=1)))]
+    if ahead == choice.settings:
+        return choice
+    notes = choice.notes
+    if ahead == baseline and baseline not in choice.rivals:
+        own, other = seed_scores(results, [choice.settings, ahead]).mean(axis=1)
+        scored = f"scored {own:.5g}" if np.isfinite(own) else "sometimes failed"
+        text = (
+            f"The baseline is kept. On fresh seeds it scored {other:.5g}, and the best that was "
+            f"found, {spell_settings(choice.settings)}, {scored}."
+        )
+        notes += (Note("baseline_kept", text),)
+        level = Region.at(
+            results.space.choices,
+            {
+                f.name: ahead[f.name]
+                for f in results.space.factors
+                if f.role == "compare" and f.name in ahead
+            },
+        )
+        own_level = level.includes(results.space.choices.encode(choice.rivals))
+        rivals = tuple(
+            ahead if same else one for one, same in zip(choice.rivals, own_level, strict=True)
+        )
+        choice = replace(choice, rivals=rivals)
+    return replace(choice, settings=ahead, notes=notes)
 
-    baseline = space.choices.complete(results.baseline)
+
+def describe_best(predictor: Predictor, choice: Choice) -> Best:
+    """Gather the winner's scores."""
+    results, winner = predictor.results, choice.settings
+    space = results.space.choices
+    baseline = space.complete(results.baseline)
     own, *other = seed_scores(results, [winner] if baseline is None else [winner, baseline])
-    # The best of several confirmed rivals is itself a choice, which the interval must allow for.
-    alpha = ALPHA / len(rivals)
+    # The best of several is itself a choice, which the interval must allow for.
+    alpha = ALPHA / max(len(choice.rivals), 1)
     tried = rows_at(results, winner) & results.succeeded & (results.stage != "confirm")
     return Best(
         settings=dict(winner),
         observed=float(np.sort(results.response[tried]).mean()) if tried.any() else None,
-        predicted=predicted,
+        predicted=finite(predictor.predict(space.encode([winner]))[0, 0]),
         confirmed=confirmed(own, results.overlap, alpha),
         baseline=confirmed(other[0], results.overlap) if other else None,
         gain=confirmed(own - other[0], results.overlap, alpha) if other else None,
+        by_level=tuple(level_bests(predictor, winner, choice.rivals)),
         by_context=() if results.require else tuple(_by_context(results)),
         metrics=required_metrics(results, winner),
     )
+
+
+def _entrants(results: Results, choice: Choice) -> list[Settings]:
+    """The choice first, so that it keeps a tie. The baseline must meet the requirements."""
+    entrants = [choice.settings, *(one for one in choice.rivals if one != choice.settings)]
+    if (baseline := results.space.choices.complete(results.baseline)) and baseline not in entrants:
+        means = required_metrics(results, baseline)
+        if all(
+            rule.slack(np.array(means.get(rule.metric), float)) >= 0 for rule in results.require
+        ):
+            entrants.append(baseline)
+    return entrants
 
 
 def as_confirmed(results: Results, leader: Choice) -> Choice:
@@ -97,16 +148,6 @@ def required_metrics(results: Results, candidate: Settings) -> dict[str, float |
         rows = fresh
     names = (rule.metric for rule in results.require if rows.any())
     return {name: finite(np.sort(results.metrics[name][rows]).mean()) for name in names}
-
-
-def _predict(fit: Fit, results: Results, winner: Settings) -> float | None:
-    coded = results.space.encode(results.space.cross([winner]))
-    points = np.full((len(coded), fit.cells.coded.shape[1]), np.nan)
-    points[:, : coded.shape[1]] = coded
-    known = fit.estimable(fit.matrix(points)).all()
-    predicted = float(fit.predict(points).mean())
-    lost_in_rounding = predicted**2 < 1e6 * fit.cells.rounding and fit.cells.rounding > 1e-12
-    return finite(predicted) if known and not lost_in_rounding else None
 
 
 def _by_context(results: Results) -> Iterator[ContextBest]:

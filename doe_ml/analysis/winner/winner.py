@@ -69,6 +69,18 @@ def observed_arm(results: Results) -> Arm:
     return Arm({}, Region(results.space.choices), tabulate(results))
 
 
+def observed_arms(results: Results) -> list[Arm]:
+    """The same for each compared level, where there is something to tune within a level."""
+    space, whole = results.space.choices, observed_arm(results)
+    regions = [Region.at(space, level) for level in space.compared]
+    if not any(region.free for region in regions):
+        return [whole]
+    return [
+        Arm(level, region, whole.tried.take(region.includes(whole.tried.coded)))
+        for level, region in zip(space.compared, regions, strict=True)
+    ]
+
+
 def choose(arms: Sequence[Arm], results: Results) -> Choice | None:
     """The best of the arms' own winners. None if nothing has worked."""
     compared, working = len(arms) > 1, [arm for arm in arms if arm.tried.worked.any()]

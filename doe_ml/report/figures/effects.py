@@ -39,7 +39,7 @@ def effect_figures(findings: Findings) -> Iterator[Figure]:
     noises = interval_noises(modelled)
     # Refinement's trials tilt an average toward the optimum, so they are used only where the
     # design alone is too small to show every curve.
-    whole = (modelled.selected and findings.workings.everything) or modelled
+    whole = modelled
     yield _main_effects(
         findings, whole.fit, noises if whole is modelled else interval_noises(whole)
     )

@@ -20,7 +20,12 @@ from doe_ml.study.space import distinct_rows
 
 MOST_TRIALS = 120  # more would hide the surface
 LOG_SPAN = 100  # scores that differ by a larger factor, as diverged losses do, go on a log axis
-_STAGES = {"design": (GREY, "o"), "refine": (BLUE, "s"), "confirm": (GREEN, "^")}
+_STAGES = {
+    "design": (GREY, "o"),
+    "refine": (BLUE, "s"),
+    "probe": (RED, "D"),
+    "confirm": (GREEN, "^"),
+}
 
 
 def search_figures(findings: Findings) -> Iterator[Figure]:

@@ -27,7 +27,7 @@ class Controls:
 
 
 def winners_profiler(findings: Findings) -> Profiler | None:
-    space, modelled = findings.workings.results.space, findings.workings.everything
+    space, modelled = findings.workings.results.space, findings.workings.designed
     winner = space.encode(space.cross([findings.workings.winner])[:1])[0]
     return profiler(modelled, winner) if modelled else None
 

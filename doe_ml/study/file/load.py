@@ -37,6 +37,8 @@ def load_study(given: str | PathLike[str] | Mapping[str, Any]) -> Study:
     space = _space(file, source)
     metric = _metric(file, space, source)
     refine = _refine(file, space, source)
+    if file.probe and not refine:
+        raise source.error(("probe",), "probes follow refinement. Add `refine: true`, or drop it.")
     compares = any(factor.role == "compare" for factor in space.factors)
     default_confirm = DEFAULT_CONFIRM if refine or compares else 0
     if file.runner is not None and not isinstance(file.runner.get("type"), str):
@@ -53,6 +55,7 @@ def load_study(given: str | PathLike[str] | Mapping[str, Any]) -> Study:
         seeds=_seeds(file, source),
         budget=file.budget,
         refine=refine,
+        probe=refine is not None and file.probe is not False,
         confirm=default_confirm if file.confirm is None else file.confirm,
         margin=file.margin,
         timeout=file.timeout,

@@ -128,6 +128,7 @@ class StudyFile(Section):
     seeds: list[Seed] | None = _optional("The seeds themselves.", min_length=1)
     budget: Count | None = _optional("The most trials, all stages together.")
     refine: _Refine = _optional("Default: true with a budget and a numeric factor.")
+    probe: bool | None = _optional("Move each factor from the best. Default: true if it refines.")
     confirm: int | None = _optional("Fresh seeds for the winner.", ge=0, le=10_000)
     margin: float | None = _optional("The smallest change worth having.", gt=0)
     timeout: float | None = _optional("Seconds that a trial may take.", gt=0)

@@ -1,0 +1,209 @@
+"""The one model behind the penalties, the ties, the figures and `Analysis.predict`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from doe_ml.analysis.winner.winner import Arm
+from doe_ml.designs.region import Region
+from doe_ml.linear.cells import collapse
+from doe_ml.linear.distributions import t_critical
+from doe_ml.results.candidates import Candidates, tabulate
+from doe_ml.results.divergence import without_diverged
+from doe_ml.results.results import Results
+from doe_ml.study.domains import Floats, Ints, Mask
+from doe_ml.study.space import distinct_rows
+from doe_ml.surrogate.gp import Surrogate, fit_surrogate
+from doe_ml.surrogate.likelihood import Observations
+
+MOST_CANDIDATES = 300  # of an arm: those in line with its best, and a random sample of the others
+STEPS = 60  # of the optimiser
+# The surrogate takes its parameters for known, so its errors are Student's on so many df.
+DF = 4
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The expected score, averaged over the contexts of `results`. It is fitted when first asked.
+
+    Unlike the search's surrogate, it rests on the trials that succeeded, probes included.
+    """
+
+    results: Results
+
+    def predict(self, coded: Floats) -> Floats:
+        """The mean and the ends of its 95% interval, in the metric's units. Shape (3, points).
+
+        `coded` is in the space of choices. A figure that the trials cannot give is NaN.
+        """
+        found = np.full((3, len(coded)), np.nan)
+        for arm in self.arms:
+            rows = np.flatnonzero(arm.region.includes(coded))
+            if len(rows) and (surrogate := arm.surrogate):
+                mean, error = surrogate.posterior(coded[rows])
+                half = t_critical(DF) * error
+                middle, *ends = (surrogate.scores(mean + side * half) for side in (0, -1, 1))
+                down, up = np.hypot(ends - middle, self.seeds_half_width)
+                found[:, rows] = middle, middle - down, middle + up
+            elif len(arm.tried.score) and arm.region.free:  # the score never varied
+                found[0, rows] = arm.tried.score[0]
+        found[:, self.unknown(coded)] = np.nan
+        found = np.asarray(np.clip(found, *self.bounds))
+        return found if self.results.maximize else -found[[0, 2, 1]]
+
+    def unknown(self, coded: Floats) -> Mask:
+        """The points that have a level with no result, or whose nearest trials all failed."""
+        space, tried = self.results.space.choices, self.tried
+        unknown = np.zeros(len(coded), dtype=bool)
+        for column, factor in enumerate(space.factors):
+            if not factor.numeric:
+                known = np.isin(coded[:, column], tried.coded[tried.worked, column])
+                unknown |= ~known & ~np.isnan(coded[:, column])
+        if not tried.worked.all():
+            unknown |= ~tried.worked[Region(space).distances(coded, tried.coded).argmin(axis=1)]
+        return unknown
+
+    def within(self, rows: Mask) -> "Predictor":
+        """The same for some of the trials, such as those of one context."""
+        return Predictor(self.results.take(rows))
+
+    def arm_of(self, coded: Floats) -> Arm:
+        """The arm that a candidate, given as one coded row, belongs to."""
+        return next(arm for arm in self.arms if arm.region.includes(coded)[0])
+
+    @cached_property
+    def arms(self) -> list[Arm]:
+        """One for each compared level that was tuned by itself; otherwise one for all."""
+        results, space = self._results, self.results.space.choices
+        done = results.take(results.succeeded)
+        tables = [tabulate(done.take(rows)) for rows in _by_seeds(done)]
+        arms = []
+        for level in space.compared if results.searched else ({},):
+            region = Region.at(space, level)
+            own = [table.take(region.includes(table.coded)) for table in tables]
+            own[0] = _sample(own[0])
+            arms.append(Arm(level, region, own[0], self._fit(region, own)))
+        return arms
+
+    @cached_property
+    def tried(self) -> Candidates:
+        """The candidates of the search and the probes, those that failed too."""
+        return _sample(tabulate(self._results), 10 * MOST_CANDIDATES)
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The limits of the score. A metric keeps its sign, and a rate stays within 0 to 1."""
+        results = self.results
+        values = results.response[results.succeeded]
+        low, high = 0 if values.min() >= 0 else -np.inf, 0 if values.max() <= 0 else np.inf
+        if low == 0 and (results.maximize or "err" in results.metric.lower()):
+            percent = "acc" in results.metric.lower() and values.max() <= 100
+            high = 1 if values.max() <= 1 else 100 if percent else high
+        return (low, high) if results.maximize else (-high, -low)
+
+    @cached_property
+    def seeds_half_width(self) -> float:
+        """What other seeds than the search's would add to any interval; 0 where it is unknown."""
+        results = self._results
+        if not (results.overlap or "seed" in results.blocks):
+            return 0.0
+        own = results.take(results.succeeded & np.isin(results.stage, ("design", "refine")))
+        seeds = len(np.unique(own.replicate))
+        # One setting's spread over seeds bounds that of their shifts, and is largest near the best.
+        sd, df = _spread_over_seeds(results.take(results.succeeded))
+        share = 1 / seeds + (results.overlap or 0)
+        return float(sd * np.sqrt(share) * t_critical(max(df, DF)))
+
+    @cached_property
+    def pure_error(self) -> tuple[float, int]:
+        """The standard deviation of a good candidate's score by its replicates, and their df."""
+        results = self._results
+        done = results.take(results.succeeded & np.isin(results.stage, ("design", "refine")))
+        first, point = done.points
+        if len(first) == len(point):
+            return 0.0, 0
+        means = np.bincount(point, done.score) / np.bincount(point)
+        middles = [
+            np.median(means[done.context[first] == c]) for c in range(done.context.max() + 1)
+        ]
+        good = (means >= np.array(middles)[done.context[first]])[point]
+        pure = collapse(done.take(good) if good.sum() > 20 else done).pure_error
+        trials = len(point) / len(first) * len(middles)
+        return (float(np.sqrt(pure.ss / pure.df / trials)) if pure.df else 0.0), pure.df
+
+    @cached_property
+    def _results(self) -> Results:
+        return replace(without_diverged(self.results), aggregate="mean")
+
+    def _fit(self, region: Region, tables: list[Candidates]) -> Surrogate | None:
+        """`tables` hold the search's candidates, then the probes' on each set of seeds."""
+        search, scores, blocks = tables[0], [], []
+        for block, table in enumerate(tables if len(search.score) else ()):
+            # The fit finds each shift itself, but the warp needs the scores roughly in line.
+            first, kind = distinct_rows(np.vstack([search.coded, table.coded]).round(9))
+            twin = first[kind[len(search.score) :]]
+            shared = np.flatnonzero(twin < len(search.score))
+            if len(shared) and (block == 0 or len(table.score) > 1):
+                best = shared[np.argmax(search.score[twin[shared]])]
+                scores.append(table.score + search.score[twin[best]] - table.score[best])
+                blocks.append(table)
+        if not region.free or not scores or not np.ptp(score := np.concatenate(scores)):
+            return None
+        trials = np.concatenate([table.trials for table in blocks])
+        seen = replace(
+            Observations.of(np.vstack([table.coded for table in blocks]), score),
+            errors=np.median(trials) / trials,
+            block=np.repeat(np.arange(len(blocks)), [len(one) for one in scores]),
+        )
+        sd, df = self.pure_error
+        if df >= len(search.score) / 4 and df > 2:
+            seen = replace(seen, noise=(sd, min(df, 50)))
+        else:
+            results = self._results
+            sd, df = _spread_over_seeds(
+                results.take(results.succeeded & (results.stage == "confirm"))
+            )
+            seen = replace(seen, noise=(sd, df) if df else None, shifted=True)
+        return fit_surrogate(region, seen, steps=STEPS)
+
+
+def _by_seeds(results: Results) -> list[Mask]:
+    """The search's trials, then the probes on each set of seeds."""
+    probing = results.stage == "probe"
+    groups = [~probing & (results.stage != "confirm")]
+    if probing.any():
+        # A set of seeds is known by the points that were run on it.
+        seeds, seed = np.unique(results.replicate[probing], return_inverse=True)
+        ran = np.zeros((len(seeds), len(results.points[0])))
+        ran[seed, results.points[1][probing]] = 1
+        sets = np.full(len(probing), -1)
+        sets[probing] = distinct_rows(ran)[1][seed]
+        groups += [sets == one for one in range(sets.max() + 1)]
+    return groups
+
+
+def _spread_over_seeds(results: Results) -> tuple[float, int]:
+    """The standard deviation of the most repeated good candidate's score, and its df."""
+    if not len(results.response):
+        return 0.0, 0
+    candidate = distinct_rows(results.coded[:, ~results.space.is_context])[1]
+    first, cell = distinct_rows(np.column_stack([candidate, results.replicate]))
+    counts = np.bincount(cell)
+    scores, candidate = np.bincount(cell, results.score) / counts, candidate[first]
+    whole = counts == counts.max() if results.space.is_context.any() else counts > 0
+    scores, candidate = scores[whole], candidate[whole]
+    seeds = np.bincount(candidate)
+    most: Ints = np.lexsort((np.bincount(candidate, scores) / np.maximum(seeds, 1), seeds))[-1]
+    own = scores[candidate == most]
+    return (float(own.std(ddof=1)), len(own) - 1) if len(own) > 1 else (0.0, 0)
+
+
+def _sample(tried: Candidates, most: int = MOST_CANDIDATES) -> Candidates:
+    """Those that differ from the best in one factor, then others regardless of their scores."""
+    if len(tried.score) <= most:
+        return tried
+    best = tried.coded[np.argmax(tried.score)]
+    changes = np.count_nonzero(np.abs(tried.coded - best) > 0, axis=1)
+    order = np.random.default_rng(0).random(len(changes)) + np.minimum(changes, 2)
+    return tried.take(np.sort(np.argpartition(order, most)[:most]))

@@ -1,0 +1,153 @@
+"""Levels compared at their own best settings, allowing for how well each happened to be tuned."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from doe_ml.analysis.effects.effects import Comparison, Interval, share_of_wins
+from doe_ml.analysis.effects.penalties import Penalty, score_draws
+from doe_ml.analysis.predictor import DF, Predictor
+from doe_ml.analysis.verdicts.verdicts import Verdict
+from doe_ml.analysis.winner.confirmation import (
+    Confirmed,
+    confirmed,
+    judged_scores,
+    rows_at,
+    seed_scores,
+    standard_error,
+)
+from doe_ml.analysis.winner.winner import settings_of
+from doe_ml.designs.region import Region
+from doe_ml.linear.distributions import ALPHA, finite, t_critical, t_tail
+from doe_ml.results.results import Results
+from doe_ml.study.levels import Level, Settings, spell
+
+POOL, CONTENDERS = 1000, 100  # untried settings that might beat a level's best, and those weighed
+SCALE = 1.0
+
+
+@dataclass(frozen=True)
+class LevelBest:
+    """The best settings of one level of a compared factor, or of one branch."""
+
+    level: dict[str, Level]
+    settings: dict[str, Level]
+    observed: float
+    predicted: Interval | None
+    confirmed: Confirmed | None
+    tuning_error: float | None  # the usual size of what further tuning of this level would gain
+    trials: int  # that tuned it
+
+
+def level_bests(
+    predictor: Predictor, winner: Settings, rivals: Sequence[Settings]
+) -> Iterator[LevelBest]:
+    """One for each compared level, or else for each level of the first factor with branches."""
+    results = predictor.results
+    space, searching = results.space.choices, np.isin(results.stage, ("design", "refine"))
+    names = [factor.name for factor in space.factors if factor.role == "compare"]
+    if not rivals and space.parents:
+        column, arm = space.parents[0], predictor.arms[0]
+        ranked = np.vstack([space.encode([winner]), arm.tried.coded[arm.ranked]])
+        first = np.sort(np.unique(ranked[:, column], return_index=True)[1])
+        names, rivals = [space.factors[column].name], settings_of(ranked[first], results)
+    for rival, scores in zip(rivals, seed_scores(results, rivals), strict=True):
+        level = {name: rival[name] for name in names if name in rival}
+        region, point = Region.at(space, level), space.encode([rival])
+        mean, low, high = predictor.predict(point)[:, 0]
+        tried = rows_at(results, rival) & results.succeeded & (results.stage != "confirm")
+        yield LevelBest(
+            level,
+            dict(rival),
+            float(results.response[tried].mean()),
+            Interval(float(mean), finite(low), finite(high)) if np.isfinite(mean) else None,
+            confirmed(scores, results.overlap),
+            tuning_error(predictor, region, rival),
+            int((rows_at(results, level) & searching).sum()),
+        )
+
+
+def tuning_error(predictor: Predictor, region: Region, best: Settings) -> float | None:
+    """The root mean square, by the surrogate, of the gap from `best` to the region's true best.
+
+    Where the study did not refine, the true best is the best of the settings that it ran.
+    """
+    point = region.space.encode([best])
+    arm = predictor.arm_of(point)
+    if arm.surrogate is None:
+        return None if region.free else 0.0
+    pool = arm.tried.coded[region.includes(arm.tried.coded)]
+    if predictor.results.searched:
+        drawn = region.draw(POOL, rng := np.random.default_rng(0))
+        nearby = region.settle(
+            point + rng.random((len(drawn), 1)) * (drawn - point) * region.numeric
+        )
+        pool = np.vstack([pool, drawn, nearby[region.space.legal(nearby)]])
+    mean, error = arm.surrogate.posterior(pool)
+    pool = pool[np.argsort(-mean - 2 * error)[:CONTENDERS]]
+    draws = score_draws(predictor, arm.surrogate, np.vstack([point, pool]))[1:]
+    return SCALE * float(np.sqrt(np.mean((draws.max(axis=1) - draws[:, 0]) ** 2)))
+
+
+def compare_rivals(results: Results, rivals: Sequence[LevelBest]) -> Iterator[Comparison]:
+    """Each pair of tuned levels on the fresh seeds, by a t-test that adds their tuning errors."""
+    scores = judged_scores(results, [rival.settings for rival in rivals])
+    pairs = list(combinations(zip(rivals, scores, strict=True), 2))
+    for (a, own), (b, other) in pairs:
+        if not len(gap := (own - other)[np.isfinite(own - other)]):
+            continue
+        seeds, tuning = (
+            standard_error(gap, results.overlap),
+            np.hypot(a.tuning_error or 0, b.tuning_error or 0),
+        )
+        mean, se = float(gap.mean()), np.hypot(seeds, tuning) or np.nan
+        df = se**4 / (seeds**4 / max(len(gap) - 1, 1) + tuning**4 / DF)  # Satterthwaite's
+        p, half = float(t_tail(mean / se, df)), se * t_critical(df, ALPHA / len(pairs))
+        yield Comparison(
+            factor=", ".join(a.level),
+            a=_spelt(a.level),
+            b=_spelt(b.level),
+            estimate=mean,
+            se=finite(se),
+            df=finite(df),
+            low=finite(mean - half),
+            high=finite(mean + half),
+            p=finite(p),
+            p_adjusted=finite(np.minimum(p * len(pairs), 1)),
+            probability=share_of_wins(gap if results.maximize else -gap),
+            test="corrected_t" if results.overlap else "paired_t",
+            tuned=True,
+        )
+
+
+def as_compared(
+    found: Verdict, tuned: Sequence[Comparison], winner: Settings, margin: float
+) -> Verdict:
+    """The verdict and penalty of a compared factor, from the comparisons of its tuned levels."""
+    own = winner.get(found.name)
+    losses = []
+    for one in tuned:
+        if one.factor == found.name and own in (one.a, one.b) and one.low is not None:
+            size, half = abs(one.estimate or 0), ((one.high or 0) - one.low) / 2
+            losses.append(
+                Penalty(size, max(size - half, 0), size + half, one.b if own == one.a else one.a)
+            )
+    if not losses:
+        return found
+    highs = [one.high or 0 for one in losses]
+    worst = replace(max(losses, key=lambda one: one.estimate), high=max(highs))
+    safe = [own, *(one.level for one, high in zip(losses, highs, strict=True) if high <= margin)]
+    found = replace(found, penalty=worst, safe=safe, gain=None)
+    if found.p is not None and found.verdict != "undecided":
+        return found  # the design has decided it, over all the settings of the others
+    if max(highs) < margin:
+        return replace(found, verdict="negligible", reason="once each level is tuned")
+    if any(one.low > 0 for one in losses):
+        return replace(found, verdict="active", reason=None, trials_to_settle=None)
+    return replace(found, reason="its tuned levels cannot be told apart", trials_to_settle=None)
+
+
+def _spelt(level: Settings) -> Level:
+    return next(iter(level.values())) if len(level) == 1 else ", ".join(map(spell, level.values()))
