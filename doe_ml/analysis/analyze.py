@@ -145,11 +145,8 @@ def _surface(near: NearBest, given: bool) -> Surface | None:
         return given_surface(modelled.fit, results.maximize)
     if modelled and modelled.one_at_a_time and not results.searched:
         return None  # without interactions, its optimum would be a guess
-    winner = np.full(len(results.space.factors), np.nan)
-    winner[~results.space.is_context] = near.winner[0]
     cells = modelled.fit.cells if modelled and not results.searched else collapse(searched)
-    verdicts = {name: one.verdict for name, one in near.verdicts.items()}
-    return surface_near(searched, cells, winner, verdicts)
+    return surface_near(near, searched, cells)
 
 
 def _with_shares(verdicts: tuple[Verdict, ...], modelled: Modelled) -> tuple[Verdict, ...]:

@@ -94,10 +94,53 @@ def long():
     return doe_ml.analyze(frame, minimize="loss", observational=True)
 
 
+def cliff():
+    """A default study of an accuracy near 1, which collapses above a rate of 0.1."""
+
+    def train(lr, dropout, aug, idle, seed):
+        noise = random.Random(f"{lr}{dropout}{aug}{idle}{seed}").gauss(0, 0.002)
+        score = 0.97 - 0.012 * (math.log10(lr) + 2.5) ** 2 - 0.2 * (dropout - 0.2) ** 2
+        return (0.1 if lr > 0.1 else score + 0.02 * aug) + noise
+
+    factors = {
+        "lr": {"low": 1e-5, "high": 1, "log": True},
+        "dropout": {"low": 0, "high": 0.6},
+        "aug": [False, True],
+        "idle": {"low": 1, "high": 500, "integer": True},
+    }
+    return doe_ml.run({"factors": factors, "maximize": "accuracy", "budget": 60}, train)
+
+
+def rivals():
+    """A default study of a loss, with two compared methods on two data sets."""
+
+    def train(method, x, dataset, seed):
+        noise = random.Random(f"{method}{x}{dataset}{seed}").gauss(0, 0.01)
+        best = {"a": 0.3, "b": 0.7}[method]
+        return 1 + (1 + (dataset == "hard")) * (x - best) ** 2 + 0.1 * (method == "b") + noise
+
+    factors = {
+        "method": {"levels": ["a", "b"], "role": "compare"},
+        "x": {"low": 0, "high": 1},
+        "dataset": ["easy", "hard"],
+    }
+    return doe_ml.run({"factors": factors, "minimize": "loss", "budget": 100}, train)
+
+
+def crowded():
+    """A tuner's 300 trials of 20 factors, some of which failed."""
+    draw = np.random.default_rng(5)
+    frame = pd.DataFrame(draw.random((300, 20)), columns=[f"x{n}" for n in range(20)])
+    loss = 1 + (frame.x0 - 0.3) ** 2 + frame.x1 * frame.x2 + draw.normal(0, 0.01, 300)
+    frame["loss"] = loss.where(frame.x3 < 0.95)
+    return doe_ml.analyze(frame, minimize="loss", observational=True)
+
+
 @pytest.fixture(scope="session")
 def example():
     """The analysis of one of the cases above, by name."""
-    cases = {case.__name__: cache(case) for case in (tuned, odd, switches, empty_cell, wide, long)}
+    makers = (tuned, odd, switches, empty_cell, wide, long, cliff, rivals, crowded)
+    cases = {case.__name__: cache(case) for case in makers}
     return lambda name: cases[name]()
 
 

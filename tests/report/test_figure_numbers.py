@@ -12,44 +12,94 @@ from scipy import stats
 import doe_ml
 from doe_ml.analysis.analyze import analyze
 from doe_ml.analysis.views import trials as views
-from doe_ml.analysis.views.contours import slices
+from doe_ml.analysis.views.contours import contours
 from doe_ml.analysis.views.curves import clear_interactions, interaction, main_effect
-from doe_ml.analysis.views.profiler import MOST_COLUMNS
+from doe_ml.analysis.views.profiler import MOST_CONTEXTS, profiler
+from doe_ml.analysis.views.slices import runs_along, slice_along, slices_by_context
 from doe_ml.report.figures.axes import MOST_DOTS, thinned
-from doe_ml.report.page.controls import winners_profiler
+from doe_ml.report.page.controls import controls
+from doe_ml.report.text.tables import tables
 
 
 def factorial(**levels):
     return pd.DataFrame(product(*levels.values()), columns=list(levels))
 
 
-def test_curves_and_the_profiler_match_statsmodels():
-    draw = np.random.default_rng(0)
-    frame = pd.DataFrame({"x": draw.uniform(1, 5, 60), "kind": draw.choice(["a", "b", "c"], 60)})
-    frame["y"] = frame.x * (frame.kind == "a") - (frame.x - 3) ** 2 + draw.normal(size=60)
-    analysis = doe_ml.analyze(frame, maximize="y", terms="x,kind,x:kind,x^2")
-    reference = smf.ols("y ~ x * kind + I(x**2)", frame).fit()
-    modelled, model = analysis.workings.designed, winners_profiler(analysis)
-    x, kind = (modelled.fit.cells.space.names.index(name) for name in ("x", "kind"))
+def mean_table(analysis):
+    (table,) = (one for one in tables(analysis) if one.title.startswith("Mean"))
+    return table
 
-    lines = interaction(modelled.fit, modelled.noise, x, kind)
-    for (level, curve), name in zip(lines.items(), "abc", strict=True):
-        natural = modelled.fit.cells.space.factors[x].domain.natural(curve.coded)
-        wanted = reference.get_prediction(pd.DataFrame({"x": natural, "kind": name}))
+
+def test_means_and_their_intervals_match_statsmodels():
+    frame = factorial(x=[1, 2, 3], kind=list("abc"), run=range(4))
+    frame["y"] = frame.x * (frame.kind == "a") + np.random.default_rng(0).normal(size=len(frame))
+    analysis = doe_ml.analyze(frame, maximize="y", terms="x,kind,x:kind,x^2,x^2:kind")
+    reference = smf.ols("y ~ C(x) * kind", frame).fit()
+    for curve, name in zip(interaction(analysis, 0, 1).values(), "abc", strict=True):
+        wanted = reference.get_prediction(pd.DataFrame({"x": [1, 2, 3], "kind": name}))
         assert curve.mean == pytest.approx(wanted.predicted_mean)
-        assert curve.mean + curve.half_width == pytest.approx(wanted.conf_int()[:, 1])
-        point = np.array([curve.coded[7], level])[[x, kind]]
-        assert model.predict(point) == pytest.approx((curve.mean[7], curve.half_width[7]))
-    average = np.mean([curve.mean for curve in lines.values()], axis=0)
-    assert main_effect(modelled.fit, modelled.noise, x).mean == pytest.approx(average)
+        assert np.column_stack([curve.low, curve.high]) == pytest.approx(wanted.conf_int())
+    assert main_effect(analysis, 0).mean == pytest.approx(frame.groupby("x").y.mean().to_numpy())
+
+
+def test_an_interaction_is_the_measured_cells_though_a_polynomial_misses_them():
+    frame = factorial(lr=np.geomspace(1e-5, 1, 6), aug=[False, True], seed=range(3))
+    frame["y"] = np.where(frame.lr > np.where(frame.aug, 0.2, 0.002), 0.1, 0.95)
+    frame["y"] += np.random.default_rng(0).normal(0, 0.003, len(frame))
+    analysis = doe_ml.analyze(frame, maximize="y", terms="lr,aug,lr:aug,lr^2")
+    measured = frame.pivot_table("y", "lr", "aug").to_numpy()
+    found = np.column_stack([curve.mean for curve in interaction(analysis, 0, 1).values()])
+    assert found == pytest.approx(measured)
+    assert main_effect(analysis, 0) is None  # the slices are drawn in its place
+    cells = np.array(mean_table(doe_ml.analyze(frame, maximize="y")).rows, dtype=float)
+    assert cells[:, 0] == pytest.approx(np.geomspace(1e-5, 1, 6))
+    assert cells[:, 1:] == pytest.approx(measured, abs=1e-4)
+
+
+def test_an_interaction_without_cells_is_predicted_at_levels_that_can_be_run():
+    def train(k, kind, seed):
+        return k * (kind == "a") / 50 + np.random.default_rng([k, ord(kind)]).normal(0, 0.005)
+
+    factors = {"k": {"low": 1, "high": 50, "integer": True}, "kind": ["a", "b"]}
+    study = {"factors": factors, "maximize": "y", "design": {"type": "sobol", "runs": 32}}
+    table = mean_table(doe_ml.run(study | {"refine": False}, train))
+    assert "~ marks a prediction" in table.notes[0]
+    for k, a, b in table.rows:
+        assert a[0] == b[0] == "~"
+        assert [float(a[1:]), float(b[1:])] == pytest.approx([int(k) / 50, 0], abs=0.03)
+
+
+def test_a_slice_is_what_predict_says_and_shows_only_its_own_trials(example):
+    analysis = example("cliff")
+    near, results = analysis.workings.near_best, analysis.workings.results
+    trace = near.traces["dropout"]
+    curve = slice_along(near.predictor, trace)
+    for coded, *figures in zip(curve.coded, curve.mean, curve.low, curve.high, strict=True):
+        wanted = analysis.predict({"dropout": trace.factor.domain.level(coded)})
+        assert figures == pytest.approx([wanted.mean, wanted.low, wanted.high])
+    frame = pd.DataFrame(results.space.decode(results.coded))
+    others = {name: level for name, level in analysis.best.settings.items() if name != "dropout"}
+    on_line = (frame[list(others)] == pd.Series(others)).all(axis=1).to_numpy()
+    runs = runs_along(near.predictor, trace)
+    assert np.sort(runs.response) == pytest.approx(np.sort(results.response[on_line]))
+    assert len(set(runs.coded)) > 1
+
+
+def test_slices_average_the_contexts_or_show_each(example):
+    near = example("rivals").workings.near_best
+    trace = near.traces["x"]
+    runs, miss = runs_along(near.predictor, trace), ((trace.levels + 1) / 2 - 0.3) ** 2
+    assert runs.response == pytest.approx(1 + 1.5 * ((runs.coded + 1) / 2 - 0.3) ** 2, abs=0.03)
+    easy, hard = slices_by_context(near.predictor, trace, 2).values()
+    assert easy.mean == pytest.approx(1 + miss, abs=0.05)
+    assert hard.mean == pytest.approx(1 + 2 * miss, abs=0.05)
 
 
 def test_a_nested_factors_curve_is_the_means_of_its_own_branch():
     frame = factorial(model=["knn", "svc"], k=[1, 2, 3], seed=range(4))
     frame["y"] = np.random.default_rng(0).normal(size=len(frame)) + 5 * (frame.model == "svc")
     frame["k"] = frame.k.where(frame.model == "knn")
-    modelled = doe_ml.analyze(frame, maximize="y").workings.designed
-    curve = main_effect(modelled.fit, modelled.noise, 1)
+    curve = main_effect(doe_ml.analyze(frame, maximize="y"), 1)
     assert curve.mean == pytest.approx(frame.groupby("k").y.mean().to_numpy())
 
 
@@ -70,32 +120,27 @@ def test_intervals_of_shares_and_predictions_cover_the_truth():
         noise = draw.normal(size=len(truth)) + draw.normal(size=3)[frame.seed]
         analysis = analyze(replace(results, response=truth + noise), transform="none")
         found = {one.name: one for one in analysis.factors}
-        mean, half = winners_profiler(analysis).predict(np.array([1.0, 1.0, 0.0]))
+        _, low, high = analysis.workings.near_best.predictor.predict(np.array([[1.0, 1, 0]]))[:, 0]
         covered.append(
             [found[n].share_low <= share <= found[n].share_high for n, share in shares.items()]
-            + [abs(mean - 3.5) <= half]
+            + [low <= 3.5 <= high]
         )
         widths.append(found["a"].share_high - found["a"].share_low)
     assert np.mean(covered, axis=0).min() >= 0.9
     assert np.mean(widths) < 0.3
 
 
-def test_the_profiler_starts_at_the_reported_prediction(example):
-    analysis = example("odd")
-    model = winners_profiler(analysis)
-    start = np.array([own[stop] for own, stop in zip(model.stops, model.start, strict=True)])
-    assert model.predict(start)[0] == pytest.approx(analysis.best.predicted)
+def test_another_branch_starts_at_its_own_best(example):
+    model = profiler(example("tuned").workings.near_best)
+    (column,) = model.space.columns("momentum")
+    assert model.space.factors[column].domain.level(model.stops[column][model.start[column]]) == 0.9
 
 
-def test_a_wide_model_is_trimmed_to_its_strongest_terms():
-    frame = factorial(a=[f"a{n}" for n in range(15)], b=[f"b{n}" for n in range(15)], c=[0, 1])
-    truth = 5.0 * frame.c * (frame.a == "a3")
-    frame["y"] = truth + np.random.default_rng(0).normal(0, 0.1, len(frame))
-    analysis = doe_ml.analyze(frame, maximize="y")
-    model = winners_profiler(analysis)
-    assert model.trimmed
-    assert len(model.numbers()["coefficients"]) <= MOST_COLUMNS + 1
-    assert model.fit.predict(analysis.workings.results.coded) == pytest.approx(truth, abs=0.2)
+def test_too_many_contexts_are_only_averaged():
+    frame = factorial(x=[1, 2, 3], dataset=[f"d{n}" for n in range(MOST_CONTEXTS + 1)])
+    found = controls(doe_ml.analyze(frame.assign(y=frame.x + frame.index / 99), maximize="y"))
+    assert [control.name for control in found.controls] == ["x"]
+    assert "averages over dataset" in found.caption
 
 
 def test_contours_are_the_true_quadratic_at_the_winners_other_settings():
@@ -105,13 +150,22 @@ def test_contours_are_the_true_quadratic_at_the_winners_other_settings():
 
     frame = factorial(lr=[1e-4, 1e-3, 1e-2, 1e-1], depth=[2, 4, 6, 8], kind=["a", "b"])
     analysis = doe_ml.analyze(frame.assign(y=truth(**frame)), maximize="y")
-    (found,) = slices(analysis)
+    (found,) = contours(analysis)
     factors = [analysis.workings.results.space.factors[column] for column in found.columns]
     axes = [f.domain.natural(grid) for f, grid in zip(factors, found.grid, strict=True)]
     mesh = dict(zip([f.name for f in factors], np.meshgrid(*axes, indexing="ij"), strict=True))
-    assert found.heights == pytest.approx(truth(**mesh, kind="b"))
+    assert found.heights == pytest.approx(truth(**mesh, kind="b"), abs=0.05)
+    corner = {name: values[0, -1] for name, values in mesh.items()}
+    assert found.heights[0, -1] == pytest.approx(analysis.predict(corner).mean)
     peak = {f.name: f.domain.natural(x) for f, x in zip(factors, found.optimum, strict=True)}
     assert peak == pytest.approx(analysis.surface.stationary)
+
+
+def test_contours_are_blank_where_trials_failed_or_may_not_run(example):
+    (found,) = contours(example("tuned"))  # lr, then decay
+    assert np.isnan(found.heights[-1]).all()
+    assert np.isnan(found.heights[0, -1])
+    assert np.isfinite(found.heights[:25, :30]).all()
 
 
 def test_the_best_so_far_passes_over_failures_and_contexts():

@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import doe_ml
-from doe_ml.report.page.controls import winners_profiler
-from doe_ml.report.text.numbers import plus_minus
+from doe_ml.analysis.views.profiler import profiler
+from doe_ml.report.text.numbers import plus_minus, to_precision
 
 QUIET = [
     "--disable-gpu",
@@ -20,7 +20,7 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
-CASES = ["tuned", "odd", "switches", "empty_cell", "wide", "long"]
+CASES = ["tuned", "odd", "switches", "empty_cell", "wide", "long", "cliff", "rivals", "crowded"]
 
 # Whatever sticks out of the window or of its own box. An ellipsis is no accident.
 CLIPPED = """() => [
@@ -90,7 +90,7 @@ def visit(browser, written):
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_page_is_small_and_nothing_in_it_is_clipped(visit, written, case):
-    assert written(case).stat().st_size < 1_000_000
+    assert written(case).stat().st_size < 650_000
     page = visit(case)
     page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
     for width in (340, 1280):
@@ -138,27 +138,84 @@ def move(page, column, stop):
 
 def shown(page):
     found = page.locator("#prediction").evaluate("one => ({...one.dataset})")
-    return float(found["mean"]), float(found["half"])
+    return tuple(float(found[name]) for name in ("mean", "low", "high"))
 
 
-@pytest.mark.parametrize("case", ["tuned", "odd", "empty_cell", "wide"])
-def test_the_profiler_agrees_with_python(visit, example, case):
+# Moves each control to each of its stops in turn, and puts it back.
+SWEEP = """columns => columns.flatMap(column => {
+    const labels = [...document.querySelectorAll("#profiler label")];
+    const input = label => label.querySelector("input, select");
+    const own = labels.find(one => one.dataset.column == column);
+    const move = to => {
+        input(own).value = to;
+        input(own).dispatchEvent(new Event("input", {bubbles: true}));
+    };
+    const [start, found] = [input(own).value, []];
+    const count = own.hidden ? 0 : input(own).options?.length ?? Number(input(own).max) + 1;
+    for (let stop = 0; stop < count; stop++) {
+        move(stop);
+        const output = document.getElementById("prediction");
+        const stops = labels.filter(one => !one.hidden).map(one => [
+            Number(one.dataset.column), Number(input(one).value), one.querySelector("b")?.textContent
+        ]);
+        found.push({stops, text: output.textContent, ...output.dataset});
+    }
+    move(start);
+    return found;
+})"""
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case != "long"])
+def test_the_profiler_agrees_with_predict_at_every_stop(visit, example, case):
     page, analysis = visit(case), example(case)
-    model, space = winners_profiler(analysis), analysis.workings.results.space
-    draw, stops, seen = np.random.default_rng(0), list(model.start), set()
-    for _ in range(16):
-        column = draw.integers(len(stops))
-        stops[column] = draw.integers(len(model.stops[column]))
-        move(page, column, stops[column])
-        point = space.mask([[own[stop] for own, stop in zip(model.stops, stops, strict=True)]])[0]
-        mean, half = model.predict(point)
-        if np.isnan(mean):
-            assert page.inner_text("#prediction") == "unknown"
-        else:
-            assert shown(page) == (pytest.approx(mean, rel=1e-10), pytest.approx(half, rel=1e-6))
-            assert page.inner_text("#prediction") == plus_minus(mean, mean - half, mean + half, "")
-        seen.add(str(mean))
-    assert len(seen) > 3
+    model, draw = profiler(analysis.workings.near_best), np.random.default_rng(0)
+    counts = [*map(len, model.stops), *[len(model.contexts)] * (len(model.contexts) > 1)]
+    assert shown(page)[0] == pytest.approx(analysis.best.predicted)
+    swept = list(range(len(counts)))[:6]
+    seen = page.evaluate(SWEEP, swept)
+    if case != "crowded":  # and again from elsewhere, with the other level of each pair
+        for column, count in enumerate(counts):
+            move(
+                page, column, 1 - [*model.start, 0][column] if count == 2 else draw.integers(count)
+            )
+        seen += page.evaluate(SWEEP, swept)
+    for one in seen:
+        settings = {}
+        for column, stop, label in one["stops"]:
+            if column == len(model.stops):
+                settings |= model.contexts[stop]
+            else:
+                factor = model.space.factors[column]
+                settings[factor.name] = level = factor.domain.level(model.stops[column][stop])
+                assert not label or float(label) == pytest.approx(level, rel=1e-5)
+        wanted = analysis.predict(settings)
+        if wanted.mean is None:
+            assert one["text"] == "unknown"
+            continue
+        figures, half = [wanted.mean, wanted.low, wanted.high], (wanted.high - wanted.low) / 2
+        found = [float(one[name]) for name in ("mean", "low", "high")]
+        assert found == pytest.approx(figures, abs=1e-4 * half)
+        assert one["text"] == "{} ({} to {})".format(*(to_precision(x, half) for x in figures))
+    assert len({one["text"] for one in seen}) > 3
+
+
+def test_the_profiler_gives_no_impossible_accuracy(visit):
+    seen = visit("cliff").evaluate(SWEEP, [0, 1, 2, 3])
+    figures = np.array([[one["low"], one["mean"], one["high"]] for one in seen], dtype=float)
+    assert 0 <= figures.min() < 0.15
+    assert 0.98 < figures.max() <= 1
+    assert (np.diff(figures) >= 0).all()
+
+
+def test_the_profiler_follows_the_compared_level_and_the_context(visit):
+    page = visit("rivals")
+    page.locator("label", has_text="x").locator("input").press("End")
+    for method, dataset, truth in [
+        ("a", "average", 1.735), ("a", "hard", 1.98), ("b", "easy", 1.19), ("b", "hard", 1.28),
+    ]:  # fmt: skip
+        page.get_by_label("method").last.select_option(label=method)
+        page.get_by_label("dataset").last.select_option(label=dataset)
+        assert shown(page)[0] == pytest.approx(truth, abs=0.05)
 
 
 def test_the_profiler_knows_branches_constraints_and_the_way_back(visit):
@@ -173,13 +230,15 @@ def test_the_profiler_knows_branches_constraints_and_the_way_back(visit):
     assert page.inner_text("#remark") == ""
     decay.locator("input").press("End")
     assert "break the constraint decay < 0.5 or lr > 0.0005" in page.inner_text("#remark")
-    assert shown(page)[0] < start[0] - 0.1
+    assert page.inner_text("#prediction") == "unknown"
+    decay.locator("input").press("Home")
+    assert shown(page)[0] < start[0] - 0.08
     page.get_by_text("Back to the best").click()
     assert shown(page) == start
 
 
-def test_the_profiler_predicts_nothing_in_an_empty_cell(visit):
-    page = visit("empty_cell")
-    move(page, 0, 2)
-    move(page, 1, 1)
-    assert page.inner_text("#remark") == "The trials cannot predict these settings."
+def test_the_profiler_predicts_nothing_where_trials_failed(visit):
+    page = visit("tuned")
+    page.locator("label", has_text="lr").locator("input").press("End")
+    assert page.inner_text("#prediction") == "unknown"
+    assert page.inner_text("#remark").startswith("The trials cannot predict these settings")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+from matplotlib.figure import Figure as Sheet
 
 import doe_ml
 from doe_ml.report.figures.figure import render
@@ -89,15 +90,44 @@ def test_every_view_says_the_same(example):
 @pytest.mark.parametrize(
     ("case", "own"),
     [
-        ("tuned", {"surface", "progress", "failures"}),
-        ("switches", {"interactions", "half-normal", "pareto"}),
-        ("odd", {"interactions", "comparisons", "ranks"}),
+        ("tuned", {"shares", "interactions", "surface", "progress", "failures"}),
+        ("switches", {"shares", "slices", "interactions", "half-normal", "pareto"}),
+        ("odd", {"shares", "slices", "interactions", "comparisons", "ranks"}),
+        ("cliff", {"surface", "progress"}),
     ],
 )
 def test_only_the_figures_that_apply_are_drawn(example, case, own):
-    found = names(example(case)) - {"shares", "main-effects", "residuals"}
-    assert found - {"interactions"} == own - {"interactions"}
-    assert own <= found
+    assert names(example(case)) - {"residuals"} == {"penalties", "main-effects", *own}
+    assert Report(example(case)).figures[0].name == "penalties"
+
+
+def test_a_small_penalty_can_be_read_beside_a_cliff(example):
+    analysis = example("cliff")
+    Report(analysis).figures[0].panels[0].draw(axes := Sheet().add_subplot())
+    penalties = {one.name: one.penalty.estimate for one in analysis.factors}
+    assert penalties["lr"] > 0.7
+    assert penalties["aug"] == pytest.approx(0.02, abs=0.01)
+    to_axes = axes.transData + axes.transAxes.inverted()
+    places = to_axes.transform([(x, 0) for x in (analysis.margin, penalties["aug"])])[:, 0]
+    assert min(np.diff([0, *places])) > 0.05
+
+
+def test_a_penalty_with_failures_is_drawn_without_a_limit(example):
+    figure = Report(example("tuned")).figures[0]
+    figure.panels[0].draw(axes := Sheet().add_subplot())
+    (arrow,) = (line for line in axes.lines if line.get_marker() == ">")
+    assert (arrow.get_xdata()[1], arrow.get_ydata()[1]) == (axes.get_xlim()[1], 0)
+    assert "no upper limit" in figure.caption
+
+
+def test_probes_are_marked_in_the_progress(example):
+    (figure,) = (one for one in Report(example("cliff")).figures if one.name == "progress")
+    assert "probe" in texts(render(figure.panels, "svg"))
+
+
+def test_main_effects_are_drawn_where_nothing_can_be_chosen():
+    frame = pd.DataFrame({"dataset": list("aabbb"), "y": [1, 1.1, 2, 2.2, 2.1]})
+    assert "main-effects" in names(doe_ml.analyze(frame, maximize="y"))
 
 
 @pytest.mark.parametrize(
@@ -109,7 +139,7 @@ def test_awkward_results_still_give_a_page(y):
     frame = pd.DataFrame({"x": [1, 2, 3] * 2, "y": y})
     page = Report(doe_ml.analyze(frame, minimize="y", factors="x")).html()
     assert "What matters" in page
-    assert not re.search(r"\b(nan|None)\b", re.sub(r'src="[^"]*"', "", page))
+    assert not re.search(r"\b(nan|None)\b", re.sub(r'src="[^"]*"|"arrays":[^]]*', "", page))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The reported surface on a grid, in slices through the winner."""
+"""The surrogate on a grid over pairs of numeric factors, with the others as in the winner."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -6,7 +6,6 @@ from itertools import combinations
 import numpy as np
 
 from doe_ml.analysis.findings import Findings
-from doe_ml.analysis.winner.surface import Surface
 from doe_ml.study.domains import Floats
 
 GRID_POINTS = 41
@@ -14,62 +13,65 @@ MOST_AXES = 3
 
 
 @dataclass(frozen=True)
-class Slice:
+class Contour:
     """In coded units, with an entry or a column for each of its one or two axes."""
 
-    columns: tuple[int, ...]
+    columns: tuple[int, ...]  # in the space of choices
     grid: tuple[Floats, ...]
-    heights: Floats  # indexed by the first axis, then the second
-    trials: Floats  # those of the winner's branch that lie within the grid
-    responses: Floats
+    heights: Floats  # indexed by the first axis, then the second; NaN where unknown or illegal
+    trials: Floats  # those of the winner's branch and compared level
+    responses: Floats  # NaN where they failed
     winner: Floats
-    optimum: Floats | None  # the surface's own, where it has one within the grid
+    optimum: Floats | None  # the quadratic surface's, where it has one within the ranges
 
 
-def slices(findings: Findings) -> list[Slice]:
-    """For each pair of the surface's leading factors, over the region that it was fitted to."""
-    surface, results = findings.surface, findings.workings.results
-    if surface is None or len(set(surface.factors)) < len(surface.factors):
+def contours(findings: Findings) -> list[Contour]:
+    """For each pair of the leading numeric factors that are active, or in the quadratic surface."""
+    near, results, surface = (
+        findings.workings.near_best,
+        findings.workings.results,
+        findings.surface,
+    )
+    if near is None:
         return []
-    space = results.space
-    winner = space.encode(space.cross([findings.workings.winner])[:1])[0]
-    columns = [min(space.columns(n), key=lambda c: np.isnan(winner[c])) for n in surface.factors]
-    parents = [column for column in space.parents if space.factors[column].role != "context"]
-    in_branch = ((results.coded[:, parents] == winner[parents]) | np.isnan(winner[parents])).all(1)
-    low, high = np.array(surface.extent).T
-    coded = results.coded[:, columns]
-    shown = in_branch & results.succeeded & ((low <= coded) & (coded <= high)).all(axis=1)
-    shown &= results.stage != "confirm"  # on other seeds, and no part of the fit
-    centre = np.nan_to_num(winner[columns])
+    space, winner = results.space.choices, near.winner[0]
+    traces = [
+        near.traces[one.name]
+        for one in findings.factors
+        if one.name in near.traces
+        and (one.verdict == "active" or (surface and one.name in surface.factors))
+    ]
+    traces = [one for one in traces if one.factor.numeric and len(one.levels) > 2]
+    columns = [one.column for one in traces if not one.nested][:MOST_AXES]
+    if len(columns) < (1 if surface else 2):
+        return []
+    coded = results.coded[:, ~results.space.is_context]
+    fixed = [*space.parents, *near.predictor.arm_of(near.winner).region.held]
+    shown = ~(np.abs(coded[:, fixed] - winner[fixed]) > 0).any(axis=1)
+    shown &= (results.stage != "confirm") & ~np.isnan(coded[:, columns]).any(axis=1)
 
-    optimum = None
-    wanted = "maximum" if results.maximize else "minimum"
-    if surface.nature == wanted and surface.inside and not surface.near_ridge:
-        point = np.linalg.solve(-2 * _curvature(surface), surface.slope).astype(float)
-        optimum = point if ((low <= point) & (point <= high)).all() else None
+    optimum, wanted = np.full(len(winner), np.nan), "maximum" if results.maximize else "minimum"
+    if surface and surface.nature == wanted and surface.inside and not surface.near_ridge:
+        for column in columns:
+            if (factor := space.factors[column]).name in surface.stationary:
+                optimum[column] = factor.domain.code([surface.stationary[factor.name]])[0]
 
-    order = [factor.name for factor in findings.factors]
-    leading = sorted(range(len(columns)), key=lambda axis: order.index(surface.factors[axis]))
     found = []
-    for axes in map(list, combinations(leading[:MOST_AXES], min(len(leading), 2))):
-        grid = tuple(np.linspace(low[axis], high[axis], GRID_POINTS) for axis in axes)
-        points = np.tile(centre, (*map(len, grid), 1))
-        points[..., axes] = np.stack(np.meshgrid(*grid, indexing="ij"), axis=-1)
-        bend = np.sum(points @ _curvature(surface) * points, axis=-1)
-        found.append(
-            Slice(
-                columns=tuple(columns[axis] for axis in axes),
-                grid=grid,
-                heights=surface.height + points @ surface.slope + bend,
-                trials=coded[shown][:, axes],
-                responses=results.response[shown],
-                winner=centre[axes],
-                optimum=None if optimum is None else optimum[axes],
+    for axes in map(list, combinations(columns, min(len(columns), 2))):
+        grid = (np.linspace(-1, 1, GRID_POINTS),) * len(axes)
+        points = np.tile(winner, (GRID_POINTS ** len(axes), 1))
+        points[:, axes] = np.stack(np.meshgrid(*grid, indexing="ij"), -1).reshape(-1, len(axes))
+        heights = np.where(space.legal(points), near.predictor.predict(points)[0], np.nan)
+        if np.isfinite(heights).any():
+            found.append(
+                Contour(
+                    columns=tuple(axes),
+                    grid=grid,
+                    heights=heights.reshape([GRID_POINTS] * len(axes)),
+                    trials=coded[shown][:, axes],
+                    responses=results.response[shown],
+                    winner=winner[axes],
+                    optimum=None if np.isnan(optimum[axes]).any() else optimum[axes],
+                )
             )
-        )
     return found
-
-
-def _curvature(surface: Surface) -> Floats:
-    vectors = np.array(surface.eigenvectors)
-    return np.asarray(vectors.T * surface.eigenvalues @ vectors)

@@ -1,14 +1,15 @@
 """The quadratic response surface that people read: near the winner, within its branch."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from doe_ml.analysis.verdicts.near_best import NearBest
 from doe_ml.linear.cells import Cells, collapse
 from doe_ml.linear.distributions import ALPHA, STRICT_ALPHA, f_tail, finite, t_tail
-from doe_ml.linear.error_terms import lack_of_fit, textbook_noise
+from doe_ml.linear.error_terms import ENOUGH_DF, lack_of_fit, textbook_noise
 from doe_ml.linear.fit import Fit, LinearModel
 from doe_ml.linear.quadratic import RIDGE_RATIO, Quadratic
 from doe_ml.results.results import Results
@@ -18,6 +19,8 @@ from doe_ml.study.terms import Coding, Term, term_label
 RADII = (0.25, 0.5, 0.75, 1.0)
 MOST_COLUMNS = 600
 MOST_LEVERAGE = 9  # a prediction with more is too far from the trials to be shown
+# A quadratic misses the data if its residual is over so many times the noise, and this many margins.
+MOST_NOISES, MOST_MARGINS = 3, 0.25
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class PathPoint:
 class Surface:
     nature: Literal["maximum", "minimum", "saddle"] | None  # None: it has no stationary point
     stationary: dict[str, float]  # in natural units
-    predicted: float | None  # at the stationary point
+    predicted: float | None  # at the stationary point; outside the ranges, only with given terms
     lack_of_fit_p: float | None
     inside: bool  # whether the stationary point lies within the factors' ranges
     near_ridge: bool
@@ -70,11 +73,14 @@ def given_surface(fit: Fit, maximize: bool) -> Surface | None:
     return describe(fit, axes, np.full(fit.cells.coded.shape[1], np.nan), maximize)
 
 
-def surface_near(
-    results: Results, cells: Cells, winner: Floats, verdicts: Mapping[str, str]
-) -> Surface | None:
-    """Fit the winner's branch. After refinement, shrink toward it while that fits much better."""
-    space = results.space
+def surface_near(near: NearBest, results: Results, cells: Cells) -> Surface | None:
+    """Fit the winner's branch. After refinement, shrink toward it while that fits much better.
+
+    None where the quadratic misses these trials, or predicts what the surrogate rules out.
+    """
+    space, verdicts = results.space, {name: one.verdict for name, one in near.verdicts.items()}
+    winner = np.full(len(space.factors), np.nan)
+    winner[~space.is_context] = near.winner[0]
     if space.parents:
         parents = [column for column in space.parents if space.factors[column].role != "context"]
         alike = (results.coded[:, parents] == winner[parents]) | np.isnan(winner[parents])
@@ -101,15 +107,18 @@ def surface_near(
         moved = [column for column in range(len(winner)) if any(column in t for t in fit.terms)]
         distance = np.linalg.norm(gaps[:, moved], axis=1)
         while (size := fit.cells.rows * 2 // 3) >= 2 * fit.rank and fit.rss > 0:
-            near = _fit(collapse(results.take(distance <= np.sort(distance)[size - 1])), axes)
-            if near is None or _is_flat(near, axes) or not _fits_much_better(near, fit):
+            local = _fit(collapse(results.take(distance <= np.sort(distance)[size - 1])), axes)
+            if local is None or _is_flat(local, axes) or not _fits_much_better(local, fit):
                 break
-            fit = near
+            fit = local
     if _p(fit, [term for term in fit.terms if len(term) == 2 and {*term} <= {*axes}]) > ALPHA:
         return None  # a stationary point would be made of noise
     held = np.full(fit.cells.coded.shape[1], np.nan)
     held[: len(winner)] = winner
-    return describe(fit, axes, held, results.maximize, most_leverage=MOST_LEVERAGE)
+    surface = describe(fit, axes, held, results.maximize, most_leverage=MOST_LEVERAGE)
+    residual = float(np.sqrt(fit.rss / fit.df)) if fit.df else 0.0
+    misses = residual > max(MOST_NOISES * _noise(fit.cells, near), MOST_MARGINS * near.margin)
+    return _borne_out(surface, near, residual) if surface and not misses else None
 
 
 def describe(
@@ -168,6 +177,42 @@ def describe(
         trials=fit.cells.rows,
         r2=1 - fit.rss / fit.cells.total_ss,
     )
+
+
+def _noise(cells: Cells, near: NearBest) -> float:
+    """The standard deviation of one trial: by repeats, or else by the surrogate."""
+    pure, arm = cells.pure_error, near.predictor.arm_of(near.winner)
+    if pure.df >= ENOUGH_DF:
+        return float(np.sqrt(pure.ss / pure.df))
+    if arm.surrogate is None:
+        return 0.0
+    return float(arm.surrogate.noise_near_top * np.sqrt(np.median(arm.tried.trials)))
+
+
+def _borne_out(surface: Surface, near: NearBest, residual: float) -> Surface | None:
+    """None if a prediction passes the metric's bounds, or the surrogate's interval by a margin.
+
+    One that passes a bound by less than the fit's `residual` standard deviation is put on it.
+    """
+    predictor, space = near.predictor, near.predictor.results.space.choices
+    bounds = np.sort(np.multiply(predictor.bounds, 1 if predictor.results.maximize else -1))
+
+    def checked(settings: dict[str, float], predicted: float) -> float | None:
+        point = space.encode([space.decode(near.winner)[0] | settings])
+        _, low, high = predictor.predict(point)[:, 0]
+        possible = float(np.clip(predicted, *bounds))
+        impossible = abs(possible - predicted) > residual + 1e-6 * near.margin
+        ruled_out = possible < low - near.margin or possible > high + near.margin
+        return None if impossible or ruled_out else possible
+
+    path, top = [], None
+    for step in surface.path:
+        if (predicted := checked(step.settings, step.predicted)) is None:
+            return None
+        path.append(replace(step, predicted=predicted))
+    if surface.inside and (top := checked(surface.stationary, surface.predicted or 0.0)) is None:
+        return None
+    return replace(surface, predicted=top, path=tuple(path))
 
 
 def _fit(cells: Cells, axes: Collection[int]) -> Fit | None:

@@ -22,6 +22,7 @@ MOST_TICKS = 16
 MOST_DOTS = 600
 LINE_OF_TICKS = 40  # characters that fit along a panel
 ROW_HEIGHT = 0.24
+CLIFF = 20  # margins; on an even scale, a larger change would hide those that are near the margin
 
 
 def label(text: str, most: int = 34) -> str:

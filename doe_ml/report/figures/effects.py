@@ -1,4 +1,4 @@
-"""Which factors matter, and how: shares, main effects, interactions and the half-normal plot."""
+"""How the factors act: slices, main effects, interactions and the half-normal plot."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,44 +6,50 @@ from functools import partial
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
-from doe_ml.analysis.effects.effects import interval_noises
 from doe_ml.analysis.findings import Findings
-from doe_ml.analysis.verdicts.verdicts import Verdict
-from doe_ml.analysis.views.curves import MOST_LINES, Curve, interaction, interactions, main_effect
+from doe_ml.analysis.views.curves import (
+    MOST_LINES,
+    Curve,
+    interaction,
+    interactions,
+    main_effect,
+    measured_means,
+)
+from doe_ml.analysis.views.slices import slices_by_context
 from doe_ml.analysis.views.trials import half_normal_scores
-from doe_ml.linear.error_terms import Noise
-from doe_ml.linear.fit import Fit
 from doe_ml.linear.lenth import Lenth
 from doe_ml.report.figures import axes as shared
-from doe_ml.report.figures.figure import BLUE, COLOURS, GREY, INK, MARKERS, ORANGE, Figure, Panel
-from doe_ml.report.text.numbers import figure
+from doe_ml.report.figures.figure import BLUE, COLOURS, GREY, INK, MARKERS, Figure, Panel, leading
+from doe_ml.report.figures.slices import MOST_FACTORS, slices_figure
 from doe_ml.study.levels import spell
 from doe_ml.study.space import Factor, Space
 from doe_ml.study.terms import column_label
 
-MOST_SHARES = 20
-MOST_MAIN_EFFECTS = 9
 MOST_INTERACTIONS = 3
 MOST_NAMED_EFFECTS = 8
-_VERDICTS = {"active": (BLUE, "o"), "undecided": (ORANGE, "D"), "negligible": (GREY, "s")}
 
 
 def effect_figures(findings: Findings) -> Iterator[Figure]:
-    modelled = findings.workings.designed
-    if modelled is None or not modelled.fit.cells.total_ss:
+    """`main-effects` is always among them: the slices take that name where no averages hold."""
+    results = findings.workings.results
+    if len(np.unique(results.response[results.succeeded])) < 2:
         return
-    if len(findings.factors) > 1:
-        yield _shares(findings)
-    noises = interval_noises(modelled)
-    # Refinement's trials tilt an average toward the optimum, so they are used only where the
-    # design alone is too small to show every curve.
-    whole = modelled
-    yield _main_effects(
-        findings, whole.fit, noises if whole is modelled else interval_noises(whole)
-    )
-    yield _interactions(findings, modelled.fit, noises)
+    means = {
+        column: measured_means(results, column, results.stage != "confirm")
+        for one in findings.factors
+        for column in results.space.columns(one.name)
+    }
+    columns = [column for column, curve in means.items() if len(curve.coded) > 1]
+    effects = {c: curve for c in columns[:MOST_FACTORS] if (curve := main_effect(findings, c))}
+    if len(effects) == len(columns[:MOST_FACTORS]):
+        yield slices_figure(findings, "slices")
+        yield _main_effects(findings, effects, len(columns))
+    elif (slices := slices_figure(findings, "main-effects")).panels:
+        yield slices
+    else:
+        yield _main_effects(findings, {c: means[c] for c in columns[:MOST_FACTORS]}, len(columns))
+    yield _interactions(findings) if findings.workings.designed else _by_context(findings)
     if findings.lenth:
         caption = (
             "Effects that are only noise follow the line. Those beyond Lenth's margin of error, "
@@ -53,42 +59,10 @@ def effect_figures(findings: Findings) -> Iterator[Figure]:
         yield Figure("half-normal", "Half-normal plot of the effects", caption, [panel])
 
 
-def _shares(findings: Findings) -> Figure:
-    shown = findings.factors[:MOST_SHARES]
-    caption = (
-        f"Each factor's share of the variance of {findings.response}, with its 95% interval. An "
-        "interaction counts for each of its factors, so shares need not sum to 100%."
-        + _leading(len(shown), len(findings.factors), "factors")
-    )
-    panel = Panel(partial(_draw_shares, shown), "Shares", shared.rows_height(len(shown) + 1))
-    return Figure("shares", "How much each factor matters", caption, [panel])
-
-
-def _draw_shares(factors: tuple[Verdict, ...], axes: Axes) -> None:
-    entries: list[tuple[Artist, str]] = []
-    for verdict, (colour, marker) in _VERDICTS.items():
-        if rows := [row for row, one in enumerate(factors) if one.verdict == verdict]:
-            found = [(f.share, f.share_low, f.share_high) for f in factors if f.verdict == verdict]
-            share, low, high = np.array(found, dtype=float).T
-            axes.hlines(rows, low, high, color=colour, linewidth=2)
-            dots = axes.plot(share, rows, marker, color=colour, clip_on=False)
-            entries.append((dots[0], verdict))
-    shared.rows_axis(axes, [one.name for one in factors], "share of the variance")
-    axes.set_xlim(0, min(axes.get_xlim()[1], 1.02))
-    axes.xaxis.set_major_formatter(
-        PercentFormatter(1, decimals=0 if axes.get_xlim()[1] > 0.08 else 1)
-    )
-    shared.legend(axes, entries, right=True)
-
-
-def _main_effects(findings: Findings, fit: Fit, noises: list[Noise]) -> Figure:
-    space, fitted = fit.cells.space, {column for term in fit.terms for column in term}
-    columns = [c for one in findings.factors for c in space.columns(one.name) if c in fitted]
-    columns = [c for c in columns if c < len(noises) and len(fit.model.coding.levels[c]) > 1]
-    curves = {c: main_effect(fit, noises[c], c) for c in columns[:MOST_MAIN_EFFECTS]}
-    curves = {c: curve for c, curve in curves.items() if np.isfinite(curve.mean).any()}
+def _main_effects(findings: Findings, curves: dict[int, Curve], factors: int) -> Figure:
+    results, space = findings.workings.results, findings.workings.results.space
     # One scale for all, or a negligible effect would look as steep as the largest.
-    reach = [one.mean + np.nan_to_num(one.half_width) * [[-1], [1]] for one in curves.values()]
+    reach = [np.array([one.low, one.mean, one.high]) for one in curves.values()]
 
     def draw(column: int, axes: Axes) -> None:
         name = _with_branch(space, column)
@@ -97,34 +71,25 @@ def _main_effects(findings: Findings, fit: Fit, noises: list[Noise]) -> Figure:
         axes.update_datalim([(1, y) for f in (np.nanmin, np.nanmax) for y in map(f, reach)], False)
         shared.response_axis(axes, findings.response)
 
+    intervals = any(np.isfinite(one.low).any() for one in curves.values())
     caption = (
-        f"The fitted {findings.response} along each factor, averaged over the others, with 95% "
-        f"intervals, from {fit.cells.rows:,} trials."
-        + " The intervals take the replicates as given." * bool(fit.cells.blocks)
-        + _leading(len(curves), len(columns), "factors")
+        f"The measured {findings.response} at each level, averaged over the other factors"
+        + (", with 95% intervals." if intervals else ".")
+        + " The intervals take the replicates as given." * (intervals and results.seeds > 1)
+        + leading(len(curves), factors, "factors")
     )
     panels = [Panel(partial(draw, c), f"Main effect of {column_label(space, c)}") for c in curves]
-    return Figure("main-effects", "What each factor does", caption, panels)
+    return Figure("main-effects", "What each factor does on average", caption, panels)
 
 
-def _interactions(findings: Findings, fit: Fit, noises: list[Noise]) -> Figure:
-    space, levels = fit.cells.space, fit.model.coding.levels
+def _interactions(findings: Findings) -> Figure:
+    results, space = findings.workings.results, findings.workings.results.space
 
     def fitness_for_lines(column: int) -> tuple[bool, bool, bool, int]:
-        factor, count = space.factors[column], len(levels[column])
+        factor = space.factors[column]
+        count = len(measured_means(results, column, results.stage == "design").coded)
         few = factor.numeric or count <= MOST_LINES
         return few, factor.role != "context", not factor.numeric, -count
-
-    def draw(along: int, by: int, curves: dict[float, Curve], axes: Axes) -> None:
-        factor, entries = space.factors[along], []
-        coded = next(iter(curves.values())).coded
-        shared.factor_axis(axes.xaxis, factor, _with_branch(space, along), coded)
-        for line, (level, curve) in enumerate(curves.items()):
-            drawn = _draw_curve(axes, factor, curve, line, 0.07 * (line - (len(curves) - 1) / 2))
-            value = space.factors[by].domain.level(level, 3)
-            entries.append((drawn, figure(value) if isinstance(value, float) else spell(value)))
-        shared.response_axis(axes, findings.response)
-        shared.legend(axes, entries, column_label(space, by))
 
     # A study has contexts to ask whether the answer changes with them, so those are always drawn.
     pairs = [
@@ -132,31 +97,69 @@ def _interactions(findings: Findings, fit: Fit, noises: list[Noise]) -> Figure:
         for pair, clear in interactions(findings).items()
         if clear or sum(space.factors[column].role == "context" for column in pair) == 1
     ]
-    panels: list[Panel] = []
+    panels, predicted = list[Panel](), False
     for along, by in (sorted(pair, key=fitness_for_lines) for pair in pairs):
-        if len(panels) < MOST_INTERACTIONS and fitness_for_lines(by)[0]:
-            noise = Noise(noises[along].kind, noises[along].errors + noises[by].errors)
-            if curves := interaction(fit, noise, along, by):
-                name = f"{column_label(space, along)} by {column_label(space, by)}"
-                panels.append(Panel(partial(draw, along, by, curves), name, 3.4))
+        room = len(panels) < MOST_INTERACTIONS and fitness_for_lines(by)[0]
+        if room and (curves := interaction(findings, along, by)):
+            panels.append(_lines(findings, along, by, curves))
+            predicted |= any(curve.predicted.any() for curve in curves.values())
     caption = (
-        "Where lines are not parallel, beyond their 95% intervals, the effect of one factor "
-        f"depends on the other.{_leading(len(panels), len(pairs), 'pairs')}"
+        "Means over the other factors. Where lines are not parallel, beyond any 95% intervals, the "
+        "effect of one factor depends on the other."
+        + " Solid points are measured, and hollow ones predicted." * predicted
+        + leading(len(panels), len(pairs), "pairs")
     )
     return Figure("interactions", "How factors act together", caption, panels)
+
+
+def _by_context(findings: Findings) -> Figure:
+    """Without a design to average over, the leading factors' slices are drawn in each context."""
+    near, space = findings.workings.near_best, findings.workings.results.space
+    own, contexts = np.flatnonzero(~space.is_context), np.flatnonzero(space.is_context).tolist()
+    traces = [near.traces[f.name] for f in findings.factors if near and f.name in near.traces]
+    pairs = [(trace, by) for trace in traces for by in contexts][:MOST_INTERACTIONS]
+    panels = [
+        _lines(findings, int(own[trace.column]), by, curves)
+        for trace, by in pairs
+        if near and (curves := slices_by_context(near.predictor, trace, by))
+    ]
+    caption = (
+        f"The predicted {findings.response} in each context, with 95% intervals, and the other "
+        "factors at their best. Where lines are not parallel, the effect depends on the context."
+    )
+    return Figure("interactions", "How factors act in each context", caption, panels)
+
+
+def _lines(findings: Findings, along: int, by: int, curves: dict[float, Curve]) -> Panel:
+    space = findings.workings.results.space
+
+    def draw(axes: Axes) -> None:
+        factor, entries = space.factors[along], []
+        coded = next(iter(curves.values())).coded
+        shared.factor_axis(axes.xaxis, factor, _with_branch(space, along), coded)
+        for line, (level, curve) in enumerate(curves.items()):
+            drawn = _draw_curve(axes, factor, curve, line, 0.07 * (line - (len(curves) - 1) / 2))
+            entries.append((drawn, spell(space.factors[by].domain.level(level))))
+        shared.response_axis(axes, findings.response)
+        shared.legend(axes, entries, column_label(space, by))
+
+    return Panel(draw, f"{column_label(space, along)} by {column_label(space, by)}", 3.4)
 
 
 def _draw_curve(
     axes: Axes, factor: Factor, curve: Curve, line: int = 0, dodge: float = 0.0
 ) -> Artist:
-    x, colour = shared.natural(factor, curve.coded), COLOURS[line]
-    low, high = curve.mean - curve.half_width, curve.mean + curve.half_width
-    if factor.numeric:
-        axes.fill_between(x, low, high, color=colour, alpha=0.16, linewidth=0)
-        every = 1 if len(x) <= 12 else len(x) - 1
-        return axes.plot(x, curve.mean, color=colour, marker=MARKERS[line], markevery=every)[0]
-    axes.vlines(x + dodge, low, high, color=colour, linewidth=1.8)
-    return axes.plot(x + dodge, curve.mean, color=colour, marker=MARKERS[line], linewidth=0.5)[0]
+    x, colour, marker = shared.natural(factor, curve.coded), COLOURS[line], MARKERS[line]
+    if factor.numeric and curve.predicted.any():
+        axes.fill_between(x, curve.low, curve.high, color=colour, alpha=0.16, linewidth=0)
+    else:
+        x = x + dodge * (not factor.numeric)
+        axes.vlines(x, curve.low, curve.high, color=colour, linewidth=1.8)
+    width = 1.5 if factor.numeric else 0.5
+    solid = np.flatnonzero(~curve.predicted).tolist()
+    (drawn,) = axes.plot(x, curve.mean, color=colour, marker=marker, lw=width, markevery=solid)
+    axes.plot(x[curve.predicted], curve.mean[curve.predicted], marker, c=colour, mfc="white", ms=3)
+    return drawn
 
 
 def _half_normal(lenth: Lenth, axes: Axes) -> None:
@@ -190,7 +193,3 @@ def _with_branch(space: Space, column: int) -> str:
     factor = space.factors[column]
     where = (f"{one.parent}={'|'.join(map(spell, one.levels))}" for one in factor.when)
     return f"{factor.name} ({', '.join(where)})" if factor.when else factor.name
-
-
-def _leading(shown: int, count: int, things: str) -> str:
-    return f" These are the leading {shown} of {count} {things}." if shown < count else ""

@@ -18,6 +18,12 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY = COLOURS = (
 )  # fmt: skip
 GREY, INK = "#8A9099", "#1C2430"
 MARKERS = "os^Dv<"
+STAGES = {
+    "design": (GREY, "o"),
+    "refine": (BLUE, "s"),
+    "probe": (PINK, "D"),
+    "confirm": (GREEN, "^"),
+}
 
 PANEL_WIDTH = 3.9  # inches; it is read at about its own size on a phone
 PANELS_IN_A_ROW = 3
@@ -63,6 +69,11 @@ class Figure:
     title: str
     caption: str
     panels: Sequence[Panel]
+
+
+def leading(shown: int, count: int, things: str) -> str:
+    """The end of a caption, where the figure has room for only some."""
+    return f" These are the leading {shown} of {count} {things}." if shown < count else ""
 
 
 def render(panels: Sequence[Panel], kind: Literal["svg", "pdf"]) -> bytes:

@@ -6,47 +6,46 @@ from functools import partial
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm
 from matplotlib.ticker import MaxNLocator
 
 from doe_ml.analysis.findings import Findings
-from doe_ml.analysis.views.contours import Slice, slices
+from doe_ml.analysis.views.contours import Contour, contours
 from doe_ml.analysis.views.trials import history
 from doe_ml.analysis.winner.pareto import Pareto
 from doe_ml.report.figures import axes as shared
-from doe_ml.report.figures.figure import BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, Panel
+from doe_ml.report.figures.figure import BLUE, GREY, INK, ORANGE, RED, STAGES, Figure, Panel
 from doe_ml.report.text.numbers import joined
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import distinct_rows
 
 MOST_TRIALS = 120  # more would hide the surface
 LOG_SPAN = 100  # scores that differ by a larger factor, as diverged losses do, go on a log axis
-_STAGES = {
-    "design": (GREY, "o"),
-    "refine": (BLUE, "s"),
-    "probe": (RED, "D"),
-    "confirm": (GREEN, "^"),
-}
+BANDS = 8
 
 
 def search_figures(findings: Findings) -> Iterator[Figure]:
     results = findings.workings.results
-    if findings.surface and (found := slices(findings)):
-        poor = any(note.code == "poor_fit" for note in findings.warnings)
+    if found := contours(findings):
         caption = (
-            f"A quadratic fitted to {findings.surface.trials:,} trials "
-            f"(R² {findings.surface.r2:.2f}). "
-            + "It fits poorly, so go by the trials. " * poor
-            + "Lighter is better. " * (len(found[0].columns) == 2)
+            f"The predicted {findings.response}. "
+            + "Lighter is better, and the bands may be narrower near the best. "
+            * (len(found[0].columns) == 2)
+            + "The optimum is that of the quadratic surface. "
+            * any(one.optimum is not None for one in found)
+            + "It is blank where trials failed or a constraint forbids. "
+            * any(np.isnan(one.heights).any() for one in found)
             + "Other factors are held at their best; the trials shown may differ in them."
             * (len(findings.workings.winner) > len(found[0].columns))
         )
-        names = [joined([results.space.factors[c].name for c in one.columns]) for one in found]
+        factors = results.space.choices.factors
+        names = [joined([factors[column].name for column in one.columns]) for one in found]
         panels = [
             Panel(partial(_surface, findings, one), f"Surface over {name}", 3.3)
             for one, name in zip(found, names, strict=True)
         ]
         yield Figure("surface", "The response surface", caption.strip(), panels)
-    if results.succeeded.sum() > 2 and (results.observational or "refine" in results.stage):
+    if results.succeeded.sum() > 2 and (results.observational or results.searched):
         caption = (
             f"Trials are in the order of the {'plan' if findings.workings.study else 'table'}. "
             "The best single trial is partly luck, so it is not the score to quote."
@@ -65,21 +64,24 @@ def search_figures(findings: Findings) -> Iterator[Figure]:
         yield Figure("pareto", "The Pareto front", caption, panels)
 
 
-def _surface(findings: Findings, one: Slice, axes: Axes) -> None:
-    factors = [findings.workings.results.space.factors[column] for column in one.columns]
+def _surface(findings: Findings, one: Contour, axes: Axes) -> None:
+    factors = [findings.workings.results.space.choices.factors[column] for column in one.columns]
     for axis, factor, grid in zip((axes.xaxis, axes.yaxis), factors, one.grid, strict=False):
         shared.factor_axis(axis, factor, factor.name, grid)
     x, *y = (shared.natural(factor, grid) for factor, grid in zip(factors, one.grid, strict=True))
+    worked = np.isfinite(one.responses)
     if y:
         colours = "cividis" if findings.goal == "maximize" else "cividis_r"
-        bands = axes.contourf(x, y[0], one.heights.T, levels=10, cmap=colours)
-        bar = axes.figure.colorbar(bands, ax=axes, ticks=MaxNLocator(5), pad=0.04)
+        levels = _band_edges(findings, one.heights)
+        norm = BoundaryNorm(levels, 256)
+        bands = axes.contourf(x, y[0], one.heights.T, levels=levels, cmap=colours, norm=norm)
+        bar = axes.figure.colorbar(bands, ax=axes, ticks=levels, format="%.6g", pad=0.04)
         bar.set_label(shared.label(findings.response, 26))
-        trials = one.trials[distinct_rows(one.trials)[0]]
+        trials = one.trials[worked][distinct_rows(one.trials[worked])[0]]
     else:
         axes.plot(x, one.heights, color=BLUE)
         shared.response_axis(axes, findings.response)
-        trials = np.column_stack([one.trials, one.responses])
+        trials = np.column_stack([one.trials, one.responses])[worked]
 
     entries: list[tuple[Artist, str]] = []
 
@@ -95,11 +97,30 @@ def _surface(findings: Findings, one: Slice, axes: Axes) -> None:
     mark(
         "trials", trials[shared.thinned(trials[:, 0], trials[:, 1], MOST_TRIALS)], "o", 3.5, "white"
     )
+    if y and len(failed := np.unique(one.trials[~worked], axis=0)):
+        mark("failed", failed[shared.thinned(failed[:, 0], failed[:, 1], MOST_TRIALS)], "x", 4, INK)
     if one.optimum is not None:
-        mark("fitted optimum", lifted(one.optimum), "X", 8, "white")
+        mark("optimum", lifted(one.optimum), "X", 8, "white")
     if findings.best.settings:
         mark("best", lifted(one.winner), "*", 13, RED)
     shared.legend(axes, entries)
+
+
+def _band_edges(findings: Findings, heights: Floats) -> Floats:
+    """Even steps; beside a cliff, steps that grow with the distance from the best."""
+    low, high, margin = np.nanmin(heights), np.nanmax(heights), findings.margin or 0.0
+    if not 0 < shared.CLIFF * margin < high - low:
+        edges = np.asarray(MaxNLocator(BANDS, steps=[1, 2, 5, 10]).tick_values(low, high))
+        step = edges[1] - edges[0]
+    else:
+        gaps, step = np.geomspace(margin, high - low, BANDS)[:-1], margin
+        edges = high - gaps if findings.goal == "maximize" else low + gaps
+    # The outer edges are rounded outward, and no further, as the metric may end there.
+    unit = 10 ** np.floor(np.log10(step) + 1e-9)
+    first, last = np.floor(low / unit), max(np.ceil(high / unit), np.floor(low / unit) + 1)
+    return np.asarray(
+        np.unique(np.clip([first, *np.round(edges / unit), last], first, last)) * unit
+    )
 
 
 def _history(findings: Findings, axes: Axes) -> None:
@@ -111,7 +132,7 @@ def _history(findings: Findings, axes: Axes) -> None:
     if log := 0 < low * LOG_SPAN < high and not results.maximize:
         shared.log_axis(axes.yaxis, low, high)
     shown = shared.thinned(number, np.log(seen.scores) if log else seen.scores)
-    for stage, (colour, marker) in _STAGES.items():
+    for stage, (colour, marker) in STAGES.items():
         if len(rows := shown[results.stage[shown] == stage]):
             dots = axes.plot(number[rows], seen.scores[rows], marker, color=colour, ms=2.8, mew=0)
             entries.append((dots[0], "trials" if results.observational else stage))

@@ -3,17 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from doe_ml.analysis.findings import Findings
-from doe_ml.analysis.views.profiler import Profiler, profiler
+from doe_ml.analysis.views.profiler import profiler
 from doe_ml.secrets import printable
 from doe_ml.study.levels import spell
 
 
 @dataclass(frozen=True)
 class Control:
-    column: int
+    column: int  # in the space of choices; the contexts share one more, after the last
     name: str
     labels: list[str]  # one for each stop
     slider: bool
@@ -26,35 +24,24 @@ class Controls:
     numbers: dict[str, Any]
 
 
-def winners_profiler(findings: Findings) -> Profiler | None:
-    space, modelled = findings.workings.results.space, findings.workings.designed
-    winner = space.encode(space.cross([findings.workings.winner])[:1])[0]
-    return profiler(modelled, winner) if modelled else None
-
-
 def controls(findings: Findings) -> Controls | None:
     """Make the profiler's controls, set to the winner, or None without a model."""
-    if (model := winners_profiler(findings)) is None:
+    near, results, found = findings.workings.near_best, findings.workings.results, []
+    if near is None or (model := profiler(near)) is None:
         return None
-    results, cells, found = findings.workings.results, model.fit.cells, []
-    for column in (c for one in findings.factors for c in results.space.columns(one.name)):
-        factor, stops = results.space.factors[column], model.stops[column]
-        labels = [
-            "average" if np.isnan(coded) else spell(factor.domain.level(coded, 12 if best else 3))
-            for coded, best in zip(stops, np.arange(len(stops)) == model.start[column], strict=True)
-        ]
-        labels = list(map(printable, labels))
-        found.append(
-            Control(column, factor.name, labels, factor.numeric and not np.isnan(stops[0]))
-        )
+    for column in (c for one in findings.factors for c in model.space.columns(one.name)):
+        factor = model.space.factors[column]
+        labels = [printable(spell(factor.domain.level(coded))) for coded in model.stops[column]]
+        found.append(Control(column, factor.name, labels, factor.numeric))
+    contexts = ", ".join(results.space.context_names)
+    if carried := model.contexts[1:]:
+        labels = ["average", *(printable(", ".join(map(spell, c.values()))) for c in carried)]
+        found.append(Control(len(model.stops), contexts, labels, slider=False))
     caption = (
         f"Move a control to see the expected {findings.response}, with its 95% interval. These "
-        f"are predictions of a model of {cells.rows:,} trials "
-        f"(R² {1 - model.fit.rss / cells.total_ss:.2f}), not measurements."
+        "are predictions of a Gaussian process that was fitted to the trials, not measurements."
         + " The interval holds on the one seed that was run."
-        * ("seed" in results.blocks and cells.replicates == 1)
-        + " Its weakest interactions are left out." * model.trimmed
-        + " It spans the whole of the ranges, so near the best it is rougher than the scores above."
-        * ("refine" in results.stage)
+        * ("seed" in results.blocks and not results.replicate.any())
+        + f" They are averages over {contexts}." * bool(contexts and not carried)
     )
     return Controls(caption, found, model.numbers())

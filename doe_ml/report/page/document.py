@@ -14,6 +14,7 @@ from doe_ml.report.figures.checks import check_figures
 from doe_ml.report.figures.comparisons import comparison_figures
 from doe_ml.report.figures.effects import effect_figures
 from doe_ml.report.figures.figure import Figure, Panel, render
+from doe_ml.report.figures.importance import importance_figures
 from doe_ml.report.figures.learned import learned_figures
 from doe_ml.report.figures.search import search_figures
 from doe_ml.report.page.controls import controls
@@ -42,6 +43,7 @@ class Report:
     def figures(self) -> list[Figure]:
         """Make the figures that apply."""
         found = [
+            *importance_figures(self.findings),
             *effect_figures(self.findings),
             *search_figures(self.findings),
             *comparison_figures(self.findings),

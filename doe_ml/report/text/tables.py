@@ -14,7 +14,7 @@ from doe_ml.study.levels import spell, spell_settings
 from doe_ml.study.terms import column_label
 
 MOST_ROWS = 40
-MOST_MEAN_TABLES, MOST_LEVELS = 2, 12
+MOST_MEAN_TABLES = 2
 _TESTS = {"tukey": "Tukey's test", "corrected_t": "corrected t-test", "paired_t": "paired t-test"}
 
 
@@ -121,21 +121,25 @@ def _cell_means(findings: Findings) -> Iterator[Table]:
     if designed is None:
         return
     for pair in clear_interactions(findings)[:MOST_MEAN_TABLES]:
-        fit, space = designed.fit, designed.fit.cells.space
-        across, down = sorted(pair, key=lambda column: len(fit.model.coding.levels[column]))
-        curves = interaction(fit, designed.noise, down, across)
+        space, tried = designed.fit.cells.space, designed.fit.model.coding.levels
+        across, down = sorted(pair, key=lambda column: len(tried[column]))
+        curves = interaction(findings, down, across)
         if not 0 < len(curves) <= MOST_LINES:
             continue
         coded = next(iter(curves.values())).coded
-        shown = range(len(coded)) if len(coded) <= MOST_LEVELS else (0, len(coded) // 2, -1)
-        rows = [
-            [spell(space.factors[down].domain.level(coded[row], 4))]
-            + [figure(finite(curve.mean[row])) for curve in curves.values()]
-            for row in shown
-        ]
+        rows = [[spell(space.factors[down].domain.level(level))] for level in coded]
+        for curve in curves.values():
+            for row, mean, predicted in zip(rows, curve.mean, curve.predicted, strict=True):
+                row.append("~" * bool(predicted) + figure(finite(mean)))
         name, label = (column_label(space, column) for column in (down, across))
-        levels = [spell(space.factors[across].domain.level(level, 4)) for level in curves]
-        yield Table(f"Fitted {findings.response} by {name} and {label}", [name, *levels], rows)
+        levels = [spell(space.factors[across].domain.level(level)) for level in curves]
+        note = "The design's measured means, over the other factors."
+        if any(curve.predicted.any() for curve in curves.values()):
+            note = (
+                "Means over the other factors. ~ marks a prediction, where the design has no cell."
+            )
+        title = f"Mean {findings.response} by {name} and {label}"
+        yield Table(title, [name, *levels], rows, notes=[note])
 
 
 def _comparisons(findings: Findings) -> Iterator[Table]:

@@ -1,10 +1,9 @@
-// The profiler. doe_ml/analysis/views/profiler.py says what the numbers in `model` mean.
-// A point holds a stop for each factor, or ABSENT where the factor's conditions are not met.
-"use strict";
+// The profiler's controls and traces, on the predictions of predictor.js.
+// A point holds a stop for each factor, or ABSENT where the factor's conditions are not met. Where
+// contexts can be chosen, it ends with the number of one, and 0 is their average.
 
 const ABSENT = -1;
 const [WIDTH, HEIGHT, PAD] = [240, 70, 8];
-const model = JSON.parse(document.getElementById("model").textContent);
 const section = document.getElementById("profiler");
 const controls = [];
 for (const label of section.querySelectorAll("label")) {
@@ -15,64 +14,43 @@ for (const label of section.querySelectorAll("label")) {
 
 function withAbsences(stops) {
   const point = [];
-  model.when.forEach((conditions, column) => {
-    const exists = conditions.every((one) => one.stops.includes(point[one.parent]));
-    point.push(exists ? stops[column] : ABSENT);
+  stops.forEach((stop, column) => {
+    const exists = (model.when[column] ?? []).every((one) => one.stops.includes(point[one.parent]));
+    point.push(exists ? stop : ABSENT);
   });
   return point;
 }
 
-function modelRow(point) {
-  const bases = model.bases.map(({ column, table }) => table.at(point[column]));
-  const row = [1];
-  const addProducts = (term, depth, product) => {
-    if (depth === term.length) row.push(product);
-    else for (const value of bases[term[depth]]) addProducts(term, depth + 1, product * value);
-  };
-  for (const term of model.terms) addProducts(term, 0, 1);
-  return row;
+function breaks(point, { columns, allowed }) {
+  const place = columns.reduce((before, column) => {
+    const { count } = controls[column];
+    return before * (count + 1) + (point[column] === ABSENT ? count : point[column]);
+  }, 0);
+  return allowed?.[place] === "0";
 }
 
-function dot(numbers, row, start = 0) {
-  let sum = 0;
-  for (let i = 0; i < numbers.length; i++) sum += numbers[i] * row[start + i];
-  return sum;
-}
-
-function stretched(triangle, row) {
-  return Math.hypot(...triangle.map((numbers, start) => dot(numbers, row, start)));
-}
-
-// `mean` is NaN where the trials say nothing, and `half` is 0 where there is no interval.
 function predict(point) {
-  const row = modelRow(point);
-  if (stretched(model.blind, row) >= 1) return { mean: NaN, half: 0 };
-  const lengths = model.roots.map((root) => stretched(root, row));
-  const errors = model.errors.filter((_, column) => point[column] !== ABSENT).flat();
-  const half = Math.max(0, ...errors.map(({ root, size }) => size * lengths[root]));
-  return { mean: model.centre + dot(model.coefficients, row), half: half && Math.hypot(half, model.seeds) };
+  if (model.rules.some((rule) => breaks(point, rule))) return UNKNOWN;
+  const coded = model.stops.map((own, column) => own[point[column]] ?? NaN);
+  return expected(model.predictors[point[coded.length] ?? 0], coded);
 }
 
 function remarkOn(point, mean) {
-  const remarks = Number.isNaN(mean) ? ["The trials cannot predict these settings."] : [];
-  for (const { text, columns, allowed } of model.rules) {
-    const place = columns.reduce((before, column) => {
-      const { count } = controls[column];
-      return before * (count + 1) + (point[column] === ABSENT ? count : point[column]);
-    }, 0);
-    if (allowed === null) remarks.push(`This holds only where ${text}.`);
-    else if (allowed[place] === "0") remarks.push(`These settings break the constraint ${text}.`);
-  }
-  return remarks.join(" ");
+  const broken = model.rules.filter((rule) => breaks(point, rule));
+  if (broken.length) return broken.map(({ text }) => `These settings break the constraint ${text}.`).join(" ");
+  if (Number.isNaN(mean)) return "The trials cannot predict these settings: those nearest failed, or a level has no result.";
+  const unchecked = model.rules.filter(({ allowed }) => allowed === null);
+  return unchecked.map(({ text }) => `This holds only where ${text}.`).join(" ");
 }
 
 // As in report/text/numbers.py: as many decimals as show two digits of the uncertainty.
-function spelt({ mean, half }) {
+function spelt({ mean, low, high }) {
   if (Number.isNaN(mean)) return "unknown";
+  const half = (high - low) / 2;
   if (!half) return String(Number(mean.toPrecision(5)));
   const decimals = Math.max(1 - Math.floor(Math.log10(half)), 0);
   const written = (x) => (half > 1e-7 && half < 1e9 ? x.toFixed(decimals) : Number(x.toPrecision(6)));
-  return `${written(mean)} ± ${written(half)}`;
+  return `${written(mean)} (${written(low)} to ${written(high)})`;
 }
 
 function drawTrace({ label, labels, count }, trace, stop, height) {
@@ -85,9 +63,10 @@ function drawTrace({ label, labels, count }, trace, stop, height) {
       ? [trace[index - 1], x(index - 1), x(index)]
       : [here, x(index - 0.3), x(index + 0.3)];
     if (!from || Number.isNaN(from.mean + here.mean)) return;
-    const edge = (at, { mean, half }, side) => `${at},${height(mean + side * half)} `;
-    line += `M${edge(left, from, 0)}${edge(right, here, 0)}`;
-    band += `M${edge(left, from, 1)}${edge(right, here, 1)}${edge(right, here, -1)}${edge(left, from, -1)}z`;
+    const edge = (at, y) => `${at},${height(y)} `;
+    line += `M${edge(left, from.mean)}${edge(right, here.mean)}`;
+    if (Number.isNaN(from.low + here.low)) return;
+    band += `M${edge(left, from.high)}${edge(right, here.high)}${edge(right, here.low)}${edge(left, from.low)}z`;
   });
   const { mean } = trace[stop];
   label.querySelector(".trace").setAttribute("d", line);
@@ -109,8 +88,10 @@ function update() {
       predict(withAbsences(stops.with(column, stop))),
     ),
   );
-  // One scale for all, so that a flat trace means a factor that does little here.
-  const ends = traces.flat().flatMap(({ mean, half }) => [mean - half, mean + half]).filter(Number.isFinite);
+  // One scale for all, so that a flat trace means a factor that does little here. It follows the
+  // means, since an interval far from the trials can be many times as wide as they are.
+  const means = traces.flat().map(({ mean }) => mean);
+  const ends = [...means, prediction.low, prediction.high].filter(Number.isFinite);
   const [low, high] = [Math.min(...ends), Math.max(...ends)];
   const [bottom, top] = [low, high].map((end) => Number(end.toPrecision(4)));
   document.getElementById("scale").textContent = ends.length
@@ -127,7 +108,7 @@ function update() {
 }
 
 function reset() {
-  controls.forEach(({ input }, column) => (input.value = model.start[column]));
+  controls.forEach(({ input }, column) => (input.value = model.start[column] ?? 0));
   update();
 }
 
