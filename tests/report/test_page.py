@@ -156,7 +156,7 @@ SWEEP = """columns => columns.flatMap(column => {
         move(stop);
         const output = document.getElementById("prediction");
         const stops = labels.filter(one => !one.hidden).map(one => [
-            Number(one.dataset.column), Number(input(one).value), one.querySelector("b")?.textContent
+            +one.dataset.column, +input(one).value, one.querySelector("b")?.textContent
         ]);
         found.push({stops, text: output.textContent, ...output.dataset});
     }

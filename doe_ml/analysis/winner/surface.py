@@ -19,7 +19,7 @@ from doe_ml.study.terms import Coding, Term, term_label
 RADII = (0.25, 0.5, 0.75, 1.0)
 MOST_COLUMNS = 600
 MOST_LEVERAGE = 9  # a prediction with more is too far from the trials to be shown
-# A quadratic misses the data if its residual is over so many times the noise, and this many margins.
+# A quadratic misses the data if its residual is over both so many noises and so many margins.
 MOST_NOISES, MOST_MARGINS = 3, 0.25
 
 
