@@ -18,6 +18,7 @@ from doe_ml.designs.quality.model_matrix import Examined, examine
 from doe_ml.designs.quality.power import Sensitivity
 from doe_ml.results.results import study_results
 from doe_ml.runners.registry import declared_overlap
+from doe_ml.stages.budget import Account
 from doe_ml.study.file.load import load_study
 from doe_ml.study.study import Study
 from doe_ml.study.terms import ALPHA
@@ -47,6 +48,7 @@ class Split:
     total: int | None
     design: int
     refine: int | None
+    probe: int | None  # the most of `refine` that probes may take
     confirm: int
     unspent: int
 
@@ -86,6 +88,8 @@ class Progress:
     """Times are for one worker, at the mean duration of the finished trials."""
 
     finished: int
+    inherited: int  # of the study's trials, those that it takes over from before an edit
+    uncharged: int  # of those, the ones that come on top of the budget; the rest count as refining
     pending: int
     seconds_per_trial: float | None
     seconds_left: float | None  # for the pending trials
@@ -117,7 +121,8 @@ def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
     """Plan a study, given as a value, a file or a mapping. Stored results sharpen the figures."""
     study = given if isinstance(given, Study) else load_study(given)
     state = StudyState(replace(study, overlap=study.overlap or declared_overlap(study)))
-    study, design, trials = state.study, state.design, state.trials()
+    study, design, account = state.study, state.design, state.account()
+    trials = account.trials
     examined = examine(study.space, study.space.encode(design.points))
     summary = DesignSummary(
         type=design.type,
@@ -141,17 +146,21 @@ def plan(given: Study | str | PathLike[str] | Mapping[str, Any]) -> Plan:
         balance=balance(examined),
         aliases=separated,
         power=power,
-        progress=_progress(trials, state.outcomes),
+        progress=_progress(account, state.outcomes),
         trials=trials,
     )
 
 
 def _split(study: Study, design: int) -> Split:
     if study.budget is None:
-        return Split(None, design, None if study.refine else 0, study.confirm_cost, 0)
+        refine = None if study.refine else 0
+        return Split(None, design, refine, refine if study.probe else 0, study.confirm_cost, 0)
     left = study.budget - design - study.confirm_cost
     refine = left - left % study.candidate_cost if study.refine else 0
-    return Split(study.budget, design, refine, study.confirm_cost, left - refine)
+    # A probe needs the winner beside it, so one candidate alone is no use.
+    probes = min(study.most_probes, refine // study.candidate_cost)
+    probe = probes * study.candidate_cost if probes > 1 else 0
+    return Split(study.budget, design, refine, probe, study.confirm_cost, left - refine)
 
 
 def _noise_and_margin(
@@ -213,9 +222,11 @@ def _power(study: Study, design: Examined, noise: float | None, margin: float | 
     )
 
 
-def _progress(trials: Sequence[Trial], outcomes: Mapping[str, Outcome]) -> Progress:
+def _progress(account: Account, outcomes: Mapping[str, Outcome]) -> Progress:
+    trials = account.trials
     ended = [outcomes[trial.id] for trial in trials if trial.id in outcomes]
     # A pilot that an edit has left outside the study still tells how long a trial takes.
     timed = [one.seconds for one in ended or outcomes.values() if one.seconds is not None]
     mean, pending = fmean(timed) if timed else None, len(trials) - len(ended)
-    return Progress(len(ended), pending, mean, None if mean is None else mean * pending)
+    left = None if mean is None else mean * pending
+    return Progress(len(ended), len(account.inherited), account.uncharged, pending, mean, left)

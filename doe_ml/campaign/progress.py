@@ -19,10 +19,14 @@ class RunProgress:
         self.stalled = False  # no trial is under way, for want of a worker
         self.failures: list[tuple[Trial, Outcome]] = []  # of this run
         self._began = time.monotonic()
-        self._ran = 0
+        self._ran = self._uncharged = 0
         self._pace = 0.0
 
-    def plan(self, trials: Sequence[Trial], outcomes: Mapping[str, Outcome]) -> None:
+    def plan(
+        self, trials: Sequence[Trial], outcomes: Mapping[str, Outcome], uncharged: int = 0
+    ) -> None:
+        """`uncharged` of the trials are from before an edit, and come on top of the budget."""
+        self._uncharged = uncharged
         self.planned, self.finished, self.failed, self.best = len(trials), 0, 0, None
         for trial in trials:
             if trial.id in outcomes:
@@ -37,7 +41,7 @@ class RunProgress:
 
     @property
     def open_ended(self) -> bool:
-        """Whether refinement may end before `total` is reached."""
+        """Whether the search and its probes may end before `total` is reached."""
         return self.study.refine is not None and self.stage != "confirm"
 
     @property
@@ -45,7 +49,7 @@ class RunProgress:
         if self.stage == "confirm":
             return self.planned
         if self.study.refine and self.study.budget:
-            return self.study.budget
+            return max(self.study.budget + self._uncharged, self.planned)
         return self.planned + self.study.confirm_cost
 
     @property

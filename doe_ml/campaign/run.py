@@ -121,7 +121,8 @@ class _Run:
         tolerated = min(EXPLORED * study.candidate_cost, MOST_FAILURES) if study.refine else 0
         while True:
             step = state.advance()
-            progress.plan(trials := state.trials(), state.outcomes)
+            account = state.account()
+            progress.plan(trials := account.trials, state.outcomes, account.uncharged)
             # Untried trials go first, so that a study that was stopped in error still gets on.
             pending = sorted(step.pending, key=lambda trial: trial.id in self.retried)
             self._execute(pending, progress, watcher)

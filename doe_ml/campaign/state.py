@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from doe_ml.results.rounds import DesignRound
 from doe_ml.runners.protocol import Runner
+from doe_ml.stages.budget import Account
 from doe_ml.stages.schedule import Schedule, Step, new_design
 from doe_ml.store.paths import Layout
 from doe_ml.store.reader import read_stored
@@ -38,7 +39,7 @@ class StudyState:
         self.study = replace(study, overlap=study.overlap or self._overlap)
         self.store, self.rounds = store, stored.rounds
         self.outcomes: MutableMapping[str, Outcome] = stored.outcomes
-        self._schedule = Schedule(self.study, design)
+        self._schedule = Schedule(self.study, design, stored.past)
 
     @property
     def design(self) -> DesignRound:
@@ -47,6 +48,10 @@ class StudyState:
     def trials(self) -> list[Trial]:
         """Every trial that belongs to the study as it now stands, in run order."""
         return self._schedule.trials(self.rounds)
+
+    def account(self) -> Account:
+        """The same trials by what they are for, and what the budget has left."""
+        return self._schedule.account(self.rounds)
 
     def begin(self, code: Mapping[str, str], again: Collection[str], runs_trials: bool) -> None:
         """Start a run. The trials in `again` lose their results, and are pending once more."""

@@ -2,13 +2,15 @@
 
 Rounds are only ever appended, while the study may be edited. The budget pays for the design, then
 for one confirmation, then for superseded confirmations, and last for refinement's candidates.
+Trials that are inherited from before an edit always belong. They use up refinement's share, but
+leave it a quarter of the budget, so that the edited study can explore what is new in it.
 """
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from itertools import accumulate
+from itertools import accumulate, dropwhile
 from typing import Any, NamedTuple
 
 from doe_ml.results.rounds import ConfirmRound, DesignRound, ProbeRound, Round, SearchRound
@@ -16,12 +18,18 @@ from doe_ml.study.levels import Settings, identity
 from doe_ml.study.study import UNBUDGETED_CANDIDATES, Study
 from doe_ml.study.trials import Trial
 
+EXPLORING = 4  # inherited trials leave one part in so many of the budget to refinement
+
 
 @dataclass(frozen=True)
 class Account:
     """The trials of a study, by what they are for."""
 
     design: list[Trial]
+    inherited: list[
+        Trial
+    ]  # from before an edit: inside the study, but not in its design or `refine`
+    uncharged: int  # so many of them come on top of the budget
     refine: list[Trial]  # the probes too
     rounds: list[SearchRound]  # of refinement, with only the candidates that are in `refine`
     superseded: list[Trial]  # earlier confirmations: charged, but not analysed
@@ -33,7 +41,7 @@ class Account:
 
     @property
     def search(self) -> list[Trial]:
-        return self.design + self.refine
+        return self.design + self.inherited + self.refine
 
     @property
     def trials(self) -> list[Trial]:
@@ -49,10 +57,12 @@ class _Issued(NamedTuple):
 class Ledger:
     """Turns rounds into trials under one design. It caches, as it is asked after every round."""
 
-    def __init__(self, study: Study, design: DesignRound) -> None:
+    def __init__(self, study: Study, design: DesignRound, earlier: Iterable[Trial] = ()) -> None:
+        """`earlier` are the trials from before an edit that fit the study."""
         self.study = study
         self.design = study.trials("design", design.points)
         self._designed = frozenset(map(identity, design.points))
+        self._design_round, self._earlier = design, list(earlier)
         self.fixed = digest(study.fixed)
         self._refining: dict[str, list[Trial] | None] = {}
 
@@ -80,9 +90,10 @@ class Ledger:
         if confirmations and study.confirm:
             # The last confirmation is not superseded while its search is still the whole search.
             refined, searched = confirmations[-1].refined, confirmations[-1].searched
+            cost = max(study.confirm_cost, len(self.confirming(confirmations[-1].points)))
             if (
                 kept <= refined <= len(offered)
-                and spent[refined] + study.confirm_cost <= funds
+                and spent[refined] + cost <= funds
                 and trials_digest(self.design + _trials(offered[:refined])) == searched
             ):
                 kept, last = refined, confirmations[-1]
@@ -92,16 +103,23 @@ class Ledger:
         current = {trial.id for trial in confirm}
         superseded = [t for t in (earlier if last else charged) if t.id not in current]
         superseded = superseded[: max(funds - (len(confirm) if last else study.confirm_cost), 0)]
+        spare = funds - len(superseded) - len(confirm)
+        refine, unfunded = _trials(offered[:kept]), _trials(offered[kept:])
+        inherited = self._inherited(rounds, refine, offered[kept:])
+        charge = self._charge(len(inherited), spare - (0 if last else study.confirm_cost))
+        covered = {trial.id for trial in inherited}
         return Account(
             design=self.design,
-            refine=_trials(offered[:kept]),
+            inherited=inherited,
+            uncharged=len(inherited) - charge,
+            refine=refine,
             rounds=_regroup(offered[:kept]),
             superseded=superseded,
             confirmation=last,
             confirm=confirm,
-            unfunded=_trials(offered[kept:]),
-            room=max(for_refining - spent[kept], 0) // study.candidate_cost,
-            spare=funds - len(superseded) - len(confirm),
+            unfunded=[trial for trial in unfunded if trial.id not in covered],
+            room=max(for_refining - charge - spent[kept], 0) // study.candidate_cost,
+            spare=spare - charge,
         )
 
     def confirming(self, candidates: Iterable[Settings]) -> list[Trial]:
@@ -111,6 +129,27 @@ class Ledger:
         space = self.study.space
         inside = filter(space.choices.contains, candidates)
         return _distinct(self.study.trials("confirm", space.cross(inside)))
+
+    def _inherited(
+        self, rounds: Sequence[Round], refine: list[Trial], unfunded: Sequence[_Issued]
+    ) -> list[Trial]:
+        """The earlier trials that the study does not have already.
+
+        What a new design crowds out of the budget is inherited; what a lowered budget cuts is not.
+        """
+        if not self._earlier:
+            return []
+        since = {id(one) for one in dropwhile(lambda one: one != self._design_round, rounds)}
+        cut = _trials([one for one in unfunded if id(one.round) in since])
+        taken = {trial.id for trial in self.design + refine + cut}
+        return [trial for trial in self._earlier if trial.id not in taken]
+
+    def _charge(self, inherited: int, unspent: int) -> int:
+        """How many of the inherited trials the budget pays for."""
+        if (budget := self.study.budget) is None:
+            return 0
+        most = budget - len(self.design) - self.study.confirm_cost - budget // EXPLORING
+        return max(min(inherited, most, unspent), 0)
 
     def _offered(self, rounds: Sequence[SearchRound]) -> list[_Issued]:
         """The candidates that are inside the study, each with the trials that it adds.

@@ -9,14 +9,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from doe_ml.designs.build import build_design
+from doe_ml.designs.design import counted
 from doe_ml.designs.opening import is_opening
 from doe_ml.results.results import Note, Results, study_results
 from doe_ml.results.rounds import Choice, ConfirmRound, DesignRound, Round, SearchRound, Stopped
 from doe_ml.stages.budget import Account, Ledger, digest, trials_digest
+from doe_ml.stages.inherited import fitting_trials
 from doe_ml.study.fingerprint import choice_terms, design_terms
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.study import Study
-from doe_ml.study.trials import Outcome, Trial
+from doe_ml.study.trials import Outcome, PastTrial, Trial
 
 if TYPE_CHECKING:
     from doe_ml.analysis.findings import Findings
@@ -37,9 +39,12 @@ class Step:
 class Schedule:
     """The stages of one study. `rounds` are the stored ones, in order; `outcomes` go by id."""
 
-    def __init__(self, study: Study, design: DesignRound | None = None) -> None:
-        """`design` spares building the new design again."""
+    def __init__(
+        self, study: Study, design: DesignRound | None = None, past: Sequence[PastTrial] = ()
+    ) -> None:
+        """`design` spares building the new design again. `past` ran before the study's edits."""
         self.study, self._new_design = study, design
+        self._past = past if study.refine else ()  # any other study is exactly its design
         self._ledgers: dict[str, Ledger] = {}
         self._decided: tuple[str, SearchRound | Choice | None] = ("", None)
 
@@ -52,7 +57,11 @@ class Schedule:
 
     def trials(self, rounds: Sequence[Round]) -> list[Trial]:
         """Every trial that belongs to the study as it now stands, in run order."""
-        return self._ledger(rounds).account(rounds).trials
+        return self.account(rounds).trials
+
+    def account(self, rounds: Sequence[Round]) -> Account:
+        """The same trials by what they are for, and what the budget has left."""
+        return self._ledger(rounds).account(rounds)
 
     def next(self, rounds: Sequence[Round], outcomes: Outcomes) -> Step:
         ledger = self._ledger(rounds)
@@ -85,7 +94,7 @@ class Schedule:
                 seed=self.study.seeds[0],
                 seeds=self.study.confirm,
                 refined=sum(len(one.points) for one in account.rounds),
-                searched=trials_digest(account.search),
+                searched=trials_digest(account.design + account.refine),
                 evidence=self._evidence(account, results),
                 choice=decided,
             )
@@ -147,7 +156,11 @@ class Schedule:
         from doe_ml.analysis.winner.pareto import split_goal
 
         also = [split_goal(text)[0] for text in model.get("pareto", ())]
-        return analyze(self._results(study, rounds, trials, outcomes, also), **model)
+        results = self._results(study, rounds, trials, outcomes, also)
+        if self._past and (inherited := self.account(rounds).inherited):
+            text = f"The analysis includes {counted(len(inherited), 'trial')} from before an edit."
+            results = replace(results, notes=(Note("inherited", text),))
+        return analyze(results, **model)
 
     def _decide(self, account: Account, results: Results) -> SearchRound | Choice | None:
         """After a finished search: more candidates, or the winner, or None if all failed."""
@@ -167,7 +180,7 @@ class Schedule:
 
         if not results.succeeded.any():
             return None
-        if account.refine:
+        if account.refine or account.inherited:
             return self._refinement.best_so_far(results, account.rounds)
         return choose(observed_arms(results), results)
 
@@ -194,7 +207,8 @@ class Schedule:
         design = self.design_round(rounds)
         name = design.digest
         if name not in self._ledgers:
-            self._ledgers[name] = Ledger(self.study, design)
+            earlier = fitting_trials(self.study, self._past, rounds) if self._past else ()
+            self._ledgers[name] = Ledger(self.study, design, earlier)
         return self._ledgers[name]
 
     def _stored_design(self, rounds: Sequence[Round]) -> DesignRound | None:

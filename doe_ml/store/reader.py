@@ -1,18 +1,25 @@
 """A study's stored rounds and outcomes, for anyone to read, also while a run is going."""
 
+import json
 import math
 from collections.abc import Iterator, Mapping, MutableMapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from doe_ml.errors import suggestion
 from doe_ml.results.rounds import Round, decode_round
 from doe_ml.store.database import decode_metrics, explained, reading
 from doe_ml.store.paths import Layout
+from doe_ml.store.provenance import study_digest
 from doe_ml.study.file.factors import MAX_MAGNITUDE
 from doe_ml.study.study import Study
-from doe_ml.study.trials import Outcome
+from doe_ml.study.trials import Outcome, PastTrial
 
 UNSCORED = "the stored result has no finite"  # of one that was done by another objective
+# Attempts that no longer count are included, or a trial would leave the study when it is retried.
+_PAST = """
+SELECT trial, seed, settings, fixed FROM (SELECT * FROM attempts UNION ALL SELECT * FROM spooled)
+WHERE run IN (SELECT id FROM runs WHERE planned_for IS NOT ?) GROUP BY trial ORDER BY trial
+"""
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,7 @@ class Stored:
     rounds: list[Round]
     outcomes: dict[str, Outcome]  # by trial; also of trials that an edit has left outside the study
     overlap: float | None  # the study's own, or else what the runner declared at the last run
+    past: list[PastTrial] = field(default_factory=list)  # only for a study that refines
 
 
 def read_stored(study: Study) -> Stored:
@@ -34,6 +42,7 @@ def read_stored(study: Study) -> Stored:
             "SELECT trial, status, metrics, error, seconds FROM results"
         ).fetchall()
         declared = database.execute("SELECT overlap FROM runs ORDER BY id DESC LIMIT 1").fetchone()
+        past = database.execute(_PAST, (study_digest(study),)).fetchall() if study.refine else []
     with explained(layout.database):
         return Stored(
             rounds=[decode_round(*row) for row in issued],
@@ -42,6 +51,10 @@ def read_stored(study: Study) -> Stored:
                 for trial, status, metrics, *rest in results
             },
             overlap=study.overlap or (declared and declared[0]),
+            past=[
+                PastTrial(trial, seed, json.loads(fixed) | json.loads(settings))
+                for trial, seed, settings, fixed in past
+            ],
         )
 
 

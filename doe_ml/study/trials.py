@@ -24,6 +24,15 @@ class Trial:
 
 
 @dataclass(frozen=True, slots=True)
+class PastTrial:
+    """A trial that an earlier version of the study ran. `settings` has the fixed ones too."""
+
+    id: str
+    seed: int
+    settings: Settings
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """How a trial ended. It is `done` only if the objective is a finite number."""
 

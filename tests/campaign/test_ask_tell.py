@@ -65,7 +65,7 @@ def test_all_stages_give_what_a_run_gives(study, tmp_path):
         assert doe_ml.ask(study) == rows
         stages.add(rows[0]["stage"])
         doe_ml.tell(study, [{"trial": row["trial"], "y": smooth(**row)} for row in rows[::-2]])
-    assert stages == {"design", "refine", "confirm"}
+    assert stages == {"design", "refine", "probe", "confirm"}
     assert read_status(load_study(study)).state == "finished"
     assert doe_ml.analyze(study).to_dict() == doe_ml.run(twin, smooth).to_dict()
 

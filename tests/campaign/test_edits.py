@@ -99,3 +99,19 @@ def test_a_budget_lowered_below_what_is_spent_runs_nothing_more(tmp_path):
         (tmp_path / "lowered.yaml").write_text(study)
         doe_ml.run(tmp_path / "lowered.yaml", train)
         assert bool(calls) == (budget == 40)
+
+
+def test_an_inherited_trial_that_failed_can_be_retried(write):
+    def train(x, wd):
+        if x > 0.9 and broken:
+            raise OSError("the node went down")
+        return -((x - 0.3) ** 2) - wd
+
+    keys, broken = {"design": "auto", "budget": 16}, True
+    factors = {"x": {"low": 0, "high": 1}}
+    doe_ml.run(write(**keys, factors=factors, fixed={"wd": 0.01}), train)
+    path = write(**keys, factors=factors | {"wd": {"low": 0, "high": 0.1}})
+    failed = {one.id for one in read_status(load_study(path)).failures}
+    broken = False
+    assert doe_ml.run(path, train, retry_failed=True).trials.failed == 0
+    assert failed and failed <= {trial.id for trial in doe_ml.plan(path).trials}

@@ -52,8 +52,11 @@ def test_json_follows_its_schema_and_is_what_python_gives(doe, study):
 
 def test_the_budget_is_split_among_the_stages(doe, study):
     study.write_text(STUDY + "budget: 100\n")
-    split = {"total": 100, "design": 36, "refine": 54, "confirm": 10, "unspent": 0}
+    split = {"total": 100, "design": 36, "refine": 54, "probe": 24, "confirm": 10, "unspent": 0}
     assert plan(study).to_dict()["budget"] == split
+    assert "up to 24 may be probes" in " ".join(doe("plan", study).stdout.split())
+    study.write_text(STUDY + "budget: 100\nprobe: false\n")
+    assert plan(study).to_dict()["budget"] == split | {"probe": 0}
     study.write_text(STUDY + "budget: 40\n")
     refusal = doe("plan", study, status=2).stderr
     assert "study.yaml:10" in refusal

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from doe_ml.results.rounds import decode_round, encode_round
 from doe_ml.stages.schedule import Schedule
 from doe_ml.study.file.load import load_study
-from doe_ml.study.trials import Outcome
+from doe_ml.study.trials import Outcome, PastTrial
 
 UNIT = {"low": 0, "high": 1}
 STUDY = {"factors": {"x": UNIT, "y": UNIT}, "maximize": "score", "budget": 16, "confirm": 3}
@@ -20,7 +21,7 @@ STUDY |= {"probe": False}
 
 def hill(trial):
     x, y = trial.settings["x"], trial.settings["y"]
-    noise = np.random.default_rng([trial.seed, int(1e6 * x)]).normal(0, 0.01)
+    noise = np.random.default_rng([trial.seed, int(1e6 * abs(x))]).normal(0, 0.01)
     return noise - (x - 0.3) ** 2 - (y - 0.8) ** 2
 
 
@@ -29,13 +30,15 @@ class Record:
 
     def __init__(self, score=hill):
         self.score, self.rounds, self.outcomes = score, [], {}
+        self.ran = []
 
     def run(self, restarting=False, steps=1000, **changes):
         study = load_study(STUDY | changes)
-        self.schedule = Schedule(study)
+        self.past = list(self.ran)
+        self.schedule = Schedule(study, past=self.past)
         for _ in range(steps):
             if restarting:
-                self.schedule = Schedule(study)
+                self.schedule = Schedule(study, past=self.past)
             self.step = self.schedule.next(self.rounds, self.outcomes)
             if self.step.issue:
                 self.rounds.append(decode_round(*encode_round(self.step.issue)))
@@ -43,11 +46,16 @@ class Record:
                 break
             for trial in self.step.pending[:: -1 if restarting else 1]:
                 assert trial.id not in self.outcomes
-                score = self.score(trial)
+                self.ran.append(PastTrial(trial.id, trial.seed, study.fixed | trial.settings))
+                score = self.score(replace(trial, settings=self.ran[-1].settings))
                 done = Outcome("done", {"score": score, "other": -score})
                 self.outcomes[trial.id] = done if np.isfinite(score) else Outcome("failed")
         self.trials = self.schedule.trials(self.rounds)
         return self
+
+    @property
+    def account(self):
+        return self.schedule.account(self.rounds)
 
     @property
     def stages(self):
@@ -121,7 +129,7 @@ def test_refined_points_follow_a_new_replicate():
 
 def test_points_outside_an_edited_study_are_not_charged():
     record = Record().run()
-    inside = [t.id for t in record.trials if t.stage == "refine" and t.settings["x"] >= 0.3]
+    inside = [t.id for t in record.trials if t.stage != "confirm" and t.settings["x"] >= 0.3]
     record.run(factors={"x": {"low": 0.3, "high": 1}, "y": UNIT}, budget=24)
     assert all(trial.settings["x"] >= 0.3 for trial in record.trials)
     assert inside and set(inside) <= {trial.id for trial in record.trials}
@@ -187,11 +195,77 @@ def test_any_series_of_edits_keeps_the_budget_and_ends(edits):
     for edit in edits:
         record.run(steps=30, **edit)
         ids = [trial.id for trial in record.trials]
-        assert len(set(ids)) == len(ids) <= edit["budget"]
+        assert len(set(ids)) == len(ids) <= edit["budget"] + record.account.uncharged
         assert set(ids) <= set(record.outcomes)
         assert all(record.schedule.study.space.contains(t.settings) for t in record.trials)
-        again = Schedule(record.schedule.study).next(record.rounds, record.outcomes)
+        again = Schedule(record.schedule.study, past=record.past).next(
+            record.rounds, record.outcomes
+        )
         assert again == record.step and not again.issue
+
+
+SHAPES = st.sampled_from(
+    [
+        {"factors": {"x": UNIT}, "fixed": {"y": 0.5}},
+        {"factors": {"x": UNIT}, "fixed": {"y": 1.0}},
+        {"factors": {"x": UNIT, "y": UNIT}},
+        {"factors": {"x": {"low": -1, "high": 2}, "y": UNIT}},
+        {"factors": {"x": UNIT, "y": [0.5, 0.8]}},
+    ]
+)
+
+
+@settings(max_examples=12)
+@given(st.lists(st.tuples(SHAPES, st.integers(14, 22)), min_size=2, max_size=3), st.booleans())
+def test_an_edit_keeps_every_search_trial_that_fits(edits, probe):
+    record, confirmed, shapes = Record(), set(), []
+    for shape, budget in edits:
+        record.run(**shape, budget=budget, probe=probe)  # which runs no trial twice
+        study, account = record.schedule.study, record.account
+        ids = [trial.id for trial in record.trials]
+        assert len(set(ids)) == len(ids) <= budget + account.uncharged
+        confirmed |= {trial.id for trial in account.confirm + account.superseded}
+        fitting = {
+            one.id
+            for one in record.past
+            if study.fixed.items() <= one.settings.items()
+            and study.space.contains({name: one.settings[name] for name in study.space.names})
+        }
+        assert fitting - confirmed <= {trial.id for trial in account.search + account.unfunded}
+        assert not confirmed & {trial.id for trial in account.search}
+        if study.fixed not in shapes:  # it can still explore, and confirm
+            assert account.refine and account.confirm
+        shapes.append(study.fixed)
+        again = Schedule(study, past=record.ran).next(record.rounds, record.outcomes)
+        assert again == record.step and not again.issue
+
+
+def test_inherited_trials_are_charged_but_leave_a_quarter_of_the_budget():
+    def edited(budget):
+        return Record().run(factors={"x": UNIT}, fixed={"y": 0.25}).run(budget=budget)
+
+    tight, roomy = edited(16), edited(28)
+    assert len(tight.account.inherited) == len(roomy.account.inherited) == 13
+    assert (len(tight.account.refine), len(tight.trials)) == (4, 16 + tight.account.uncharged)
+    assert (roomy.account.uncharged, len(roomy.trials)) == (0, 28)
+
+
+def test_a_widened_range_keeps_the_whole_search_on_the_same_budget():
+    record = Record().run()
+    searched = {trial.id for trial in record.account.search}
+    record.run(factors={"x": {"low": 0, "high": 2}, "y": UNIT})
+    assert searched < {trial.id for trial in record.account.search}
+    assert record.findings.best.confirmed
+
+
+def test_a_study_that_does_not_refine_is_exactly_its_design():
+    record = Record().run(confirm=0).run(design="factorial", refine=False)
+    assert record.stages == {"design": 9, "confirm": 3}
+
+
+def test_a_confirmation_of_a_dropped_baseline_is_still_charged():
+    record = Record().run(budget=15, baseline={"x": 0.7, "y": 0.2}).run(budget=14)
+    assert len(record.trials) <= 14
 
 
 def test_planning_does_not_import_the_refinement():

@@ -12,8 +12,8 @@ from doe_ml.study.levels import spell_settings
 SHOWN_TRIALS = 10
 FEW_SPARE_POINTS = 3
 OPENING = (
-    "These points only open the search. The verdicts will rest on all trials, so their power "
-    "cannot be known beforehand. With refine: false, the plan gives it."
+    "These points only open the search. The verdicts will rest on all trials, through the "
+    "surrogate, so their power cannot be known beforehand. With refine: false, the plan gives it."
 )
 
 
@@ -57,6 +57,18 @@ def _cost(plan: Plan) -> list[str]:
         stages.append(f"{split.unspent:,} unspent")
     budget = "No budget. Trials" if split.total is None else f"Of {counted(split.total, 'trial')}"
     sentences = [f"{budget}: {', '.join(stages)}."]
+    if split.probe != 0:
+        most = "some" if split.probe is None else f"up to {split.probe:,}"
+        sentences.append(
+            f"Of the trials for refining, {most} may be probes, which move one factor at a time "
+            "from the best settings to settle its verdict."
+        )
+    if progress.inherited:
+        sentence = f"It keeps {counted(progress.inherited, 'trial')} from before an edit."
+        if split.refine and (charged := progress.inherited - progress.uncharged):
+            left = max(split.refine - charged, 0)
+            sentence += f" Refining is charged for {charged:,}, which leaves it {left:,}."
+        sentences.append(sentence)
     if progress.finished:
         sentences.append(f"{progress.finished:,} finished, {progress.pending:,} pending.")
     if progress.seconds_per_trial is not None:

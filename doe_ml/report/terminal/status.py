@@ -23,7 +23,7 @@ def print_status(status: Status) -> None:
         out.print(text(f"Best single trial so far (observed, not confirmed): {found}."))
     if status.outside:
         outside = counted(status.outside, "trial")
-        out.print(text(f"Kept from before an edit, and not analysed: {outside}."))
+        out.print(text(f"Stored, but outside the edited study and not analysed: {outside}."))
 
     shown = [name for name, count in asdict(status.trials).items() if count or name == "done"]
     rows = [
@@ -32,6 +32,8 @@ def print_status(status: Status) -> None:
     ]
     out.print()
     out.print(table(["stage", *shown], rows))
+    if "probe" in status.stages:
+        out.print(text("A probe moves one factor from the best settings, so it may score badly."))
     _print_failures(status.failures)
 
 
