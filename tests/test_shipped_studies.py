@@ -56,7 +56,7 @@ def test_no_study_is_left_out(name):
 
 def test_digits_goes_through_every_stage(run):
     analysis, trials = run("digits")
-    assert {trial["stage"] for trial in trials} == {"design", "refine", "confirm"}
+    assert {trial["stage"] for trial in trials} == {"design", "refine", "probe", "confirm"}
     assert {trial["model"] for trial in trials} == {"svc", "knn", "forest"}
     assert all(bool(trial["C"]) == (trial["model"] == "svc") for trial in trials)
     assert analysis["best"]["confirmed"]["mean"] > 0.97
@@ -79,3 +79,6 @@ def test_the_best_model_depends_on_the_data_set(run):
     analysis, _ = run("models_by_dataset")
     assert p_values(analysis)[frozenset({"model", "dataset"})] < 0.01
     assert analysis["best"]["settings"] in ({"model": "logistic"}, {"model": "svc"})
+    effects = [effect for one in analysis["best"]["by_context"] for effect in one["effects"]]
+    assert len(effects) == 4 * 4
+    assert {effect["versus"] for effect in effects} == {"logistic"}

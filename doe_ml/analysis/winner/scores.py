@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from doe_ml.analysis.effects.effects import Effect
 from doe_ml.analysis.predictor import Predictor
 from doe_ml.analysis.winner.confirmation import (
     Confirmed,
@@ -13,6 +14,7 @@ from doe_ml.analysis.winner.confirmation import (
     rows_at,
     seed_scores,
 )
+from doe_ml.analysis.winner.contexts import effects_in_context
 from doe_ml.analysis.winner.rivals import LevelBest, level_bests
 from doe_ml.analysis.winner.winner import observed_arm
 from doe_ml.designs.region import Region
@@ -33,6 +35,8 @@ class ContextBest:
     context: dict[str, Level]
     settings: dict[str, Level]
     observed: float
+    effects: tuple[Effect, ...] = ()  # of the categorical and compared factors, in this context
+    tuned: bool = False  # the effects are between tuned levels on fresh seeds, not averages
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ def describe_best(predictor: Predictor, choice: Choice) -> Best:
         baseline=confirmed(other[0], results.overlap) if other else None,
         gain=confirmed(own - other[0], results.overlap, alpha) if other else None,
         by_level=tuple(level_bests(predictor, winner, choice.rivals)),
-        by_context=() if results.require else tuple(_by_context(results)),
+        by_context=() if results.require else tuple(_by_context(results, choice)),
         metrics=required_metrics(results, winner),
     )
 
@@ -150,16 +154,18 @@ def required_metrics(results: Results, candidate: Settings) -> dict[str, float |
     return {name: finite(np.sort(results.metrics[name][rows]).mean()) for name in names}
 
 
-def _by_context(results: Results) -> Iterator[ContextBest]:
-    space = results.space
+def _by_context(results: Results, choice: Choice) -> Iterator[ContextBest]:
+    space, rivals = results.space, choice.rivals
     if space.is_context.all() or not space.is_context.any():
         return
     searched = results.succeeded & (results.stage != "confirm")
     for context in np.unique(results.context[searched])[:MOST_CONTEXTS]:
         own = results.take(results.context == context)
-        arm = observed_arm(own)
+        arm, tuned = observed_arm(own), len(rivals) > 1 and bool((own.stage == "confirm").any())
         yield ContextBest(
             space.decode(np.where(space.is_context, own.coded[:1], np.nan))[0],
             space.choices.decode(arm.winner)[0],
             float(arm.tried.means[results.metric][arm.ranked[0]]),
+            tuple(effects_in_context(own, choice.settings, rivals if tuned else ())),
+            tuned,
         )

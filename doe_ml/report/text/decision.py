@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import permutations
 
 import numpy as np
 
@@ -10,12 +9,20 @@ from doe_ml.analysis.findings import Findings
 from doe_ml.analysis.views.curves import clear_interactions
 from doe_ml.analysis.winner.confirmation import rows_at
 from doe_ml.analysis.winner.scores import required_metrics
-from doe_ml.report.text import sentences
+from doe_ml.report.text import levels, sentences
 from doe_ml.report.text.numbers import figure, joined, plus_minus
 from doe_ml.study.levels import identity, spell
 
 # Warnings that are themselves advice. The others stay among the caveats.
-_ADVICE = ("requirement_unmet", "requirement_unconfirmed", "unconfirmed", "tie", "edge", "stopped")
+_ADVICE = (
+    "requirement_unmet",
+    "requirement_unconfirmed",
+    "unconfirmed",
+    "baseline_kept",
+    "tie",
+    "edge",
+    "stopped",
+)
 _NO_RECOMMENDATION = ("requirement_unconfirmed", "unconfirmed", "constant_response")
 
 
@@ -53,7 +60,9 @@ def _scores(findings: Findings) -> Iterator[Score]:
         value = plus_minus(score.mean, score.low, score.high, sign="")
         note = f"on {sentences.fresh_seeds(score)}{over}: the score to quote"
         yield Score(f"Confirmed {findings.response}", value, note)
-    if (gain := best.gain) and best.baseline:
+    if kept := sentences.baseline_is_best(findings):
+        yield Score("Against the baseline", "no gain", "the baseline is itself the best")
+    elif (gain := best.gain) and best.baseline:
         note = f"the baseline scores {figure(best.baseline.mean, 5)} on the same seeds"
         note += "" if sentences.is_clear(gain) else ": no clear difference"
         yield Score("Against the baseline", plus_minus(gain.mean, gain.low, gain.high), note)
@@ -61,7 +70,7 @@ def _scores(findings: Findings) -> Iterator[Score]:
         name = "Observed" if score else f"Observed {findings.response}"
         note = f"in the trials that chose it{'' if score else f'{over}; unconfirmed'}"
         yield Score(name, figure(best.observed, 5), note)
-        if not best.gain:
+        if not (best.gain or kept):
             yield from _unconfirmed_gain(findings, best.observed)
     if best.predicted is not None:
         yield Score("Predicted", figure(best.predicted, 5), "by the fitted model")
@@ -75,9 +84,7 @@ def _unconfirmed_gain(findings: Findings, observed: float) -> Iterator[Score]:
     if (baseline := results.space.choices.complete(results.baseline)) is None:
         return
     rows = rows_at(results, baseline) & (results.stage != "confirm")
-    if identity(baseline) == identity(findings.best.settings):
-        yield Score("Against the baseline", "no gain", "the baseline is itself the best")
-    elif rows.any() and results.succeeded[rows].all():
+    if rows.any() and results.succeeded[rows].all():
         mean = float(results.response[rows].mean())
         note = f"the baseline was observed at {figure(mean, 5)}; unconfirmed"
         yield Score("Against the baseline", f"{observed - mean:+.3g}", note)
@@ -88,7 +95,7 @@ def _next_steps(findings: Findings) -> Iterator[str]:
     codes = {note.code for note in findings.warnings}
     if best.settings and codes.isdisjoint(_NO_RECOMMENDATION):
         yield _about_the_winner(findings)
-    yield from _about_the_rivals(findings)
+    yield from levels.ties(findings)
     yield from (sentences.abridge(n) for c in _ADVICE for n in findings.warnings if n.code == c)
     roles = (
         {results.space.factors[c].role == "context" for c in pair}
@@ -110,7 +117,7 @@ def _next_steps(findings: Findings) -> Iterator[str]:
 def _about_the_winner(findings: Findings) -> str:
     best, study, results = findings.best, findings.workings.study, findings.workings.results
     baseline = results.space.choices.complete(results.baseline)
-    if best.confirmed is None and identity(best.settings) == identity(baseline):
+    if best.confirmed is None and sentences.baseline_is_best(findings):
         return "Keep the baseline: nothing that was tried beat it."
     if best.confirmed is None:
         how = ": add `confirm: 5` to the study, and `doe run` it again"
@@ -131,18 +138,3 @@ def _about_the_winner(findings: Findings) -> str:
     if sentences.is_clear(best.gain):
         return "Replace the baseline with the best settings, and quote their confirmed score."
     return "Claim no gain yet: the lead is within noise. A larger `confirm` may tell."
-
-
-def _about_the_rivals(findings: Findings) -> Iterator[str]:
-    settings, factors = findings.best.settings, findings.workings.results.space.factors
-    compared = (f.name for f in factors if f.role == "compare" and f.name in settings)
-    own = ", ".join(spell(settings[name]) for name in compared)
-    tied = [
-        rival
-        for one in findings.comparisons
-        if one.tuned and not sentences.differ(one)
-        for winner, rival in permutations(map(spell, (one.a, one.b)))
-        if winner == own
-    ]
-    if tied:
-        yield f"Do not claim that {own} beats {joined(tied)}. A larger `confirm` may tell."

@@ -28,7 +28,6 @@ _SURROGATES = {"kriging": "a Gaussian-process surrogate", "quadratic": "a quadra
 _ERRORS = {
     "resplit": "Replicates re-split one data set, so each term was tested against its own "
     "interaction with the splits, corrected for their overlap (Nadeau and Bengio, 2003).",
-    "paired": "Each term was tested against its own interaction with the seeds.",
     "lenth": "The error was estimated by the method of Lenth (1989).",
     "lack_of_fit": "Repeats were identical, so the error is the model's lack of fit.",
     "zero": "The results showed no noise, so verdicts rest on the sizes of the changes alone.",
@@ -42,7 +41,9 @@ def methods(findings: Findings, origin: Origin | None) -> str:
         [
             *_trials(findings, origin),
             *(_tests(findings, modelled) if modelled else ()),
-            *_choice(findings, origin),
+            *_search(findings, origin),
+            *_surrogate(findings),
+            *_choice(findings),
             f"The analysis was made with doe {version('doe-ml')}.",
         ]
     )
@@ -88,7 +89,12 @@ def _tests(findings: Findings, modelled: Modelled) -> Iterator[str]:
             + ". A factor was called negligible where the upper confidence bound on the largest "
             f"change that it causes was below {figure(findings.margin, 3)}."
         )
-    if modelled.noise.kind in _ERRORS:
+    if modelled.noise.kind == "paired" and modelled.noise.errors[0].known_shape:
+        yield "Trials that shared their noise within a seed were counted as one run."
+    elif modelled.noise.kind == "paired":
+        over = joined(list(findings.workings.results.blocks)) or "the blocks"
+        yield f"Each term was tested against its own interaction with {over}."
+    elif modelled.noise.kind in _ERRORS:
         yield _ERRORS[modelled.noise.kind]
     if findings.ranks:
         yield (
@@ -97,19 +103,54 @@ def _tests(findings: Findings, modelled: Modelled) -> Iterator[str]:
         )
 
 
-def _choice(findings: Findings, origin: Origin | None) -> Iterator[str]:
-    results, best = findings.workings.results, findings.best
+def _search(findings: Findings, origin: Origin | None) -> Iterator[str]:
+    results = findings.workings.results
     if refined := int(sum(results.stage == "refine")):
         refine = origin and origin.study.refine
         guide = _SURROGATES[refine.method] if refine else "the results so far"
-        yield f"A further {counted(refined, 'trial')}, guided by {guide}, were not in the tests."
+        if any(note.code == "inherited" for note in findings.warnings):
+            guide += " or kept from an earlier version of the study"
+        untested = " They were not in those tests." * bool(findings.workings.designed)
+        yield f"The search took a further {counted(refined, 'trial')}, guided by {guide}.{untested}"
+    if probes := int(sum(results.stage == "probe")):
+        yield (
+            f"Probes, which move one factor at a time from the best settings on fresh seeds, took "
+            f"{counted(probes, 'trial')}."
+        )
+
+
+def _surrogate(findings: Findings) -> Iterator[str]:
+    if not any(one.penalty for one in findings.factors):
+        return
+    workings = findings.workings
+    yield (
+        "A Gaussian process fitted to the trials gave each factor's penalty: the most that "
+        f"{findings.response} worsens when that factor alone leaves the best settings."
+    )
+    if workings.designed is None or workings.results.searched:
+        where = "Beyond the design's tests, a" if workings.designed else "A"
+        yield (
+            f"{where} factor was called active by the likelihood ratio of that model with and "
+            "without it, or where trials failed at some of its levels; and negligible where its "
+            f"change near the best settings was bounded below {figure(findings.margin, 3)}."
+        )
+
+
+def _choice(findings: Findings) -> Iterator[str]:
+    results, best = findings.workings.results, findings.best
     if rules := list(dict.fromkeys(rule.text for rule in results.require)):
         yield f"Candidates had to meet {joined(rules)}."
     if best.confirmed and (tuned := [one for one in findings.comparisons if one.tuned]):
         yield (
             f"Each level of {tuned[0].factor} was tuned on its own, and their best settings were "
             f"compared on the same {counted(best.confirmed.seeds, 'fresh seed')} by paired t-tests "
-            "with Holm's correction. The winner's interval allows for its being chosen among them."
+            "that add each level's remaining tuning error, with Bonferroni's correction. "
+            "The winner's interval allows for its being chosen among them."
+        )
+    elif best.confirmed and any(note.code == "baseline_kept" for note in findings.warnings):
+        yield (
+            "The best settings that were found and the baseline were then run on "
+            f"{counted(best.confirmed.seeds, 'fresh seed')}. The baseline did better, and was kept."
         )
     elif best.confirmed:
         beside = f" and the baseline ({spell_settings(results.baseline)})" * bool(best.baseline)

@@ -31,6 +31,22 @@ def plus_minus(value: float | None, low: float | None, high: float | None, sign:
     return f"{to_precision(value, half, sign)} ± {to_precision(half, half)}"
 
 
+def between(low: float | None, high: float | None) -> str:
+    """Format an interval that need not be symmetric, as `0.12 to 0.30`."""
+    if low is None:
+        return "-"
+    if high is None:
+        return f"{figure(low, 3)} or more"
+    return f"{within(low, low, high)} to {within(high, low, high)}"
+
+
+def within(value: float, low: float | None, high: float | None) -> str:
+    """Format a value to the precision of its interval."""
+    if value == 0 or low is None or high is None or high - low < 1e-7:
+        return figure(value, 3)
+    return to_precision(value, high - low)
+
+
 def p_value(p: float | None) -> str:
     if p is None:
         return "-"

@@ -4,21 +4,29 @@ import math
 import re
 from collections.abc import Iterator
 
-from doe_ml.analysis.effects.effects import Comparison
 from doe_ml.analysis.findings import Findings
+from doe_ml.analysis.verdicts.verdicts import Verdict
 from doe_ml.analysis.views.curves import clear_interactions
 from doe_ml.analysis.winner.confirmation import Confirmed
 from doe_ml.designs.design import counted
-from doe_ml.report.text.numbers import figure, joined, percent, plus_minus
+from doe_ml.report.text import levels, penalties
+from doe_ml.report.text.numbers import figure, joined, plus_minus
 from doe_ml.results.results import Note
-from doe_ml.study.levels import spell, spell_settings
-from doe_ml.study.terms import ALPHA, column_label
+from doe_ml.study.domains import Range
+from doe_ml.study.levels import identity, spell_settings
+from doe_ml.study.terms import column_label
 
 MOST_INTERACTIONS = 3
-HINTING_SHARE = 0.05
 _SETTING = r"[^\s=]+=[^\s,]+, "
 _MANY_SETTINGS = re.compile(rf"(?<!\S)((?:{_SETTING}){{3}})(?:{_SETTING}){{6,}}")
-_PART_OF_THE_FINDINGS = ("stopped", "requirement_unmet", "requirement_unconfirmed", "passed_over")
+_PART_OF_THE_FINDINGS = (
+    "stopped",
+    "requirement_unmet",
+    "requirement_unconfirmed",
+    "passed_over",
+    "baseline_kept",
+    "inherited",
+)
 
 
 def headline(findings: Findings) -> str:
@@ -30,8 +38,12 @@ def headline(findings: Findings) -> str:
 def verdicts(findings: Findings) -> list[str]:
     return [
         # Where levels are compared, that is the study's question.
-        *(_comparison(one, findings) for one in findings.comparisons if one.tuned),
-        *_verdicts(findings),
+        *levels.tuned_levels(findings),
+        *levels.in_each_context(findings),
+        *_active(findings),
+        *penalties.gains(findings),
+        *_negligible(findings),
+        *_undecided(findings),
         *_interactions(findings),
     ]
 
@@ -39,6 +51,7 @@ def verdicts(findings: Findings) -> list[str]:
 def conclusions(findings: Findings) -> list[str]:
     return [
         *verdicts(findings),
+        *levels.ties(findings),
         *_best(findings),
         *(note.text for note in findings.warnings if note.code in _PART_OF_THE_FINDINGS),
     ]
@@ -62,39 +75,57 @@ def is_clear(gain: Confirmed) -> bool:
     return gain.low is not None and gain.high is not None and gain.low * gain.high > 0
 
 
-def differ(comparison: Comparison) -> bool:
-    return comparison.p_adjusted is not None and comparison.p_adjusted < ALPHA
-
-
-def _verdicts(findings: Findings) -> Iterator[str]:
-    active, negligible, undecided = (
-        [factor for factor in findings.factors if factor.verdict == verdict]
-        for verdict in ("active", "negligible", "undecided")
+def baseline_is_best(findings: Findings) -> bool:
+    results = findings.workings.results
+    return identity(results.space.choices.complete(results.baseline)) == identity(
+        findings.best.settings
     )
-    if active:
-        names = [f"{factor.name} ({percent(factor.share)})" for factor in active]
-        observed = active[0].guarantee == "observational"
-        verb = "goes with" if observed else "depends on"
-        yield f"{findings.response} {verb} {joined(names)}, by share of its variance."
-    elif negligible or any(factor.p is not None for factor in undecided):  # else none was tested
-        yield f"No factor was shown to change {findings.response}."
-    hinted = [
-        f"{f.name} ({percent(f.share)})" for f in undecided if (f.share or 0) >= HINTING_SHARE
-    ]
-    designed = findings.workings.designed
-    if hinted and designed and designed.selected and "refine" in findings.workings.results.stage:
-        yield (
-            f"The fit to all trials points to {joined(hinted)}, but trials that refinement chose "
-            "cannot prove that. A larger budget, or `refine: false`, gives more to the design."
-        )
-    if negligible:
-        names = [factor.name for factor in negligible]
+
+
+def _with_verdict(findings: Findings, verdict: str) -> list[Verdict]:
+    return [factor for factor in findings.factors if factor.verdict == verdict]
+
+
+def _active(findings: Findings) -> Iterator[str]:
+    contexts, active = (
+        findings.workings.results.space.context_names,
+        _with_verdict(findings, "active"),
+    )
+    if chosen := [factor for factor in active if factor.name not in contexts]:
+        yield from penalties.costs(chosen, findings)
+    elif any(f.p is not None or f.penalty or f.verdict == "negligible" for f in findings.factors):
+        which = "factor that you can choose" if active else "factor"
+        yield f"No {which} was shown to change {findings.response}."
+    if given := [factor.name for factor in active if factor.name in contexts]:
+        yield f"{findings.response} differs by {joined(given)}, which is given and not chosen."
+
+
+def _negligible(findings: Findings) -> Iterator[str]:
+    """Each sentence says over what its factors were shown not to matter."""
+    negligible, space = _with_verdict(findings, "negligible"), findings.workings.results.space
+    ranges = {factor.name for factor in space.factors if isinstance(factor.domain, Range)}
+    for reason in dict.fromkeys(factor.reason for factor in negligible):
+        group = [factor for factor in negligible if factor.reason == reason]
+        names = [factor.name for factor in group]
         subject, each = ("does", "it") if len(names) == 1 else ("do", "each")
-        where = f" {negligible[0].reason}" if negligible[0].reason else ""
-        bound = max(factor.change_bound or 0 for factor in negligible)
+        where = f" {reason}:" if reason else ": at the levels that were tried,"
+        bound = max(map(_bound, group))
         size = f"by at most {figure(bound, 2)}, and the margin is {figure(findings.margin, 3)}"
         effect = f"changes {findings.response} {size}" if bound else "makes no difference at all"
-        yield f"{joined(names)} {subject} not matter{where}: {each} {effect}."
+        sentence = f"{joined(names)} {subject} not matter{where} {each} {effect}."
+        if reason in (None, "at the baseline") and (gaps := [n for n in names if n in ranges]):
+            sentence += f" That says nothing of the values of {joined(gaps)} between those tried."
+        yield sentence
+
+
+def _bound(factor: Verdict) -> float:
+    """A compared factor is judged by its tuned levels, whose bound is the penalty's."""
+    tuned = factor.reason == "once each level is tuned"
+    return (factor.penalty.high if tuned and factor.penalty else factor.change_bound) or 0
+
+
+def _undecided(findings: Findings) -> Iterator[str]:
+    undecided = _with_verdict(findings, "undecided")
     for reason in dict.fromkeys(factor.reason for factor in undecided):
         group = [factor for factor in undecided if factor.reason == reason]
         trials = max(factor.trials_to_settle or 0 for factor in group)
@@ -119,16 +150,6 @@ def _interactions(findings: Findings) -> Iterator[str]:
         yield f"{pairs[0]} {verb}: the effect of one depends on the other.{others}"
 
 
-def _comparison(comparison: Comparison, findings: Findings) -> str:
-    sign = 1 if findings.goal == "maximize" else -1
-    a, b, gap = spell(comparison.a), spell(comparison.b), comparison.estimate or 0.0
-    ahead, behind = (a, b) if sign * gap >= 0 else (b, a)
-    size = plus_minus(abs(gap), comparison.low, comparison.high, sign="")
-    if differ(comparison):
-        return f"Each tuned, {ahead} beats {behind} by {size}."
-    return f"Each tuned, {ahead} and {behind} cannot be told apart: {ahead} leads by {size}."
-
-
 def _best(findings: Findings) -> Iterator[str]:
     best = findings.best
     if not best.settings:
@@ -144,7 +165,10 @@ def _best(findings: Findings) -> Iterator[str]:
         seeds = fresh_seeds(score)
         quoted = plus_minus(score.mean, score.low, score.high, sign="")
         yield f"Confirmed {findings.response}: {quoted} on {seeds}, the score to quote. {others}"
-    if best.gain and best.baseline:
+    if baseline_is_best(findings):
+        if all(note.code != "baseline_kept" for note in findings.warnings):
+            yield "The baseline is kept: nothing that was tried beat it."
+    elif best.gain and best.baseline:
         gain = best.gain
         yield (
             f"Against the baseline's {figure(best.baseline.mean, 5)}, that is "

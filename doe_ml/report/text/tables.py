@@ -9,7 +9,9 @@ from doe_ml.analysis.views.curves import MOST_LINES, clear_interactions, interac
 from doe_ml.analysis.winner.pareto import Pareto
 from doe_ml.analysis.winner.surface import Surface
 from doe_ml.linear.distributions import finite
-from doe_ml.report.text.numbers import figure, p_value, percent, plus_minus
+from doe_ml.report.text.levels import own_settings
+from doe_ml.report.text.numbers import between, figure, p_value, percent, plus_minus, within
+from doe_ml.report.text.penalties import safe_values, short
 from doe_ml.study.levels import spell, spell_settings
 from doe_ml.study.terms import column_label
 
@@ -29,7 +31,10 @@ class Table:
 
 def tables(findings: Findings) -> list[Table]:
     found = [
+        _levels(findings),
+        _effects_by_context(findings),
         _factors(findings),
+        _tests(findings),
         _anova(findings),
         _effects(findings),
         *_cell_means(findings),
@@ -51,13 +56,70 @@ def _shortened(table: Table) -> Table:
 
 
 def _factors(findings: Findings) -> Table:
-    rows = [
-        [f.name, f.verdict, f.guarantee, percent(f.share), p_value(f.p), figure(f.change, 3)]
-        for f in findings.factors
-    ]
+    headers, rows = ["factor", "verdict"], [[f.name, f.verdict] for f in findings.factors]
     notes = [f"The margin is {figure(findings.margin, 3)}. {findings.scope}"] * bool(findings.scope)
-    headers = ["factor", "verdict", "guarantee", "share", "p (Holm)", "largest change"]
-    return Table("Factors", headers, rows, words=3, notes=notes)
+    if any(f.penalty for f in findings.factors):
+        headers += ["penalty", "95% interval", "worst at", "safe"]
+        for row, f in zip(rows, findings.factors, strict=True):
+            if (cost := f.penalty) is None:
+                row += ["-"] * 4
+                continue
+            row += [within(cost.estimate, cost.low, cost.high), between(cost.low, cost.high)]
+            row += [short(cost.level), safe_values(f)]
+        notes.insert(
+            0,
+            f"A penalty is the most that {findings.response} worsens when that factor alone leaves "
+            "the best settings. At safe values, the loss is within the margin.",
+        )
+    if findings.workings.designed is None and findings.scope:
+        guarantees = dict.fromkeys(f.guarantee for f in findings.factors)
+        notes.append(f"The verdicts' guarantee is {' or '.join(guarantees)}.")
+    return Table("Factors", headers, rows, words=2, notes=notes)
+
+
+def _tests(findings: Findings) -> Table:
+    """What the design says of each factor over the whole space. A column with no figure is cut."""
+    factors = findings.factors if findings.workings.designed else ()
+    columns: dict[str, list[str]] = {
+        "factor": [f.name for f in factors],
+        "guarantee": [f.guarantee for f in factors],
+        "share": [percent(f.share) for f in factors],
+        "p (Holm)": [p_value(f.p) for f in factors],
+        "largest change": [figure(f.change, 3) for f in factors],
+    }
+    shown = {name: cells for name, cells in columns.items() if set(cells) != {"-"}}
+    return Table("Tests of the factors", [*shown], [*zip(*shown.values(), strict=True)], words=2)
+
+
+def _levels(findings: Findings) -> Table:
+    levels = findings.best.by_level
+    confirmed = sum(one.confirmed is not None for one in levels) > 1
+    rows = []
+    for one in levels:
+        row = [", ".join(map(spell, one.level.values())), own_settings(one) or "-"]
+        row += [f"{one.trials:,}", figure(one.observed, 5)]
+        if confirmed:
+            score = one.confirmed
+            row.append(plus_minus(score.mean, score.low, score.high, sign="") if score else "-")
+        rows.append([*row, figure(one.tuning_error, 2)])
+    name = ", ".join(levels[0].level) if levels else ""
+    headers = [name, "settings", "trials", "observed", *["confirmed"] * confirmed, "tuning error"]
+    note = "The tuning error is the usual size of what more tuning of that level would gain."
+    return Table("Each level at its own best", headers, rows, words=2, notes=[note])
+
+
+def _effects_by_context(findings: Findings) -> Table:
+    contexts = findings.best.by_context
+    rows = [
+        [spell_settings(one.context), _change(e), plus_minus(e.estimate, e.low, e.high)]
+        for one in contexts
+        for e in one.effects
+    ]
+    note = "Each is an average over the other factors."
+    if any(one.tuned for one in contexts):
+        note = "Each is between the tuned settings as they stand, on fresh seeds."
+    headers = ["context", "change", findings.response]
+    return Table("Effects in each context", headers, rows, words=2, notes=[note])
 
 
 def _anova(findings: Findings) -> Table:
@@ -68,9 +130,12 @@ def _anova(findings: Findings) -> Table:
         largest = set(sorted(terms, key=lambda row: -(row.ss or 0))[:MOST_ROWS])
         notes.append(f"{len(terms) - MOST_ROWS} smaller terms are in the JSON output.")
         terms = tuple(row for row in terms if row in largest)
-    rows = [[t.term, str(t.df), figure(t.ss, 5), figure(t.f), p_value(t.p)] for t in terms]
+    rows = [
+        [t.term, str(t.df), figure(t.ss, 5), figure(t.f), figure(t.error_df, 3), p_value(t.p)]
+        for t in terms
+    ]
     if rows:
-        rows.append(["residual", str(anova.residual.df), figure(anova.residual.ss, 5), "", ""])
+        rows.append(["residual", str(anova.residual.df), figure(anova.residual.ss, 5), "", "", ""])
     if fit.r2 is not None:
         predicted = "" if fit.predicted_r2 is None else f", predicted R² {fit.predicted_r2:.3f}"
         notes.append(f"R² {fit.r2:.3f}{predicted}.")
@@ -88,18 +153,19 @@ def _anova(findings: Findings) -> Table:
             f"simultaneous {figure(lenth.sme)}. Beyond the margin: {', '.join(beyond) or 'none'}."
         )
     title = f"ANOVA (type {'I' * anova.ss_type}) of {findings.trials.tested:,} trials"
-    return Table(title, ["term", "df", "sum of squares", "F", "p"], rows, notes=notes)
+    return Table(title, ["term", "df", "sum of squares", "F", "error df", "p"], rows, notes=notes)
+
+
+def _change(effect: Effect) -> str:
+    name = effect.branch or effect.factor
+    if isinstance(effect.level, bool) and isinstance(effect.versus, bool):
+        return f"{'with' if effect.level else 'without'} {name}:"
+    return f"{name} {spell(effect.level)}, not {spell(effect.versus)}:"
 
 
 def _effects(findings: Findings) -> Table:
-    def change(effect: Effect) -> str:
-        name = effect.branch or effect.factor
-        if isinstance(effect.level, bool) and isinstance(effect.versus, bool):
-            return f"{'with' if effect.level else 'without'} {name}:"
-        return f"{name} {spell(effect.level)}, not {spell(effect.versus)}:"
-
     known = [effect for effect in findings.effects if effect.estimate is not None]
-    rows = [[change(e), plus_minus(e.estimate, e.low, e.high)] for e in known]
+    rows = [[_change(e), plus_minus(e.estimate, e.low, e.high)] for e in known]
     notes = ["Each is an average over the other factors, and over the ranges of any nested in it."]
     if (designed := findings.workings.designed) and designed.one_at_a_time:
         notes = ["Each holds with the other factors at the baseline."]
@@ -154,7 +220,8 @@ def _comparisons(findings: Findings) -> Iterator[Table]:
         ]  # fmt: skip
         if any(one.estimate is not None for one in pairs):
             headers = ["factor", "A", "B", "A - B", "p", "A wins"]
-            yield Table(f"{title} ({_TESTS[pairs[0].test]})", headers, rows, words=3)
+            notes = ["The intervals and p-values include the levels' tuning errors."] * tuned
+            yield Table(f"{title} ({_TESTS[pairs[0].test]})", headers, rows, 3, notes)
 
 
 def _ranks(findings: Findings) -> Iterator[Table]:
