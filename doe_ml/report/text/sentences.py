@@ -93,11 +93,16 @@ def _active(findings: Findings) -> Iterator[str]:
     )
     if chosen := [factor for factor in active if factor.name not in contexts]:
         yield from penalties.costs(chosen, findings)
-    elif any(f.p is not None or f.penalty or f.verdict == "negligible" for f in findings.factors):
+    elif any(_was_tested(factor, findings) for factor in findings.factors):
         which = "factor that you can choose" if active else "factor"
         yield f"No {which} was shown to change {findings.response}."
     if given := [factor.name for factor in active if factor.name in contexts]:
         yield f"{findings.response} differs by {joined(given)}, which is given and not chosen."
+
+
+def _was_tested(factor: Verdict, findings: Findings) -> bool:
+    by_surrogate = factor.penalty is not None and findings.workings.designed is None
+    return by_surrogate or factor.p is not None or factor.verdict == "negligible"
 
 
 def _negligible(findings: Findings) -> Iterator[str]:

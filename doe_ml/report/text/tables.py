@@ -69,9 +69,11 @@ def _factors(findings: Findings) -> Table:
         notes.insert(
             0,
             f"A penalty is the most that {findings.response} worsens when that factor alone leaves "
-            "the best settings. At safe values, the loss is within the margin.",
+            "the best settings. At safe values, the loss is within the margin."
+            + " Both are from a Gaussian process."
+            * bool(findings.workings.designed),
         )
-    if findings.workings.designed is None and findings.scope:
+    if findings.scope and not _tests(findings).rows:
         guarantees = dict.fromkeys(f.guarantee for f in findings.factors)
         notes.append(f"The verdicts' guarantee is {' or '.join(guarantees)}.")
     return Table("Factors", headers, rows, words=2, notes=notes)
@@ -79,7 +81,8 @@ def _factors(findings: Findings) -> Table:
 
 def _tests(findings: Findings) -> Table:
     """What the design says of each factor over the whole space. A column with no figure is cut."""
-    factors = findings.factors if findings.workings.designed else ()
+    designed = findings.workings.designed
+    factors = findings.factors if designed and designed.noise.kind != "unknown" else ()
     columns: dict[str, list[str]] = {
         "factor": [f.name for f in factors],
         "guarantee": [f.guarantee for f in factors],
