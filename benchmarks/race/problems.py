@@ -44,7 +44,7 @@ class Problem:
         return float(np.max(sign * (self.truth(settings) - np.array(line)), initial=0))
 
     def levels(self, name: str) -> list[Any]:
-        section = (self.factors | landscapes.IDLE)[name]
+        section = (landscapes.IDLE | self.factors)[name]
         if isinstance(section, list) or "levels" in section:
             return section if isinstance(section, list) else section["levels"]
         span = Factor(name, **{key: value for key, value in section.items() if key != "when"})

@@ -7,7 +7,9 @@ least ten standard deviations of the noise there. With `--margin 5`, the margin 
 """
 
 import argparse
+import json
 from collections import defaultdict
+from dataclasses import replace
 from multiprocessing import Pool
 from typing import Any
 
@@ -72,11 +74,48 @@ def _loss_within(task: Problem, best: Any, factor: Any) -> float:
     return float(np.max(np.array(losses) * (1 if task.goal == "maximize" else -1), initial=0))
 
 
-def one_study(suite: str, budget: int, index: int, margin: float | None) -> Tally:
+def one_study(suite: str, budget: int, index: int, margin: float | None, keys: dict) -> Tally:
     _, task = problem(suite, index)
-    keys = {"margin": margin * task.noise_at_best} if margin else {}
-    analysis = doe_ml.run(task.study(budget=budget, seed=index, **keys), task.train)
+    keys = keys | ({"margin": margin * task.noise_at_best} if margin else {})
+    analysis = doe_ml.run(task.study(budget=budget, seed=index) | keys, task.train)
     return judge(task, analysis, np.random.default_rng(index))
+
+
+def one_history(suite: str, budget: int, index: int, margin: float | None, keys: dict) -> Tally:
+    """The same for the table of an Optuna study under its default sampler, TPE."""
+    import optuna
+
+    _, task = problem(suite, index)
+    factors = task.study()["factors"]
+
+    def objective(trial: optuna.Trial) -> float:
+        settings: dict[str, Any] = {}
+        for name, given in factors.items():
+            one = {"levels": given} if isinstance(given, list) else given
+            if any(
+                settings[parent] not in levels for parent, levels in one.get("when", {}).items()
+            ):
+                continue
+            if "levels" in one:
+                settings[name] = trial.suggest_categorical(name, one["levels"])
+            else:
+                suggest = trial.suggest_int if one.get("integer") else trial.suggest_float
+                settings[name] = suggest(name, one["low"], one["high"], log=one.get("log", False))
+        return task.train(index, **settings)
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(direction=task.goal, sampler=optuna.samplers.TPESampler(seed=index))
+    study.optimize(objective, budget)
+    table = study.trials_dataframe()
+    analysis = doe_ml.analyze(
+        table, **{task.goal: "value"}, margin=margin and margin * task.noise_at_best
+    )
+    # A table knows only the values that were tried.
+    for name, one in factors.items():
+        if "low" in one:
+            tried = table[f"params_{name}"]
+            factors[name] = one | {"low": tried.min(), "high": tried.max()}
+    return judge(replace(task, factors=factors), analysis, np.random.default_rng(index))
 
 
 def print_row(label: str, tallies: list[Tally], measures: list[str]) -> None:
@@ -99,14 +138,17 @@ def main() -> None:
     parser.add_argument("--studies", type=int, default=100)
     parser.add_argument("--first", type=int, default=1000, help="development used those below")
     parser.add_argument("--margin", type=float)
+    parser.add_argument("--histories", action="store_true", help="analyse TPE's trials instead")
+    parser.add_argument("--keys", type=json.loads, default={}, help="more of the study, as JSON")
     options = parser.parse_args()
+    run = one_history if options.histories else one_study
     indices = range(options.first, options.first + options.studies)
     print(f"| % | {' | '.join(MEASURES)} |\n|" + " --- |" * (1 + len(MEASURES)))
     with Pool(initializer=threadpool_limits, initargs=(1,)) as pool:
         for suite in options.suites:
             for budget in options.budgets:
-                jobs = [(suite, budget, index, options.margin) for index in indices]
-                print_row(f"{suite}, {budget}", pool.starmap(one_study, jobs, 1), MEASURES)
+                jobs = [(suite, budget, index, options.margin, options.keys) for index in indices]
+                print_row(f"{suite}, {budget}", pool.starmap(run, jobs, 1), MEASURES)
 
 
 if __name__ == "__main__":

@@ -121,6 +121,7 @@ def _with_winner(
     return replace(
         _warned(
             findings,
+            # Edges are judged afresh, though a stored choice may hold a warning of them.
             *(note for note in choice.notes if note.code != "edge"),
             *(advice.winner_notes(near, best.settings) if choice.meets else ()),
             *advice.requirement_notes(results, choice, best),
@@ -150,6 +151,8 @@ def _surface(near: NearBest, given: bool) -> Surface | None:
 
 
 def _with_shares(verdicts: tuple[Verdict, ...], modelled: Modelled) -> tuple[Verdict, ...]:
+    if not (modelled.fit.df or modelled.fit.full_rank):
+        return verdicts  # with more terms than trials, any split of the variance fits
     found, cells, shared = shares(modelled.fit, even_points(modelled)), modelled.fit.cells, []
     for one in verdicts:
         columns = [c for c in cells.space.columns(one.name) if c < cells.factors]

@@ -1,11 +1,13 @@
 """The one model behind the penalties, the ties, the figures and `Analysis.predict`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from doe_ml.analysis.winner.winner import Arm
+from doe_ml.designs.quality.allowances import OVERLAP_ALLOWANCE
 from doe_ml.designs.region import Region
 from doe_ml.linear.cells import collapse
 from doe_ml.linear.distributions import t_critical
@@ -18,9 +20,12 @@ from doe_ml.surrogate.gp import Surrogate, fit_surrogate
 from doe_ml.surrogate.likelihood import Observations
 
 MOST_CANDIDATES = 300  # of an arm: those in line with its best, and a random sample of the others
+WIDE_GAP = 0.45  # in coded units, so five even levels leave such gaps and six do not
+DRAWS = 1000
 STEPS = 60  # of the optimiser
-# The surrogate takes its parameters for known, so its errors are Student's on so many df.
-DF = 4
+# The surrogate takes its parameters for known, so its errors are Student's on so many df. Another
+# tuner's trials say less of the settings near the best, as no factor is ever moved alone.
+DF, OBSERVATIONAL_DF = 4, 2
 
 
 @dataclass(frozen=True)
@@ -40,17 +45,37 @@ class Predictor:
         found = np.full((3, len(coded)), np.nan)
         for arm in self.arms:
             rows = np.flatnonzero(arm.region.includes(coded))
-            if len(rows) and (surrogate := arm.surrogate):
-                mean, error = surrogate.posterior(coded[rows])
-                half = t_critical(DF) * error
-                middle, *ends = (surrogate.scores(mean + side * half) for side in (0, -1, 1))
-                down, up = np.hypot(ends - middle, self.seeds_half_width)
-                found[:, rows] = middle, middle - down, middle + up
+            if len(rows) and arm.surrogate:
+                found[:, rows] = self._interval(arm.surrogate, coded[rows])
             elif len(arm.tried.score) and arm.region.free:  # the score never varied
                 found[0, rows] = arm.tried.score[0]
         found[:, self.unknown(coded)] = np.nan
         found = np.asarray(np.clip(found, *self.bounds))
         return found if self.results.maximize else -found[[0, 2, 1]]
+
+    def _interval(self, surrogate: Surrogate, coded: Floats) -> Floats:
+        def limits(points: Floats) -> Floats:
+            mean, error = surrogate.posterior(points)
+            return surrogate.scores(mean + t_critical(self.df) * error * [[0], [-1], [1]])
+
+        middle, low, high = limits(coded)
+        # A cliff may lie anywhere in a wide gap, so there the score may be that of either side.
+        for column, *ends in wide_gaps(surrogate):
+            rows = (ends[0] + 1e-6 < coded[:, column]) & (coded[:, column] < ends[1] - 1e-6)
+            for end in ends if rows.any() else ():
+                beside = coded[rows]
+                beside[:, column] = end
+                _, below, above = limits(beside)
+                low[rows], high[rows] = np.minimum(low[rows], below), np.maximum(high[rows], above)
+        down, up = np.hypot([low - middle, high - middle], self.seeds_half_width)
+        return np.array([middle, middle - down, middle + up])
+
+    def draws(self, surrogate: Surrogate, coded: Floats) -> Floats:
+        """A row of the expected scores at some points, then a row for each joint draw."""
+        mean, covariance = surrogate.joint(coded)
+        sizes, axes = np.linalg.eigh(covariance)
+        draws = mean + student_draws(len(mean), self.df) * np.sqrt(np.maximum(sizes, 0)) @ axes.T
+        return np.clip(surrogate.scores(np.vstack([mean, draws])), *self.bounds)
 
     def unknown(self, coded: Floats) -> Mask:
         """The points that have a level with no result, or whose nearest trials all failed."""
@@ -63,6 +88,10 @@ class Predictor:
         if not tried.worked.all():
             unknown |= ~tried.worked[Region(space).distances(coded, tried.coded).argmin(axis=1)]
         return unknown
+
+    @property
+    def df(self) -> int:
+        return OBSERVATIONAL_DF if self.results.observational else DF
 
     def within(self, rows: Mask) -> "Predictor":
         """The same for some of the trials, such as those of one context."""
@@ -93,13 +122,18 @@ class Predictor:
 
     @cached_property
     def bounds(self) -> tuple[float, float]:
-        """The limits of the score. A metric keeps its sign, and a rate stays within 0 to 1."""
+        """The limits of the score: a rate stays within 0 to 1, and a loss above 0."""
         results = self.results
         values = results.response[results.succeeded]
-        low, high = 0 if values.min() >= 0 else -np.inf, 0 if values.max() <= 0 else np.inf
-        if low == 0 and (results.maximize or "err" in results.metric.lower()):
-            percent = "acc" in results.metric.lower() and values.max() <= 100
-            high = 1 if values.max() <= 1 else 100 if percent else high
+        name, least, most = results.metric.lower(), values.min(initial=0), values.max(initial=0)
+        rate = least >= 0 and (results.maximize or "err" in name)
+        low, high = -np.inf, np.inf
+        if rate and most <= (100 if "acc" in name else 1):
+            low, high = 0, 1 if most <= 1 else 100
+        elif least >= 0 and not results.maximize:
+            low = 0
+        elif most <= 0 and "neg" in name:
+            high = 0
         return (low, high) if results.maximize else (-high, -low)
 
     @cached_property
@@ -114,6 +148,16 @@ class Predictor:
         sd, df = _spread_over_seeds(results.take(results.succeeded))
         share = 1 / seeds + (results.overlap or 0)
         return float(sd * np.sqrt(share) * t_critical(max(df, DF)))
+
+    @cached_property
+    def sample_error(self) -> float:
+        """The size of an effect that is peculiar to a re-split data set, which no trial reduces."""
+        overlap = OVERLAP_ALLOWANCE * (self.results.overlap or 0)
+        return (
+            float(self.pure_error[0] * np.sqrt(2 * overlap * self.results.seeds))
+            if overlap
+            else 0.0
+        )
 
     @cached_property
     def pure_error(self) -> tuple[float, int]:
@@ -165,7 +209,26 @@ class Predictor:
                 results.take(results.succeeded & (results.stage == "confirm"))
             )
             seen = replace(seen, noise=(sd, df) if df else None, shifted=True)
-        return fit_surrogate(region, seen, steps=STEPS)
+        # From the prior alone, sharp effects may be taken for noise, so a second start doubts that.
+        fits = [fit_surrogate(region, seen, steps=STEPS, sharp=sharp) for sharp in (False, True)]
+        return min(fits, key=lambda one: one.likelihood.penalized(np.array(one.state))[0])
+
+
+@lru_cache(maxsize=64)
+def student_draws(size: int, df: int) -> Floats:
+    """Fixed draws of a multivariate t, so that the same results give the same figures."""
+    rng, count = np.random.default_rng(0), DRAWS // 2
+    half = rng.normal(size=(count, size)) / np.sqrt(rng.chisquare(df, (count, 1)) / df)
+    return np.vstack([half, -half])
+
+
+def wide_gaps(surrogate: Surrogate) -> Iterator[tuple[int, float, float]]:
+    """The stretches of a range in which no trial lies: the column, and the values either side."""
+    region = surrogate.likelihood.region
+    for column in np.intersect1d(region.free, np.flatnonzero(region.numeric)).tolist():
+        tried = np.unique(surrogate.seen.coded[:, column])
+        for place in np.flatnonzero(np.diff(tried) > WIDE_GAP):
+            yield column, float(tried[place]), float(tried[place + 1])
 
 
 def _by_seeds(results: Results) -> list[Mask]:

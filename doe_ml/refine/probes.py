@@ -68,7 +68,7 @@ def _need(near: NearBest, one: Trace, probed: Floats) -> tuple[int, float, Float
     upper[one.centre] = -np.inf
     ran = _among(one.points, probed)
     ran[one.centre] = False
-    untested = [place for place in near.untested(one) if not ran[place]]
+    untested = [place for place in one.untested.tolist() if not ran[place]]
     others = np.delete(probed - near.winner, [one.column, *one.nested], axis=1)
     moves = probed[~(np.abs(others) > 1e-9).any(axis=1), one.column]
     count = int(np.sum(np.abs(moves - one.levels[one.centre]) > 1e-9))

@@ -74,6 +74,10 @@ class Space:
             found.append(frozenset().union(*({parent} | found[parent] for parent, _ in conditions)))
         return tuple(found)
 
+    def descendants(self, column: int) -> list[int]:
+        """The columns whose existence this one decides."""
+        return [child for child, above in enumerate(self.ancestors) if column in above]
+
     @cached_property
     def parents(self) -> tuple[int, ...]:
         """The columns that split the space into branches."""

@@ -78,14 +78,24 @@ class Surrogate:
 
 
 def fit_surrogate(
-    region: Region, seen: Observations, start: Sequence[float] | None = None, steps: int = 3 * STEPS
+    region: Region,
+    seen: Observations,
+    start: Sequence[float] | None = None,
+    steps: int | None = None,
+    sharp: bool = False,
 ) -> Surrogate:
-    """Fit scores, which must not all be equal. `start` is the `state` of an earlier fit."""
+    """Fit scores, which must not all be equal.
+
+    `start` is the `state` of an earlier fit. Without one it starts from the prior, or if `sharp`
+    from large weights and little noise.
+    """
     likelihood = Likelihood(region, seen.thinned(MOST_FITTED, best=0))
     state = np.zeros(len(likelihood.prior[0]))
-    if start is not None and len(start) == len(state):
-        state, steps = np.array(start), STEPS
-    state = likelihood.mode(state, steps)[0].round(3)
+    if resumed := start is not None and len(start) == len(state):
+        state = np.array(start)
+    elif sharp:
+        state[: len(region.free)], state[-2] = 2, -1
+    state = likelihood.mode(state, steps or (STEPS if resumed else 3 * STEPS))[0].round(3)
     kernel, noise, log_knee = likelihood.unpack(state)
     seen = seen.thinned(MOST_KEPT, best=MOST_KEPT // 2)
     warp, known = Warp.of(seen.gaps, log_knee), kernel.weigh(kernel.basis.features(seen.coded))

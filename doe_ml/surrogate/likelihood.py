@@ -51,11 +51,22 @@ class Observations:
         arrays = {name: getattr(self, name)[rows] for name in ("coded", "gaps", "errors", "block")}
         return replace(self, **arrays)
 
+    @property
+    def scores(self) -> Floats:
+        return self.top - self.unit * self.gaps
+
+    @property
+    def loadings(self) -> Floats:
+        """How far a shift of all scores moves each warped one, by the knee's prior."""
+        return np.asarray(1 / (1 + self.gaps / np.exp(KNEE[0])))
+
     @cached_property
     def shifts(self) -> Floats | float:
         """The covariance that comes from sharing other seeds than the search's."""
-        block = self.block
-        return SHIFT * ((block[:, None] == block) & (block > 0)) if block.any() else 0.0
+        if not self.block.any():
+            return 0.0
+        shared = (self.block[:, None] == self.block) & (self.block > 0)
+        return np.asarray(SHIFT * shared * np.outer(self.loadings, self.loadings))
 
 
 @dataclass(frozen=True)
@@ -74,7 +85,8 @@ class Likelihood:
         """The mean and the standard deviation of each parameter."""
         others = np.transpose([NOISE, KNEE])
         means, sds = map(np.append, self._basis.prior, others)
-        means[list(self.dropped)] = -np.inf
+        absent = np.isnan(self.seen.coded[:, self._basis.columns]).all(axis=0)
+        means[[*self.dropped, *np.flatnonzero(absent)]] = -np.inf
         return means, sds
 
     def unpack(self, state: Floats) -> tuple[Kernel, float, float]:

@@ -22,6 +22,11 @@ from doe_ml.study.domains import Ordered, Range
         (Ordered((0.5, 0.9, 0.99)), True, "add the level 0.999"),
         (Range(0.5, 0.99), True, "try low: 0.745, high: 0.999"),
         (Range(0, 8, integer=True), False, None),
+        (Range(0.0, 0.5), False, None),
+        (Range(0.1, 1.0), True, None),
+        (Ordered((0.0, 0.3, 0.6)), False, None),
+        (Ordered((0.5, 0.75, 1.0)), True, None),
+        (Range(0.01, 0.9, log=True), True, "try low: 0.09487, high: 0.99"),
     ],
 )
 def test_the_range_to_try(domain, upward, advice):

@@ -210,15 +210,15 @@ def test_a_cliff_does_not_make_small_gains_look_worthless():
 
 
 def corner(x, y):
-    return 1 + (x - 0.15) ** 2 + (y - 0.8) ** 2 if 0 < x < 0.4 and y > 0.55 else math.nan
+    return 1 + (x - 0.15) ** 2 + (y - 0.8) ** 2 if x < 0.4 and y > 0.55 else math.nan
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_it_goes_on_after_an_opening_that_failed(method):
     keys = {"minimize": "score", "budget": 30, "refine": {"method": method}}
-    keys["design"] = {"type": "factorial", "levels": 2}
+    keys |= {"design": "ofat", "baseline": {"x": 0.5, "y": 0.5}}
     analysis, calls = tune({"x": UNIT, "y": UNIT}, corner, **keys)
-    assert all(math.isnan(corner(**call)) for call in calls[:4])
+    assert all(math.isnan(corner(**call)) for call in calls[:5])
     assert corner(**analysis.best.settings) < 1.01
 
 

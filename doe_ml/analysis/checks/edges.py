@@ -58,7 +58,7 @@ def beyond(domain: Range | Ordered, upward: bool) -> str | None:
     elif 0 < end < 1 <= outer and (not domain.log or end >= 0.5):
         outer = 1 - (1 - end) / 10  # and one below 1, such as a momentum, has to stay there
     if isinstance(end, int):
-        inner, outer = round(inner), math.ceil(outer) if upward else math.floor(outer)
+        inner, outer = round(inner), (math.ceil if upward else math.floor)(round(outer, 6))
         outer = max(outer, min(end, 1)) if end >= 0 and not upward else outer
     else:
         step = min(abs(end - inner), abs(end - outer)) if outer < 1 else abs(end - inner)

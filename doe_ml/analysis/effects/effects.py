@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from doe_ml.analysis.verdicts.largest_change import MOST_STOPS, descendants
+from doe_ml.analysis.verdicts.largest_change import MOST_STOPS
 from doe_ml.linear.cells import Cells
 from doe_ml.linear.diagnostics import has_unequal_variances
 from doe_ml.linear.distributions import (
@@ -132,7 +132,7 @@ def _at_baseline(
     if complete is None or np.isnan((point := space.encode([complete]))[0, column]):
         return [None] * len(levels)
     points = np.repeat(point, 1 + len(levels), axis=0)
-    points[:, column], points[:, descendants(space, column)] = [versus, *levels], np.nan
+    points[:, column], points[:, space.descendants(column)] = [versus, *levels], np.nan
     rows = fit.matrix(points)
     estimates = noise.estimate(fit, rows[1:] - rows[0])
     known = np.isfinite(estimates.value) & space.legal(points)[1:]
@@ -254,7 +254,7 @@ def _differences(fit: Fit, noise: Noise, column: int, a: Floats, b: Floats) -> E
 def _where_both_exist(fit: Fit, column: int, a: float, b: float, otherwise: Floats) -> Floats:
     """With an empty cell, two levels are compared only at the settings where both are known."""
     points = fit.cells.points[np.isin(fit.cells.points[:, column], [a, b])][:2000]
-    points[:, [column, *descendants(fit.cells.space, column)]] = np.nan
+    points[:, [column, *fit.cells.space.descendants(column)]] = np.nan
     at_a = points[distinct_rows(points)[0]]
     at_b = at_a.copy()
     at_a[:, column], at_b[:, column] = a, b
@@ -266,7 +266,7 @@ def _where_both_exist(fit: Fit, column: int, a: float, b: float, otherwise: Floa
 def _matched_means(cells: Cells, column: int, levels: Floats) -> Floats:
     """A row for each replicate and setting of the other factors, a column for each level."""
     present = ~np.isnan(cells.coded[:, column])
-    others = np.setdiff1d(range(cells.factors), [column, *descendants(cells.space, column)])
+    others = np.setdiff1d(range(cells.factors), [column, *cells.space.descendants(column)])
     match = distinct_rows(np.column_stack([cells.coded[:, others], cells.replicate])[present])[1]
     slot = match * len(levels) + np.searchsorted(levels, cells.coded[present, column])
     size = (match.max() + 1) * len(levels)

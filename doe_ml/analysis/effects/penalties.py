@@ -1,25 +1,26 @@
 """What the score loses when one factor leaves its best value, and all the others stay."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
-from doe_ml.analysis.predictor import DF, Predictor
-from doe_ml.analysis.verdicts.largest_change import descendants
+from doe_ml.analysis.effects.effects import Interval
+from doe_ml.analysis.predictor import Predictor, student_draws
 from doe_ml.analysis.winner.winner import Arm
-from doe_ml.designs.quality.allowances import OVERLAP_ALLOWANCE
 from doe_ml.designs.region import DIGITS
-from doe_ml.results.results import Results
-from doe_ml.study.domains import Floats, Mask, Range
+from doe_ml.study.domains import Floats, Ints, Mask, Range
 from doe_ml.study.levels import Level
-from doe_ml.study.space import Factor
+from doe_ml.study.space import Factor, distinct_rows
 from doe_ml.surrogate.gp import Surrogate
 
 STOPS = 21  # along a range
-DRAWS = 1000
 TAIL = 0.025
 SAFE = 0.9  # the chance with which a safe level's loss is within the margin
+END = 0.2  # in coded units: a trial this near an end of a range stands for that end
+
+Safe: TypeAlias = dict[str, Level] | list[Level]  # `low` and `high` of a range, or some levels
 
 
 @dataclass(frozen=True)
@@ -34,68 +35,173 @@ class Penalty:
 
 @dataclass(frozen=True)
 class Trace:
-    """The surrogate along one factor through a centre, at the levels that are legal there."""
+    """The surrogate along one factor through a centre, at the levels that are legal there.
 
-    factor: Factor
+    A place is an index into `levels`.
+    """
+
+    predictor: Predictor
+    surrogate: Surrogate
     column: int
-    nested: list[int]  # the columns that exist in only some of its branches
-    levels: Floats  # coded, rising
-    points: Floats  # (levels, factors)
-    centre: int  # its place among them
-    loss: Floats  # at each level, against the centre
-    draws: Floats  # of the loss from the posterior; (draws, levels)
+    points: Floats  # (levels, factors), by rising level
+    centre: int  # its place
+    margin: float
+
+    @property
+    def factor(self) -> Factor:
+        return self.predictor.results.space.choices.factors[self.column]
+
+    @property
+    def nested(self) -> list[int]:
+        """The columns that exist in only some of its branches."""
+        return self.predictor.results.space.choices.descendants(self.column)
+
+    @property
+    def levels(self) -> Floats:
+        return self.points[:, self.column]
+
+    @property
+    def loss(self) -> Floats:
+        """At each level, against the centre."""
+        return np.asarray(self._losses[0])
+
+    @property
+    def draws(self) -> Floats:
+        """Of the loss, from the posterior. Shape (draws, levels)."""
+        return self._losses[1:]
 
     @cached_property
     def worst(self) -> int:
-        """The place of the level, other than the centre's, that loses most."""
-        return int(
-            np.argmax(np.where(np.arange(len(self.loss)) == self.centre, -np.inf, self.loss))
-        )
+        """The place, other than the centre, that loses most."""
+        return int(np.argmax(np.where(self._away, self.loss, -np.inf)))
+
+    @cached_property
+    def high(self) -> float:
+        """The upper limit of the largest loss."""
+        return float(np.quantile(self.draws.max(axis=1), 1 - TAIL))
 
     @cached_property
     def change_bound(self) -> float:
-        """The 97.5% upper limit of the largest change, for the better or the worse."""
+        """The upper limit of the largest change, for the better or the worse."""
         return float(np.quantile(np.abs(self.draws).max(axis=1), 1 - TAIL))
 
+    @cached_property
+    def failing(self) -> Mask:
+        return np.asarray(self.predictor.unknown(self.points) & self._away)
+
+    @cached_property
+    def untested(self) -> Ints:
+        """The places of the ends, or the categories, at which no trial shows what it does.
+
+        A trial shows that if it is a probe of this factor, if it differs in this factor alone from
+        one that scored about as well as the centre, or if it did so itself.
+        """
+        seen, centre = self.surrogate.seen, self.points[[self.centre]]
+        others = np.delete(seen.coded, [self.column, *self.nested], axis=1)
+        line = distinct_rows(np.column_stack([others.round(9), seen.block]))[1]
+        good = (
+            seen.scores >= self.surrogate.scores(self.surrogate.posterior(centre)[0]) - self.margin
+        )
+        paired = np.isin(line, line[good | (seen.block > 0)]) & (np.bincount(line)[line] > 1)
+        shown = np.append(seen.coded[paired | good, self.column], self.levels[self.centre])
+        ends = np.arange(len(self.levels))[[0, -1] if self.factor.numeric else slice(None)]
+        return np.compress(~(np.abs(self.levels[ends, None] - shown) <= END).any(axis=1), ends)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the surrogate bounds every change below the margin, and trials bear it out."""
+        whole = self.factor.numeric or len(self.levels) == len(self.factor.domain.grid())
+        unknown = self.nested or len(self.untested) or self.failing.any()
+        return whole and not unknown and self.change_bound < self.margin
+
+    @property
+    def acts_elsewhere(self) -> bool:
+        """Whether it changes the fitted score by more than the margin at some tried setting."""
+        tried = self.surrogate.seen.coded
+        points = np.repeat(tried[~np.isnan(tried[:, self.column])], 2, axis=0)
+        ends = [0, -1] if self.factor.numeric else [self.centre, self.worst]
+        points[:, self.column] = np.resize(self.levels[ends], len(points))
+        scores = self.surrogate.scores(self.surrogate.posterior(points)[0]).reshape(-1, 2)
+        return bool(np.ptp(scores, axis=1).max() > self.margin)
+
     def limits(self, place: int) -> tuple[float, float]:
+        """The 95% interval of the loss at one place."""
         low, high = np.quantile(self.draws[:, place], [TAIL, 1 - TAIL]).tolist()
         return low, high
 
     def penalty(self) -> Penalty:
-        estimate = max(float(self.loss[self.worst]), 0.0)
-        high = max(float(np.quantile(self.draws.max(axis=1), 1 - TAIL)), estimate)
+        """At an untested end, the loss may be as large as the least that was seen there."""
+        seen, estimate = self.surrogate.seen, max(float(self.loss[self.worst]), 0.0)
+        near = np.abs(self.levels[self.untested, None] - seen.coded[:, self.column]) <= END / 2
+        untested = seen.unit * np.where(near, seen.gaps, seen.gaps.max()).min(axis=1).max(initial=0)
         low = min(max(self.limits(self.worst)[0], 0.0), estimate)
-        return Penalty(estimate, low, high, self.level(self.worst))
+        return Penalty(
+            estimate, low, max(self.high, float(untested), estimate), self._level(self.worst)
+        )
 
-    def safe(self, margin: float, failing: Mask) -> dict[str, Level] | list[Level]:
-        """The levels, or the unbroken range about the centre, that lose less than `margin`."""
-        within = (np.quantile(self.draws, SAFE, axis=0) <= margin) & ~failing
-        within[self.centre] = True
+    def failure_penalty(self) -> Penalty:
+        """The same where trials fail at some levels, which count as the worst score."""
+        penalty, apart = self.penalty(), np.abs(self.levels - self.levels[self.centre])
+        worst = max(float(np.ptp(self.surrogate.seen.scores)), penalty.estimate)
+        nearest = int(np.where(self.failing, apart, np.inf).argmin())
+        return Penalty(worst, penalty.low, None, self._level(nearest))
+
+    def gain(self) -> Interval | None:
+        """What the score loses if this factor alone goes back to the baseline's value."""
+        results = self.predictor.results
+        baseline = results.space.choices.encode([results.baseline])[0, self.column]
+        places = np.flatnonzero((np.abs(self.levels - baseline) < 1e-9) & self._away).tolist()
+        return Interval(float(self.loss[places[0]]), *self.limits(places[0])) if places else None
+
+    def safe(self) -> Safe:
+        """The levels, or the unbroken range about the centre, that lose less than the margin."""
+        within = np.quantile(self.draws, SAFE, axis=0) <= self.margin
+        return self._spelt(within & ~self.failing | ~self._away)
+
+    def whole(self) -> Safe:
+        return self._spelt(np.ones(len(self.levels), dtype=bool))
+
+    def tried_levels(self) -> Safe:
+        """As a list where the design has only a few of them, and otherwise the whole range."""
+        results = self.predictor.results
+        designed = results.coded[results.stage == "design"][:, ~results.space.is_context]
+        tried = np.unique(np.append(designed[:, self.column], self.levels[self.centre]).round(12))
+        levels = [self.factor.domain.level(x) for x in tried[~np.isnan(tried)].tolist()]
+        return levels if len(levels) < STOPS // 3 else self.whole()
+
+    def _spelt(self, within: Mask) -> Safe:
         if not isinstance(self.factor.domain, Range):
-            return [self.level(place) for place in np.flatnonzero(within).tolist()]
-        run = np.flatnonzero(np.cumsum(~within) == np.cumsum(~within)[self.centre])
-        run = run[within[run]]
-        return {"low": self.level(run[0]), "high": self.level(run[-1])}
+            return [self._level(place) for place in np.flatnonzero(within).tolist()]
+        breaks = np.cumsum(~within)
+        first, *_, last = 2 * np.flatnonzero(within & (breaks == breaks[self.centre])).tolist()
+        return {"low": self._level(first), "high": self._level(last)}
 
-    def baseline(self, results: Results) -> float:
-        """The baseline's coded value of this factor; NaN if it has none."""
-        return float(results.space.choices.encode([results.baseline])[0, self.column])
+    def _level(self, place: int) -> Level:
+        domain, coded = self.factor.domain, self.levels[place]
+        return domain.level(coded) if place == self.centre else domain.level(coded, DIGITS)
 
-    def level(self, place: int) -> Level:
-        digits = {} if place == self.centre else {"digits": DIGITS}
-        return self.factor.domain.level(self.levels[place], **digits)
+    @property
+    def _away(self) -> Mask:
+        return np.asarray(np.arange(len(self.points)) != self.centre)
+
+    @cached_property
+    def _losses(self) -> Floats:
+        scores = self.predictor.draws(self.surrogate, self.points)
+        losses = scores[:, [self.centre]] - scores
+        shared = student_draws(len(self.points) + 1, self.predictor.df)[:, [-1]]
+        losses[1:] += self.predictor.sample_error * shared * self._away
+        return losses
 
 
-def trace(predictor: Predictor, centre: Floats, column: int) -> Trace | None:
+def trace(predictor: Predictor, centre: Floats, column: int, margin: float) -> Trace | None:
     """Move one column of a candidate. None where it has no other legal level with a result."""
     arm, space = predictor.arm_of(centre), predictor.results.space.choices
     factor, own = space.factors[column], centre[0, column]
     if arm.surrogate is None or np.isnan(own) or column not in arm.region.free:
         return None
-    seen = arm.surrogate.seen.coded
-    levels = factor.domain.grid(STOPS)
+    seen, levels = arm.surrogate.seen.coded, factor.domain.grid(STOPS)
     if factor.numeric:
-        in_line = (np.abs(np.delete(seen - centre, column, axis=1)) > 1e-9).any(axis=1) == 0
+        in_line = ~np.any(np.abs(np.delete(seen - centre, column, axis=1)) > 1e-9, axis=1)
         baseline = space.encode([predictor.results.baseline])[0, column]
         levels = np.concatenate([levels, seen[in_line, column][:STOPS], [baseline]])
     else:
@@ -103,29 +209,10 @@ def trace(predictor: Predictor, centre: Floats, column: int) -> Trace | None:
     levels = levels[np.abs(levels - own) > 1e-9]
     levels = np.sort(np.append(levels[np.unique(levels.round(9), return_index=True)[1]], own))
     points = moved(arm, centre, column, levels)
-    legal = space.legal(points) | (levels == own)
-    if legal.sum() < 2:
+    if (legal := space.legal(points) | (levels == own)).sum() < 2:
         return None
-    levels, points = levels[legal], points[legal]
-    place = int(np.searchsorted(levels, own))
-
-    scores = score_draws(predictor, arm.surrogate, points)
-    losses = scores[:, [place]] - scores
-    # An effect that is peculiar to the search's seeds or splits does not average out over trials.
-    overlap = OVERLAP_ALLOWANCE * (predictor.results.overlap or 0) * predictor.results.seeds
-    peculiar = predictor.pure_error[0] * np.sqrt(2 * overlap)
-    losses[1:] += peculiar * _student(len(levels) + 1)[:, [-1]] * (levels != own)
-    return Trace(
-        factor, column, descendants(space, column), levels, points, place, losses[0], losses[1:]
-    )
-
-
-def score_draws(predictor: Predictor, surrogate: Surrogate, points: Floats) -> Floats:
-    """The expected scores at some points, then joint draws of them. Shape (1 + draws, points)."""
-    mean, covariance = surrogate.joint(points)
-    sizes, axes = np.linalg.eigh(covariance)
-    draws = mean + _student(len(mean)) * np.sqrt(np.maximum(sizes, 0)) @ axes.T
-    return np.clip(surrogate.scores(np.vstack([mean, draws])), *predictor.bounds)
+    place = int(np.searchsorted(levels[legal], own))
+    return Trace(predictor, arm.surrogate, column, points[legal], place, margin)
 
 
 def moved(arm: Arm, centre: Floats, column: int, levels: Floats) -> Floats:
@@ -139,11 +226,3 @@ def moved(arm: Arm, centre: Floats, column: int, levels: Floats) -> Floats:
             point[:] = np.where(np.isnan(point), best[0], point) if len(best) else point
         points = space.snap(points)
     return points
-
-
-@cache
-def _student(size: int) -> Floats:
-    """Fixed draws of a multivariate t, so that the same results give the same figures."""
-    rng = np.random.default_rng(0)
-    half = rng.normal(size=(DRAWS // 2, size)) / np.sqrt(rng.chisquare(DF, (DRAWS // 2, 1)) / DF)
-    return np.vstack([half, -half])

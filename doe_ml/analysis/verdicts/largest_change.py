@@ -44,10 +44,6 @@ def sample_points(cells: Cells, most: int = MOST_POINTS) -> Floats:
     return cells.points[np.random.default_rng(0).choice(len(cells.points), most, replace=False)]
 
 
-def descendants(space: Space, column: int) -> list[int]:
-    return [child for child, above in enumerate(space.ancestors) if column in above]
-
-
 def largest_change(fit: Fit, noise: Noise, column: int) -> Change:
     space, levels = fit.cells.space, stops(fit.model.coding, column)
     terms = [term for term in fit.terms if column in term]
@@ -152,7 +148,7 @@ def _moved(space: Space, points: Floats, column: int, levels: Floats) -> Floats:
     """Each point at each level, averaged over the factor's children. (points, levels, columns)"""
     moved = np.repeat(points[:, None], len(levels), axis=1)
     moved[:, :, column] = levels
-    moved[:, :, descendants(space, column)] = np.nan
+    moved[:, :, space.descendants(column)] = np.nan
     return moved
 
 

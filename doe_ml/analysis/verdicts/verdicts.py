@@ -8,16 +8,15 @@ import numpy as np
 
 from doe_ml.analysis.checks.failures import failures_by_factor
 from doe_ml.analysis.effects.effects import Interval
-from doe_ml.analysis.effects.penalties import Penalty
+from doe_ml.analysis.effects.penalties import Penalty, Safe
 from doe_ml.analysis.verdicts.largest_change import (
     Change,
-    descendants,
     largest_change,
 )
 from doe_ml.analysis.verdicts.margin import default_margin
 from doe_ml.analysis.verdicts.p_values import factor_p
 from doe_ml.analysis.verdicts.transforms import Transform, choose_transform, transformed
-from doe_ml.linear.cells import collapse
+from doe_ml.linear.cells import Cells, collapse
 from doe_ml.linear.choose_terms import choose_model, given_model
 from doe_ml.linear.distributions import ALPHA, finite, holm
 from doe_ml.linear.error_terms import ENOUGH_DF, lack_of_fit
@@ -26,7 +25,6 @@ from doe_ml.linear.stepwise import established_columns
 from doe_ml.results.candidates import tabulate
 from doe_ml.results.results import Results
 from doe_ml.study.domains import Categories
-from doe_ml.study.levels import Level
 
 CLEAR_ERRORS = 3.5  # standard errors at which a change is likely to get a verdict
 MOST_REPLICATES = 100
@@ -41,7 +39,7 @@ class Verdict:
     name: str
     verdict: Literal["active", "negligible", "undecided"]
     penalty: Penalty | None = None  # the most that the score worsens, from the best settings
-    safe: dict[str, Level] | list[Level] | None = None  # where that loss stays within the margin
+    safe: Safe | None = None  # where that loss stays within the margin
     gain: Interval | None = None  # what its change from the baseline earns, at the best settings
     share: float | None = None  # its total effect, as a part of the variance
     share_low: float | None = None  # its 95% interval
@@ -71,7 +69,11 @@ class Screening:
     @property
     def noise(self) -> float | None:
         """The standard deviation of one trial, from repeats where there are any."""
-        return _noise(self.modelled) if self.modelled else None
+        if self.modelled is None:
+            return None
+        fit, pure = self.modelled.fit, self.modelled.fit.cells.pure_error
+        ss, df = (pure.ss, pure.df) if pure.df >= ENOUGH_DF else (fit.rss, fit.df)
+        return math.sqrt(ss / df) if df else None
 
 
 def screen(
@@ -90,7 +92,7 @@ def screen(
         moved = cells.with_response(transformed(cells.response, transform))
         tested = given_model(moved, terms) if terms else choose_model(moved)
 
-    margin = results.margin or _default_margin(results, natural)
+    margin = results.margin or _default_margin(results, cells)
     changes, space = _changes(natural), results.space
     p_of = dict(zip(space.names, holm(factor_p(tested)).tolist(), strict=True))
     real = {
@@ -120,7 +122,7 @@ def screen(
             change_bound=finite(bounds[columns].max()),
         )
         # Fixing a parent would drop whole branches, so its children must be negligible too.
-        if small[columns + [c for column in columns for c in descendants(space, column)]].all():
+        if small[columns + [c for column in columns for c in space.descendants(column)]].all():
             if natural.one_at_a_time:
                 found = replace(found, guarantee="approximate", reason="at the baseline")
             return replace(found, verdict="negligible")
@@ -144,15 +146,11 @@ def no_verdicts(results: Results) -> tuple[Verdict, ...]:
     return tuple(Verdict(name, "undecided", reason=why) for name in results.space.names)
 
 
-def _noise(modelled: Modelled) -> float | None:
-    fit, pure = modelled.fit, modelled.fit.cells.pure_error
-    ss, df = (pure.ss, pure.df) if pure.df >= ENOUGH_DF else (fit.rss, fit.df)
-    return math.sqrt(ss / df) if df else None
-
-
-def _default_margin(results: Results, modelled: Modelled) -> float:
-    tried = tabulate(results)
-    return default_margin(tried.score, (_noise(modelled) or 0) / math.sqrt(tried.trials.mean()))
+def _default_margin(results: Results, cells: Cells) -> float:
+    """Only repeats measure the noise here: a residual would hold the cliffs again."""
+    tried, pure = tabulate(results), cells.pure_error
+    variance = pure.ss / pure.df if pure.df >= ENOUGH_DF else 0.0
+    return default_margin(tried.score, math.sqrt(variance / tried.trials.mean()))
 
 
 def _changes(modelled: Modelled) -> list[Change]:

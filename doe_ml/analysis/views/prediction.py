@@ -1,5 +1,6 @@
 """The expected score at settings that a user gives."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +42,8 @@ def prediction(findings: Findings, settings: Settings) -> Prediction:
     for column in np.flatnonzero(space.is_context).tolist():
         if (factor := space.factors[column]).name in settings:
             level = _coded(factor.name, factor.domain, settings[factor.name])
-            if not (rows := predictor.results.coded[:, column] == level).any():
+            rows = predictor.results.coded[:, column] == level
+            if not predictor.results.succeeded[rows].any():
                 return Prediction()
             predictor = predictor.within(rows)
     if not space.choices.legal(point)[0]:
@@ -53,8 +55,10 @@ def _coded(name: str, domain: Domain, level: Level) -> float:
     """NaN for a number beyond the range, of which the trials say nothing."""
     level = level.item() if isinstance(level, np.generic) else level
     if is_number(level) and not isinstance(domain, Categories):
-        low, high = domain.natural([-1, 1]) + np.abs(domain.natural([-1, 1])) * [-1e-9, 1e-9]
-        return float(domain.code([level])[0]) if low <= level <= high else np.nan
+        inside = np.clip(level, *domain.natural([-1, 1]))  # an end is printed with six digits
+        return (
+            float(domain.code([inside])[0]) if math.isclose(inside, level, rel_tol=1e-5) else np.nan
+        )
     try:
         return float(domain.code([find_level(domain, level)])[0])
     except ValueError as problem:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from doe_ml.analysis.predictor import DF, Predictor
+from doe_ml.analysis.predictor import Predictor, wide_gaps
 from doe_ml.analysis.verdicts.near_best import NearBest
 from doe_ml.analysis.views.curves import runnable_levels
 from doe_ml.analysis.winner.winner import Arm
@@ -48,7 +48,7 @@ class Profiler:
                 "intercept": INTERCEPT,
                 "shift": SHIFT,
                 "jitter": JITTER,
-                "t": float(t_critical(DF)),
+                "t": float(t_critical(self.predictors[0].df)),
             },
             "sign": 1 if self.predictors[0].results.maximize else -1,
             "categories": [0 if f.numeric else len(f.domain.grid()) for f in self.space.factors],
@@ -151,6 +151,8 @@ def _surrogate(surrogate: Surrogate, arrays: _Arrays) -> dict[str, Any]:
         "warped": arrays.place(warp.warped),
         "errors": arrays.place(surrogate.noise * seen.errors),
         "block": seen.block.tolist(),
+        "gaps": list(wide_gaps(surrogate)),
+        "loadings": arrays.place(seen.loadings),
         "top": seen.top,
         "knee": seen.unit * warp.knee,
         "spread": warp.spread,

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from doe_ml.analysis.effects.effects import MOST_COMPARED_LEVELS, Effect
-from doe_ml.analysis.verdicts.largest_change import descendants
 from doe_ml.analysis.winner.confirmation import rows_at, standard_error
 from doe_ml.linear.distributions import ALPHA, t_critical
 from doe_ml.results.results import Results
@@ -38,7 +37,7 @@ def effects_in_context(
         if not is_method or not 2 <= len(levels) <= MOST_COMPARED_LEVELS:
             continue
         held = compared if rivals else range(len(space.factors))
-        others = np.setdiff1d(held, [column, *descendants(space, column)])
+        others = np.setdiff1d(held, [column, *space.descendants(column)])
         reference = space.encode([{**winner, **results.baseline}])[0, column]
         versus = int(np.argmax(levels == reference))
         gaps = _gaps(own, column, levels, own.coded[:, others], versus)

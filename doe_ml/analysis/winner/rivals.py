@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from doe_ml.analysis.effects.effects import Comparison, Interval, share_of_wins
-from doe_ml.analysis.effects.penalties import Penalty, score_draws
+from doe_ml.analysis.effects.penalties import Penalty
 from doe_ml.analysis.predictor import DF, Predictor
 from doe_ml.analysis.verdicts.verdicts import Verdict
 from doe_ml.analysis.winner.confirmation import (
@@ -25,7 +25,6 @@ from doe_ml.results.results import Results
 from doe_ml.study.levels import Level, Settings, spell
 
 POOL, CONTENDERS = 1000, 100  # untried settings that might beat a level's best, and those weighed
-SCALE = 1.0
 
 
 @dataclass(frozen=True)
@@ -87,8 +86,9 @@ def tuning_error(predictor: Predictor, region: Region, best: Settings) -> float 
         pool = np.vstack([pool, drawn, nearby[region.space.legal(nearby)]])
     mean, error = arm.surrogate.posterior(pool)
     pool = pool[np.argsort(-mean - 2 * error)[:CONTENDERS]]
-    draws = score_draws(predictor, arm.surrogate, np.vstack([point, pool]))[1:]
-    return SCALE * float(np.sqrt(np.mean((draws.max(axis=1) - draws[:, 0]) ** 2)))
+    draws = predictor.draws(arm.surrogate, np.vstack([point, pool]))[1:]
+    gap = float(np.sqrt(np.mean((draws.max(axis=1) - draws[:, 0]) ** 2)))
+    return gap if gap > 1e-3 * arm.surrogate.noise_near_top else 0.0
 
 
 def compare_rivals(results: Results, rivals: Sequence[LevelBest]) -> Iterator[Comparison]:

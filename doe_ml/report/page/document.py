@@ -24,8 +24,10 @@ from doe_ml.report.text.decision import decision
 from doe_ml.report.text.methods import methods
 from doe_ml.report.text.tables import tables
 from doe_ml.secrets import printable
+from doe_ml.study.file.schema import StudyFile
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
+_OUR_CODE = re.compile(rf"`((?:doe|role|{'|'.join(StudyFile.model_fields)})(?:[ :][a-z0-9 ]+)?)`")
 _LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?=\s|$)")
 
 
@@ -121,7 +123,7 @@ def _image(panel: Panel) -> Markup:
 
 def _code(sentence: str, markdown: bool) -> Markup:
     """Messages put keys and commands in backticks."""
-    parts = re.split(r"`([a-z][a-z0-9 :_]*)`", printable(sentence))
+    parts = _OUR_CODE.split(printable(sentence))
     if markdown:
         return Markup("".join(f"`{p}`" if n % 2 else _as_markdown(p) for n, p in enumerate(parts)))
     marked = (Markup("<code>%s</code>") % p if n % 2 else p for n, p in enumerate(parts))

@@ -57,7 +57,8 @@ function surrogate(fit) {
   }
 
   const [known, warped, errors] = [points(fit.coded).map(features), unpacked(fit.warped), unpacked(fit.errors)];
-  const between = (i, j) => covariance(known[i], known[j]) + (fit.block[i] && fit.block[i] === fit.block[j] ? shift : 0);
+  const loadings = unpacked(fit.loadings);
+  const between = (i, j) => covariance(known[i], known[j]) + (fit.block[i] && fit.block[i] === fit.block[j] ? shift * loadings[i] * loadings[j] : 0);
   const floor = jitter * Math.max(...known.map((_, i) => between(i, i)));
   const cholesky = [];
   known.forEach((_, i) => {
@@ -72,12 +73,20 @@ function surrogate(fit) {
     return fit.top - fit.knee * (depth > 0 ? Math.expm1(Math.min(depth, 50)) : depth);
   }
 
-  return (coded) => {
+  function limits(coded) {
     const at = features(coded);
     const shared = solved(cholesky, known.map((one) => covariance(at, one)));
     const mean = dot(shared, whitened);
     const half = t * Math.sqrt(Math.max(covariance(at, at) - dot(shared, shared), 1e-12));
-    return [mean, mean - half, mean + half].map(score);
+    return [mean, mean - half, mean + half];
+  }
+
+  return (coded) => {
+    const own = limits(coded);
+    const sides = fit.gaps
+      .filter(([column, low, high]) => low + 1e-6 < coded[column] && coded[column] < high - 1e-6)
+      .flatMap(([column, ...ends]) => ends.flatMap((end) => limits(coded.with(column, end))));
+    return [own[0], Math.min(...own, ...sides), Math.max(...own, ...sides)].map(score);
   };
 }
 

@@ -1,0 +1,206 @@
+"""Whole studies under default settings, against responses whose truth is known."""
+
+import math
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+import landscapes
+import numpy as np
+import pytest
+from landscapes import FACTORS, IDLE, NOISE, noisy
+
+import doe_ml
+
+UNIT = {"low": 0, "high": 1}
+NAMES = ["smooth", "cliff", "plateau", "window", "enabling"]
+
+
+@cache
+def landscape(name, budget=50, **keys):
+    study = {"factors": FACTORS, "maximize": "y", "budget": budget, **keys}
+    return doe_ml.run(study, noisy(getattr(landscapes, name)))
+
+
+def true_penalty(name, best, factor):
+    given, response = FACTORS[factor], getattr(landscapes, name)
+    if isinstance(given, dict):
+        given = (np.geomspace if given.get("log") else np.linspace)(given["low"], given["high"], 99)
+    return max(0, *(float(response(**best) - response(**best | {factor: x})) for x in given))
+
+
+def run(factors, response, noise=0.01, **keys):
+    """The findings, and each trial's seed and settings. Its noise is its own."""
+    calls, rng = [], np.random.default_rng(0)
+
+    def trial(seed, **settings):
+        calls.append((seed, settings))
+        return response(**settings) + rng.normal(0, noise)
+
+    return doe_ml.run({"factors": factors, "maximize": "score", **keys}, trial), calls
+
+
+def by_name(analysis):
+    return {one.name: one for one in analysis.factors}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_fifty_trials_say_what_matters_and_by_how_much(name):
+    analysis = landscape(name)
+    assert analysis.factors[0].name in ("lr", "aug") and analysis.margin < 5 * NOISE
+    for one in analysis.factors:
+        truth = true_penalty(name, analysis.best.settings, one.name)
+        assert one.share is None and one.penalty.low <= truth <= one.penalty.high
+        assert one.verdict == "active" or truth < 10 * NOISE
+        assert one.verdict != "active" or one.name not in IDLE
+        assert one.verdict != "negligible" or truth < analysis.margin
+
+
+def test_idle_factors_are_shown_to_be_negligible():
+    found = by_name(landscape("cliff", margin=5 * NOISE))
+    assert {found[name].verdict for name in IDLE} == {"negligible"}
+    assert found["i1"].safe == {"low": 0, "high": 1} and found["i3"].safe == ["a", "b"]
+    assert 1e-4 < found["lr"].safe["low"] < found["lr"].safe["high"] < 0.1
+
+
+@pytest.mark.parametrize("budget", [50, 80, 200])
+def test_a_window_is_found_at_any_budget(budget):
+    assert landscapes.window(**landscape("window", budget).best.settings) > 0.91
+
+
+@pytest.mark.parametrize("keys", [{}, {"refine": False}], ids=str)
+@pytest.mark.parametrize("name", ["cliff", "plateau"])
+def test_a_cliff_inflates_neither_the_margin_nor_a_prediction(name, keys):
+    analysis = landscape(name, **keys)
+    assert analysis.margin < 0.02 and by_name(analysis)["width"].verdict != "negligible"
+    for lr in np.geomspace(1e-5, 1, 30):
+        found = analysis.predict({"lr": lr, "width": 1024})
+        assert 0 <= found.low <= found.mean <= found.high <= 1
+
+
+def test_predictions_pass_through_what_was_measured():
+    analysis = landscape("cliff")
+    results = analysis.workings.results
+    for settings in results.space.decode(results.coded):
+        found = analysis.predict(settings)
+        assert found.low <= landscapes.cliff(**settings) <= found.high
+    assert analysis.predict({}).mean == analysis.best.predicted
+    assert analysis.predict({"lr": 10}).mean is None
+    with pytest.raises(doe_ml.DoeError, match="Did you mean width"):
+        analysis.predict({"widht": 64})
+
+
+def test_probes_move_one_factor_on_fresh_seeds_for_a_quarter_of_the_budget():
+    results = landscape("smooth").workings.results
+    probing, seeds = results.stage == "probe", results.blocks["seed"]
+    assert 0 < probing.sum() <= 50 // 4 and len(seeds) == 50
+    assert not set(seeds[probing]) & set(seeds[~probing])
+    probes = results.coded[probing]
+    changes = np.count_nonzero(probes[:, None] != results.coded[~probing], axis=2).min(axis=1)
+    assert set(changes) == {0, 1}
+    assert "probe" not in landscape("smooth", probe=False).workings.results.stage
+
+
+def test_a_probe_that_beats_the_winner_resumes_the_search():
+    keys = {"design": "ofat", "refine": {"method": "quadratic"}, "margin": 0.1, "budget": 80}
+    keys["baseline"] = {"x": 0.5, "switch": False}
+
+    def response(x, switch):  # the switch does nothing at any level that the design tries
+        return -5 * (x - 0.75) ** 2 + switch * (0.6 < x < 0.9)
+
+    analysis, _ = run({"x": UNIT, "switch": [False, True]}, response, **keys, replicates=2)
+    stages = [*analysis.workings.results.stage]
+    assert analysis.best.settings["switch"] and by_name(analysis)["switch"].verdict == "active"
+    assert "refine" in stages[stages.index("probe") :]
+
+
+def test_a_factor_that_makes_trials_fail_is_active_and_its_safe_range_ends_before():
+    def response(x, y, idle):
+        return math.nan if x > 0.7 else -((y - 0.5) ** 2)
+
+    analysis, _ = run(dict.fromkeys(["x", "y", "idle"], UNIT), response, budget=60)
+    found = by_name(analysis)
+    assert found["x"].verdict == "active" and found["idle"].verdict != "active"
+    assert found["x"].penalty.high is None and found["x"].safe["high"] < 0.8
+    assert analysis.predict({"x": 1}).mean is None
+
+
+def test_the_changes_from_the_baseline_are_credited():
+    def response(x, y):
+        return -4 * (x - 0.8) ** 2
+
+    baseline = {"x": 0.3, "y": 0.123}
+    found = by_name(run({"x": UNIT, "y": UNIT}, response, budget=50, baseline=baseline)[0])
+    assert 0.7 < found["x"].gain.low < 1 < found["x"].gain.high < 1.4
+    assert found["y"].gain.low < 0 < found["y"].gain.high < 0.1
+
+
+def test_the_baseline_is_kept_if_it_confirms_better():
+    def train(seed, x):  # a high x looks good on the search's seed alone
+        return x if seed == 7 else -x
+
+    study = {"factors": {"x": UNIT}, "maximize": "y", "budget": 24, "baseline": {"x": 0.2}}
+    analysis = doe_ml.run(study | {"seeds": [7], "probe": False}, train)
+    assert analysis.best.settings == {"x": 0.2} and analysis.best.confirmed.mean == -0.2
+    assert "baseline_kept" in {note.code for note in analysis.warnings}
+
+
+METHOD = {"method": {"levels": ["a", "b"], "role": "compare"}}
+
+
+def test_a_level_that_is_only_harder_to_tune_is_not_called_worse():
+    own = {name: UNIT | {"when": {"method": "b"}} for name in "pqrst"}
+
+    def response(method, x, **rest):
+        return -((x - 0.3) ** 2) - sum((value - 0.85) ** 2 for value in rest.values())
+
+    analysis, _ = run(METHOD | {"x": UNIT} | own, response, 0.001, budget=40)
+    a, b = sorted(analysis.best.by_level, key=lambda one: one.level["method"])
+    assert a.confirmed.low > b.confirmed.high and b.tuning_error > a.tuning_error
+    (tuned,) = analysis.comparisons
+    assert tuned.low < 0 < tuned.high and by_name(analysis)["method"].verdict == "undecided"
+
+
+def test_a_real_gap_between_tuned_levels_is_found():
+    def response(method, x, y):
+        return 0.1 * (method == "b") - (x - 0.3) ** 2 - (y - 0.6) ** 2
+
+    analysis, _ = run(METHOD | {"x": UNIT, "y": UNIT}, response, budget=80)
+    method = by_name(analysis)["method"]
+    assert method.verdict == "active" and method.penalty.low < 0.1 < method.penalty.high
+    assert len({one.trials for one in analysis.best.by_level}) == 1
+
+
+def test_a_level_that_often_diverges_beats_nothing_unless_it_wins():
+    def train(seed, method, x):
+        return math.nan if method == "b" and seed != 7 and seed % 3 else x + 0.1 * (method == "b")
+
+    study = {"factors": METHOD | {"x": UNIT}, "maximize": "y", "budget": 40, "confirm": 8}
+    analysis = doe_ml.run(study | {"seeds": [7]}, train)
+    (tuned,) = analysis.comparisons
+    assert analysis.best.settings["method"] == "a" == (tuned.a if tuned.estimate > 0 else tuned.b)
+
+
+def test_a_model_type_is_reported_tuned_against_tuned():
+    def response(model, rate=None, depth=None):  # the net is far worse on average
+        return 1 - 8 * (rate - 0.5) ** 2 if model == "net" else 0.8 + 0.01 * depth
+
+    factors = {"model": ["net", "tree"], "rate": UNIT | {"when": {"model": "net"}}}
+    factors["depth"] = UNIT | {"when": {"model": "tree"}}
+    analysis, _ = run(factors, response, 0.003, budget=50)
+    tuned = {one.level["model"]: one.observed for one in analysis.best.by_level}
+    assert tuned == pytest.approx({"net": 1, "tree": 0.81}, abs=0.02)
+    assert by_name(analysis)["model"].penalty.estimate == pytest.approx(0.19, abs=0.03)
+
+
+def test_a_plateau_of_noise_is_explored():
+    _, calls = run({"x": UNIT, "y": UNIT}, lambda x, y: 0.1, budget=45, confirm=0, probe=False)
+    cells = Counter(tuple(min(int(3 * x), 2) for x in one.values()) for _, one in calls)
+    assert len(cells) == 9
+
+
+def test_a_tuners_history_names_the_real_factor():
+    analysis = doe_ml.analyze(Path(__file__).parents[1] / "tables/optuna_tpe.csv", maximize="value")
+    assert (analysis.factors[0].name, analysis.factors[0].verdict) == ("lr", "active")
+    assert not [one for one in analysis.factors if one.name in IDLE and one.verdict == "active"]
+    assert {one.share for one in analysis.factors} == {None}
