@@ -21,6 +21,7 @@ from doe_ml.surrogate.likelihood import Observations
 
 MOST_CANDIDATES = 300  # of an arm: those in line with its best, and a random sample of the others
 WIDE_GAP = 0.45  # in coded units, so five even levels leave such gaps and six do not
+LEAST_ERROR = 0.05  # of the variance of a bad score on the warped scale, against a good one's
 DRAWS = 1000
 STEPS = 60  # of the optimiser
 # The surrogate takes its parameters for known, so its errors are Student's on so many df. Another
@@ -209,9 +210,12 @@ class Predictor:
                 results.take(results.succeeded & (results.stage == "confirm"))
             )
             seen = replace(seen, noise=(sd, df) if df else None, shifted=True)
-        # From the prior alone, sharp effects may be taken for noise, so a second start doubts that.
-        fits = [fit_surrogate(region, seen, steps=STEPS, sharp=sharp) for sharp in (False, True)]
-        return min(fits, key=lambda one: one.likelihood.penalized(np.array(one.state))[0])
+        fit = fit_surrogate(region, seen, steps=STEPS)
+        # That takes the noise to grow as the score worsens. It may instead be nearly even.
+        slope = fit.warp.knee / (fit.warp.knee + seen.gaps)
+        even = replace(seen, errors=seen.errors * np.maximum(slope**2, LEAST_ERROR))
+        other = fit_surrogate(region, even, fit.state, STEPS)
+        return min(fit, other, key=lambda one: one.negative_log_posterior)
 
 
 @lru_cache(maxsize=64)

@@ -77,10 +77,12 @@ def _need(near: NearBest, one: Trace, probed: Floats) -> tuple[int, float, Float
     if verdict.verdict != "active" and untested:
         rank, place = min(count, 1), max(untested, key=lambda place: upper[place])
     elif verdict.verdict == "active":
-        # Its verdict is settled, but not its penalty while no trial has measured it.
-        place, rank = int(upper.argmax()), 2
-        if count or _among(one.points[[place]], near.predictor.tried.coded)[0]:
+        # Its verdict is settled, but not its penalty or its gain while no trial has measured them.
+        measured = _among(one.points, near.predictor.tried.coded)
+        wanted = [None if count else int(upper.argmax()), one.baseline]
+        if not (open_places := [p for p in wanted if p is not None and not measured[p]]):
             return None
+        rank, place = 2, open_places[0]
     elif verdict.verdict == "undecided":
         rank, place = 3, int(upper.argmax())
     else:

@@ -56,11 +56,15 @@ class Surrogate:
         misses = self.whitened @ self.whitened - len(self.whitened)
         return float(np.log(self.whitener.diagonal()).sum() - misses / 2)
 
+    @cached_property
+    def negative_log_posterior(self) -> float:
+        """The negative log posterior of its parameters."""
+        return self.likelihood.penalized(np.array(self.state))[0]
+
     def evidence_for(self, columns: Collection[int]) -> float:
         """The log likelihood ratio of this fit to the best one without some factors."""
-        likelihood = self.likelihood
-        without = likelihood.without(columns).mode(np.array(self.state), 3 * STEPS)
-        return without[1] - likelihood.penalized(np.array(self.state))[0]
+        without = self.likelihood.without(columns)
+        return without.mode(np.array(self.state), 3 * STEPS)[1] - self.negative_log_posterior
 
     def believing(self, coded: Floats) -> "Surrogate":
         """Condition on this one point giving its predicted score (the kriging believer)."""
@@ -78,23 +82,13 @@ class Surrogate:
 
 
 def fit_surrogate(
-    region: Region,
-    seen: Observations,
-    start: Sequence[float] | None = None,
-    steps: int | None = None,
-    sharp: bool = False,
+    region: Region, seen: Observations, start: Sequence[float] | None = None, steps: int = 0
 ) -> Surrogate:
-    """Fit scores, which must not all be equal.
-
-    `start` is the `state` of an earlier fit. Without one it starts from the prior, or if `sharp`
-    from large weights and little noise.
-    """
+    """Fit scores, which must not all be equal. `start` is the `state` of an earlier fit."""
     likelihood = Likelihood(region, seen.thinned(MOST_FITTED, best=0))
     state = np.zeros(len(likelihood.prior[0]))
     if resumed := start is not None and len(start) == len(state):
         state = np.array(start)
-    elif sharp:
-        state[: len(region.free)], state[-2] = 2, -1
     state = likelihood.mode(state, steps or (STEPS if resumed else 3 * STEPS))[0].round(3)
     kernel, noise, log_knee = likelihood.unpack(state)
     seen = seen.thinned(MOST_KEPT, best=MOST_KEPT // 2)

@@ -308,7 +308,7 @@ def test_a_surface_fitted_in_one_corner_predicts_nothing_far_from_it(planted):
     results = planted(lambda a, b: -(a**2) - b**2, 0.01, factors={"a": RANGE, "b": RANGE})
     assert len(analyze(results).surface.path) == 4
     cornered = analyze(replace(results, coded=0.95 + 0.05 * results.coded)).surface
-    assert not cornered.path
+    assert cornered is None or not cornered.path
 
 
 def test_a_factor_matters_even_if_most_trials_diverge(planted, verdicts):

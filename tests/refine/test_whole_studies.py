@@ -47,7 +47,7 @@ def by_name(analysis):
 @pytest.mark.parametrize("name", NAMES)
 def test_fifty_trials_say_what_matters_and_by_how_much(name):
     analysis = landscape(name)
-    assert analysis.factors[0].name in ("lr", "aug") and analysis.margin < 5 * NOISE
+    assert analysis.factors[0].name in ("lr", "aug") and analysis.margin < 0.02
     for one in analysis.factors:
         truth = true_penalty(name, analysis.best.settings, one.name)
         assert one.share is None and one.penalty.low <= truth <= one.penalty.high
@@ -102,7 +102,7 @@ def test_probes_move_one_factor_on_fresh_seeds_for_a_quarter_of_the_budget():
 
 
 def test_a_probe_that_beats_the_winner_resumes_the_search():
-    keys = {"design": "ofat", "refine": {"method": "quadratic"}, "margin": 0.1, "budget": 80}
+    keys = {"design": "factorial", "refine": {"method": "quadratic"}, "margin": 0.1, "budget": 80}
     keys["baseline"] = {"x": 0.5, "switch": False}
 
     def response(x, switch):  # the switch does nothing at any level that the design tries

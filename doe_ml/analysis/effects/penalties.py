@@ -76,6 +76,15 @@ class Trace:
         return int(np.argmax(np.where(self._away, self.loss, -np.inf)))
 
     @cached_property
+    def baseline(self) -> int | None:
+        """The place of the baseline's value, unless that is the centre's."""
+        results = self.predictor.results
+        coded = results.space.choices.encode([results.baseline])[0, self.column]
+        return next(
+            iter(np.flatnonzero((np.abs(self.levels - coded) < 1e-9) & self._away).tolist()), None
+        )
+
+    @cached_property
     def high(self) -> float:
         """The upper limit of the largest loss."""
         return float(np.quantile(self.draws.max(axis=1), 1 - TAIL))
@@ -148,10 +157,8 @@ class Trace:
 
     def gain(self) -> Interval | None:
         """What the score loses if this factor alone goes back to the baseline's value."""
-        results = self.predictor.results
-        baseline = results.space.choices.encode([results.baseline])[0, self.column]
-        places = np.flatnonzero((np.abs(self.levels - baseline) < 1e-9) & self._away).tolist()
-        return Interval(float(self.loss[places[0]]), *self.limits(places[0])) if places else None
+        place = self.baseline
+        return None if place is None else Interval(float(self.loss[place]), *self.limits(place))
 
     def safe(self) -> Safe:
         """The levels, or the unbroken range about the centre, that lose less than the margin."""

@@ -51,7 +51,7 @@ class NearBest:
         arm = self.predictor.arm_of(self.winner)
         scores = np.concatenate([one.tried.score for one in self.predictor.arms])
         noise = arm.surrogate.noise_near_top if arm.surrogate else 0.0
-        return self.predictor.results.margin or default_margin(scores, noise)
+        return self.predictor.results.margin or default_margin(scores, noise, searched=True)
 
     @cached_property
     def traces(self) -> dict[str, Trace]:
