@@ -179,7 +179,8 @@ class Predictor:
 
     @cached_property
     def _results(self) -> Results:
-        return replace(without_diverged(self.results), aggregate="mean")
+        results = without_diverged(self.results)
+        return results if results.aggregate == "mean" else replace(results, aggregate="mean")
 
     def _fit(self, region: Region, tables: list[Candidates]) -> Surrogate | None:
         """`tables` hold the search's candidates, then the probes' on each set of seeds."""

@@ -144,8 +144,7 @@ class Cells:
 
 def collapse(results: Results) -> Cells:
     """Group the rows that succeeded into cells. There must be at least one."""
-    if not results.succeeded.all():
-        results = results.take(results.succeeded)
+    results = results.take(results.succeeded)
     first, point = results.points
     replicate = np.zeros(len(point), dtype=np.intp)
     blocks: dict[Factor, Ints] = {}

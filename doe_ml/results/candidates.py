@@ -63,9 +63,7 @@ def tabulate(results: Results, proposed: Sequence[Settings] = ()) -> Candidates:
     Only the candidates that were run in the most contexts are kept. `proposed` are refinement's
     candidates, which the trials show only in part where a factor exists in only some contexts.
     """
-    if (confirming := results.stage == "confirm").any():
-        results = results.take(~confirming)
-    results = without_diverged(results)
+    results = without_diverged(results.take(results.stage != "confirm"))
     # A context in which nothing has worked says nothing about any candidate.
     alive = np.bincount(results.context, results.succeeded) > 0
     if alive.any() and not alive.all():
@@ -112,7 +110,7 @@ def _sums(values: Floats, group: Ints, groups: int) -> Floats:
 def _comparable_scores(results: Results) -> Floats:
     """Each trial's score less the effect of its blocks, or for a failure its context's worst."""
     done, scores = results.succeeded, results.score.copy()
-    scores[done] -= _block_effects(results if done.all() else results.take(done))
+    scores[done] -= _block_effects(results.take(done))
     worst = np.full(results.context.max(initial=0) + 1, np.inf)
     np.minimum.at(worst, results.context[done], scores[done])
     return np.where(done, scores, np.nan_to_num(worst, posinf=0)[results.context])

@@ -87,6 +87,8 @@ class Results:
         return self.opening or bool(np.isin(self.stage, ("refine", "probe")).any())
 
     def take(self, rows: Mask | Ints) -> "Results":
+        if rows.dtype == bool and rows.all():
+            return self  # with the groupings that it has worked out
         return replace(
             self,
             coded=self.coded[rows],

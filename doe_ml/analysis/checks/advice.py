@@ -83,7 +83,7 @@ def _reliability(tried: Candidates, winner: Settings, results: Results) -> Itera
 def winner_notes(near: NearBest, winner: Settings) -> Iterator[Note]:
     """Warn of edges, failures and ties."""
     results = near.predictor.results
-    arm = observed_arm(results.take(results.stage != "probe") if results.searched else results)
+    arm = observed_arm(results.take(results.stage != "probe"))
     yield from edge_notes(near)
     yield from _reliability(arm.tried, winner, results)
     if near.screening and near.screening.modelled and not results.searched:

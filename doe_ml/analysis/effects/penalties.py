@@ -173,8 +173,8 @@ class Trace:
         results = self.predictor.results
         designed = results.coded[results.stage == "design"][:, ~results.space.is_context]
         tried = np.unique(np.append(designed[:, self.column], self.levels[self.centre]).round(12))
-        levels = [self.factor.domain.level(x) for x in tried[~np.isnan(tried)].tolist()]
-        return levels if len(levels) < STOPS // 3 else self.whole()
+        few = len(tried := tried[~np.isnan(tried)]) < STOPS // 3
+        return [self.factor.domain.level(x) for x in tried.tolist()] if few else self.whole()
 
     def _spelt(self, within: Mask) -> Safe:
         if not isinstance(self.factor.domain, Range):

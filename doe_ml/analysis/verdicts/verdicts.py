@@ -80,8 +80,7 @@ def screen(
     results: Results, terms: list[str] | None = None, transform: Transform | None = None
 ) -> Screening:
     """Trials that were chosen by looking at results would bias the tests, so they are left out."""
-    if not (designed := results.stage == "design").all():
-        results = results.take(designed)
+    results = results.take(results.stage == "design")
     if not results.succeeded.any():
         return Screening(no_verdicts(results), results.margin or 0.0)
 
