@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from doe_ml.analysis.observations import observations
 from doe_ml.analysis.winner.winner import Arm
 from doe_ml.designs.quality.allowances import OVERLAP_ALLOWANCE
 from doe_ml.designs.region import Region
@@ -16,14 +17,14 @@ from doe_ml.results.divergence import without_diverged
 from doe_ml.results.results import Results
 from doe_ml.study.domains import Floats, Ints, Mask
 from doe_ml.study.space import distinct_rows
+from doe_ml.surrogate.feasibility import Feasibility
 from doe_ml.surrogate.gp import Surrogate, fit_surrogate
-from doe_ml.surrogate.likelihood import Observations
 
 MOST_CANDIDATES = 300  # of an arm: those in line with its best, and a random sample of the others
 WIDE_GAP = 0.45  # in coded units, so five even levels leave such gaps and six do not
 LEAST_ERROR = 0.05  # of the variance of a bad score on the warped scale, against a good one's
 DRAWS = 1000
-STEPS = 60  # of the optimiser
+FIT_STEPS = 60  # of the optimiser
 # The surrogate takes its parameters for known, so its errors are Student's on so many df. Another
 # tuner's trials say less of the settings near the best, as no factor is ever moved alone.
 DF, OBSERVATIONAL_DF = 4, 2
@@ -122,6 +123,10 @@ class Predictor:
         return _sample(tabulate(self._results), 10 * MOST_CANDIDATES)
 
     @cached_property
+    def feasibility(self) -> Feasibility:
+        return Feasibility.fitted(Region(self.results.space.choices), _sample(self.tried))
+
+    @cached_property
     def bounds(self) -> tuple[float, float]:
         """The limits of the score: a rate stays within 0 to 1, and a loss above 0."""
         results = self.results
@@ -152,7 +157,7 @@ class Predictor:
 
     @cached_property
     def sample_error(self) -> float:
-        """The size of an effect that is peculiar to a re-split data set, which no trial reduces."""
+        """The standard error that re-splits of one data set add to any effect."""
         overlap = OVERLAP_ALLOWANCE * (self.results.overlap or 0)
         return (
             float(self.pure_error[0] * np.sqrt(2 * overlap * self.results.seeds))
@@ -184,38 +189,22 @@ class Predictor:
 
     def _fit(self, region: Region, tables: list[Candidates]) -> Surrogate | None:
         """`tables` hold the search's candidates, then the probes' on each set of seeds."""
-        search, scores, blocks = tables[0], [], []
-        for block, table in enumerate(tables if len(search.score) else ()):
-            # The fit finds each shift itself, but the warp needs the scores roughly in line.
-            first, kind = distinct_rows(np.vstack([search.coded, table.coded]).round(9))
-            twin = first[kind[len(search.score) :]]
-            shared = np.flatnonzero(twin < len(search.score))
-            if len(shared) and (block == 0 or len(table.score) > 1):
-                best = shared[np.argmax(search.score[twin[shared]])]
-                scores.append(table.score + search.score[twin[best]] - table.score[best])
-                blocks.append(table)
-        if not region.free or not scores or not np.ptp(score := np.concatenate(scores)):
+        if not region.free or (seen := observations(tables)) is None:
             return None
-        trials = np.concatenate([table.trials for table in blocks])
-        seen = replace(
-            Observations.of(np.vstack([table.coded for table in blocks]), score),
-            errors=np.median(trials) / trials,
-            block=np.repeat(np.arange(len(blocks)), [len(one) for one in scores]),
-        )
         sd, df = self.pure_error
-        if df >= len(search.score) / 4 and df > 2:
+        if sd and df >= len(tables[0].score) / 4 and df > 2:  # equal repeats leave it unknown
             seen = replace(seen, noise=(sd, min(df, 50)))
         else:
             results = self._results
             sd, df = _spread_over_seeds(
                 results.take(results.succeeded & (results.stage == "confirm"))
             )
-            seen = replace(seen, noise=(sd, df) if df else None, shifted=True)
-        fit = fit_surrogate(region, seen, steps=STEPS)
+            seen = replace(seen, noise=(sd, df) if sd else None, shifted=True)
+        fit = fit_surrogate(region, seen, steps=FIT_STEPS)
         # That takes the noise to grow as the score worsens. It may instead be nearly even.
         slope = fit.warp.knee / (fit.warp.knee + seen.gaps)
         even = replace(seen, errors=seen.errors * np.maximum(slope**2, LEAST_ERROR))
-        other = fit_surrogate(region, even, fit.state, STEPS)
+        other = fit_surrogate(region, even, fit.state, FIT_STEPS)
         return min(fit, other, key=lambda one: one.negative_log_posterior)
 
 

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr
 
-from doe_ml.refine.feasibility import Feasibility
 from doe_ml.refine.maximize import best_point
 from doe_ml.refine.search import Search
 from doe_ml.study.domains import Floats
+from doe_ml.surrogate.feasibility import Feasibility
 from doe_ml.surrogate.gp import Surrogate
 
 ANCHORS = 5  # the best tried candidates, around which the search looks closely

@@ -8,11 +8,14 @@ from doe_ml.analysis.effects.penalties import Trace
 from doe_ml.analysis.verdicts.near_best import NearBest
 from doe_ml.analysis.winner.winner import Arm, settings_of
 from doe_ml.results.rounds import ProbeRound
-from doe_ml.study.domains import Floats, Mask
+from doe_ml.study.domains import Floats, Mask, Range
 from doe_ml.study.levels import identity
 
 MOST_PER_FACTOR = 8
 BETTER = 0.9  # the chance with which a probe must beat the winner, to be taken up
+# What a probe is for, the most urgent first: an open factor's first move, its further ones, an
+# active factor's penalty, and averaging out the noise.
+FIRST, FURTHER, PENALTY, NOISE = range(4)
 
 
 def probes_wanted(arm: Arm) -> int:
@@ -75,16 +78,20 @@ def _need(near: NearBest, one: Trace, probed: Floats) -> tuple[int, float, Float
     if count >= MOST_PER_FACTOR:
         return None
     if verdict.verdict != "active" and untested:
-        rank, place = min(count, 1), max(untested, key=lambda place: upper[place])
+        rank, place = FURTHER if count else FIRST, max(untested, key=lambda place: upper[place])
     elif verdict.verdict == "active":
         # Its verdict is settled, but not its penalty or its gain while no trial has measured them.
         measured = _among(one.points, near.predictor.tried.coded)
         wanted = [None if count else int(upper.argmax()), one.baseline]
         if not (open_places := [p for p in wanted if p is not None and not measured[p]]):
             return None
-        rank, place = 2, open_places[0]
+        rank, place = PENALTY, open_places[0]
     elif verdict.verdict == "undecided":
-        rank, place = 3, int(upper.argmax())
+        # Another value of a range needs no new seeds, and so no new run of the winner.
+        ranged = isinstance(one.factor.domain, Range) and len(upper) > 2 * MOST_PER_FACTOR
+        place = int(np.where(ran & ranged, -np.inf, upper).argmax())
+        # A clear loss that one run alone has shown needs only a second.
+        rank = FURTHER if count < 3 and one.limits(one.worst)[0] > 0 else NOISE
     else:
         return None
     return rank, -float(upper[place]), one.points[[place]]

@@ -5,9 +5,9 @@ from functools import cached_property
 
 from doe_ml.analysis.winner.winner import Arm
 from doe_ml.designs.region import Region
-from doe_ml.refine.feasibility import Feasibility
 from doe_ml.results.rounds import RefineRound
 from doe_ml.study.levels import identity
+from doe_ml.surrogate.feasibility import Feasibility
 
 
 @dataclass(frozen=True)

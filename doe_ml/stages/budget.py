@@ -26,9 +26,7 @@ class Account:
     """The trials of a study, by what they are for."""
 
     design: list[Trial]
-    inherited: list[
-        Trial
-    ]  # from before an edit: inside the study, but not in its design or `refine`
+    inherited: list[Trial]  # from before an edit, and still inside the study
     uncharged: int  # so many of them come on top of the budget
     refine: list[Trial]  # the probes too
     rounds: list[SearchRound]  # of refinement, with only the candidates that are in `refine`

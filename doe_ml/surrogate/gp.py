@@ -13,6 +13,7 @@ from doe_ml.surrogate.likelihood import Likelihood, Observations, whitener_of
 from doe_ml.surrogate.warp import Warp
 
 STEPS = 12  # of the optimiser; few are needed, since each round starts where the last one ended
+MOST_OUTLIERS, OUTLIER_COST = 3, 3.0  # the cost is minus the log of a chance of 5%
 MOST_FITTED = 200  # candidates that the parameters are fitted to
 MOST_KEPT = 1000  # candidates that the surrogate rests on
 
@@ -61,10 +62,24 @@ class Surrogate:
         """The negative log posterior of its parameters."""
         return self.likelihood.penalized(np.array(self.state))[0]
 
-    def evidence_for(self, columns: Collection[int]) -> float:
-        """The log likelihood ratio of this fit to the best one without some factors."""
-        without = self.likelihood.without(columns)
-        return without.mode(np.array(self.state), 3 * STEPS)[1] - self.negative_log_posterior
+    def evidence_for(self, columns: Collection[int], enough: float) -> float:
+        """The log likelihood ratio of this fit to the best one without some factors.
+
+        A run can go wrong by chance, and an idle factor would then explain it. So while the ratio
+        is `enough`, the fit without may set its worst misses aside, each at a cost.
+        """
+        full, state, least = self.likelihood, np.array(self.state), np.inf
+        value, reduced = self.negative_log_posterior, state
+        for outliers in range(MOST_OUTLIERS + 1):
+            if outliers:
+                full = replace(full, seen=full.without(columns).without_worst(reduced))
+                if not np.ptp(full.seen.gaps):
+                    return min(least, OUTLIER_COST * outliers)
+                state, value = full.mode(state, 3 * STEPS)
+            reduced, other = full.without(columns).mode(state, 3 * STEPS)
+            if (least := min(least, other - value + OUTLIER_COST * outliers)) <= enough:
+                break
+        return least
 
     def believing(self, coded: Floats) -> "Surrogate":
         """Condition on this one point giving its predicted score (the kriging believer)."""

@@ -47,7 +47,9 @@ class Observations:
         if len(self.gaps) <= most:
             return self
         ranks = np.linspace(best, len(self.gaps) - 1, most - best).astype(np.intp)
-        rows = np.argsort(self.gaps, kind="stable")[np.append(np.arange(best), ranks)]
+        return self.take(np.argsort(self.gaps, kind="stable")[np.append(np.arange(best), ranks)])
+
+    def take(self, rows: Ints) -> "Observations":
         arrays = {name: getattr(self, name)[rows] for name in ("coded", "gaps", "errors", "block")}
         return replace(self, **arrays)
 
@@ -57,7 +59,7 @@ class Observations:
 
     @property
     def loadings(self) -> Floats:
-        """How far a shift of all scores moves each warped one, by the knee's prior."""
+        """The warp's slope at each score, which scales a shift between seeds."""
         return np.asarray(1 / (1 + self.gaps / np.exp(KNEE[0])))
 
     @cached_property
@@ -127,10 +129,17 @@ class Likelihood:
                 value += df / 2 * (ratio - 1 - np.log(ratio))
                 by_noise += df / 2 * (1 - ratio)
                 by_knee += df * (1 - ratio) * (1 + warp.spread_slope)
-        others = [by_noise, by_knee]
-        return float(value), np.append(kernel.gradient(at, own, sensitivity), others) * self.prior[
-            1
-        ]
+        gradient = np.append(kernel.gradient(at, own, sensitivity), [by_noise, by_knee])
+        return float(value), gradient * self.prior[1]
+
+    def without_worst(self, state: Floats) -> Observations:
+        """The observations less the one that falls furthest below what the others predict."""
+        seen, (kernel, noise, log_knee) = self.seen, self.unpack(state)
+        at = kernel.weigh(self._features)
+        whitener = whitener_of(kernel.between(at, at).total + seen.shifts, noise * seen.errors)
+        dual = whitener.T @ (whitener @ Warp.of(seen.gaps, log_knee).warped)
+        worst = np.argmin(dual / np.linalg.norm(whitener, axis=0))
+        return seen.take(np.delete(np.arange(len(dual)), worst))
 
     @cached_property
     def _basis(self) -> Basis:

@@ -69,7 +69,7 @@ def test_the_evidence_is_for_the_factor_that_acts():
     coded = Region(space).draw(30, rng := np.random.default_rng(0))
     scores = coded[:, 0] + rng.normal(0, 0.1, 30)
     surrogate = fit_surrogate(Region(space), Observations.of(coded, scores))
-    assert surrogate.evidence_for([1]) < 2 < 20 < surrogate.evidence_for([0])
+    assert surrogate.evidence_for([1], 5) < 2 < 20 < surrogate.evidence_for([0], 5)
 
 
 @given(SEEDS, st.floats(-3, 3))

@@ -8,6 +8,7 @@ from doe_ml.analysis.checks.edges import edge_notes
 from doe_ml.analysis.predictor import Predictor
 from doe_ml.analysis.verdicts.near_best import NearBest
 from doe_ml.analysis.verdicts.verdicts import Screening
+from doe_ml.analysis.winner.confirmation import rows_at
 from doe_ml.analysis.winner.scores import Best, required_metrics
 from doe_ml.analysis.winner.surface import Surface
 from doe_ml.analysis.winner.winner import Arm, observed_arm, settings_of
@@ -72,10 +73,10 @@ def _reliability(tried: Candidates, winner: Settings, results: Results) -> Itera
             f"ran, but {tried.failed[row]:.0%} of its trials failed. `--retry-failed` runs them "
             "again.",
         )
-    if tried.failed[best]:
+    if failed := np.mean(~results.succeeded[rows_at(results, winner)]):
         yield Note(
             "winner_failed",
-            f"The best settings failed in {tried.failed[best]:.0%} of their trials, which their "
+            f"The best settings failed in {failed:.0%} of their trials, which their "
             "score leaves out. Read those logs before relying on them.",
         )
 

@@ -16,6 +16,7 @@ from doe_ml.study.space import Factor, distinct_rows
 from doe_ml.surrogate.gp import Surrogate
 
 STOPS = 21  # along a range
+FEW_LEVELS = 6  # so few are each tested, as the score may jump between them
 TAIL = 0.025
 SAFE = 0.9  # the chance with which a safe level's loss is within the margin
 END = 0.2  # in coded units: a trial this near an end of a range stands for that end
@@ -99,29 +100,41 @@ class Trace:
         return np.asarray(self.predictor.unknown(self.points) & self._away)
 
     @cached_property
-    def untested(self) -> Ints:
-        """The places of the ends, or the categories, at which no trial shows what it does.
+    def tested(self) -> Floats:
+        """The coded levels at which some trial shows what the factor does near the best.
 
-        A trial shows that if it is a probe of this factor, if it differs in this factor alone from
-        one that scored about as well as the centre, or if it did so itself.
+        Such a trial is a probe of this factor, or scored about as well as the centre, or differs
+        in this factor alone from one that did.
         """
         seen, centre = self.surrogate.seen, self.points[[self.centre]]
         others = np.delete(seen.coded, [self.column, *self.nested], axis=1)
         line = distinct_rows(np.column_stack([others.round(9), seen.block]))[1]
-        good = (
-            seen.scores >= self.surrogate.scores(self.surrogate.posterior(centre)[0]) - self.margin
-        )
+        best = self.surrogate.scores(self.surrogate.posterior(centre)[0])
+        good = seen.scores >= best - self.margin
         paired = np.isin(line, line[good | (seen.block > 0)]) & (np.bincount(line)[line] > 1)
-        shown = np.append(seen.coded[paired | good, self.column], self.levels[self.centre])
-        ends = np.arange(len(self.levels))[[0, -1] if self.factor.numeric else slice(None)]
-        return np.compress(~(np.abs(self.levels[ends, None] - shown) <= END).any(axis=1), ends)
+        levels = np.append(seen.coded[paired | good, self.column], self.levels[self.centre])
+        return np.compress(~np.isnan(levels), levels)
+
+    @cached_property
+    def untested(self) -> Ints:
+        """The places that must be tested and are not: each of a few levels, or else both ends."""
+        listed = len(self.factor.domain.grid(STOPS)) <= FEW_LEVELS or not self.factor.numeric
+        places = np.arange(len(self.levels))[slice(None) if listed else [0, -1]]
+        apart = np.abs(self.levels[places, None] - self.tested).min(axis=1)
+        return np.compress(apart > (1e-9 if listed else END), places)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it reaches every category, or most of a range, in spite of constraints."""
+        if self.factor.numeric:
+            return bool(np.ptp(self.levels) > 1)
+        return len(self.levels) == len(self.factor.domain.grid())
 
     @property
     def is_flat(self) -> bool:
         """Whether the surrogate bounds every change below the margin, and trials bear it out."""
-        whole = self.factor.numeric or len(self.levels) == len(self.factor.domain.grid())
         unknown = self.nested or len(self.untested) or self.failing.any()
-        return whole and not unknown and self.change_bound < self.margin
+        return self.is_whole and not unknown and self.change_bound < self.margin
 
     @property
     def acts_elsewhere(self) -> bool:
@@ -139,7 +152,7 @@ class Trace:
         return low, high
 
     def penalty(self) -> Penalty:
-        """At an untested end, the loss may be as large as the least that was seen there."""
+        """The largest loss. At an untested end, its upper limit reaches the best trial there."""
         seen, estimate = self.surrogate.seen, max(float(self.loss[self.worst]), 0.0)
         near = np.abs(self.levels[self.untested, None] - seen.coded[:, self.column]) <= END / 2
         untested = seen.unit * np.where(near, seen.gaps, seen.gaps.max()).min(axis=1).max(initial=0)
@@ -161,9 +174,30 @@ class Trace:
         return None if place is None else Interval(float(self.loss[place]), *self.limits(place))
 
     def safe(self) -> Safe:
-        """The levels, or the unbroken range about the centre, that lose less than the margin."""
-        within = np.quantile(self.draws, SAFE, axis=0) <= self.margin
-        return self._spelt(within & ~self.failing | ~self._away)
+        """The levels, or the unbroken range about the centre, that lose less than the margin.
+
+        It reaches no further than the trials have tested, nor toward a failure beyond the last run
+        that worked.
+        """
+        within = (np.quantile(self.draws, SAFE, axis=0) <= self.margin) & ~self.failing
+        within &= (self.tested.min() - END <= self.levels) & (
+            self.levels <= self.tested.max() + END
+        )
+        if not isinstance(self.factor.domain, Range):
+            within[self.untested] = False
+        return self._spelt(within & ~self._toward_failure())
+
+    def _toward_failure(self) -> Mask:
+        """The places beyond the last run that worked, on a side where runs fail."""
+        tried, beyond = self.predictor.tried, np.zeros(len(self.levels), dtype=bool)
+        others = np.delete(tried.coded - self.points[self.centre], self.column, axis=1)
+        in_line = ~np.any(np.abs(others) > 1e-9, axis=1)
+        for side in (-1, 1) if self.factor.numeric else ():
+            levels, runs = side * self.levels, side * tried.coded[:, self.column]
+            own = levels[self.centre]
+            if self.failing[levels > own].any() or (in_line & ~tried.worked & (runs > own)).any():
+                beyond |= levels > runs[in_line & tried.worked].max(initial=own) + 1e-9
+        return beyond
 
     def whole(self) -> Safe:
         return self._spelt(np.ones(len(self.levels), dtype=bool))
@@ -174,9 +208,13 @@ class Trace:
         designed = results.coded[results.stage == "design"][:, ~results.space.is_context]
         tried = np.unique(np.append(designed[:, self.column], self.levels[self.centre]).round(12))
         few = len(tried := tried[~np.isnan(tried)]) < STOPS // 3
-        return [self.factor.domain.level(x) for x in tried.tolist()] if few else self.whole()
+        if not few or self.predictor.results.require:
+            return self.whole()
+        return [self.factor.domain.level(x) for x in tried.tolist()]
 
     def _spelt(self, within: Mask) -> Safe:
+        """No level is safe at which a requirement may well be missed."""
+        within = within & (self.predictor.feasibility.chance(self.points) >= SAFE) | ~self._away
         if not isinstance(self.factor.domain, Range):
             return [self._level(place) for place in np.flatnonzero(within).tolist()]
         breaks = np.cumsum(~within)

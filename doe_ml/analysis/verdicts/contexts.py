@@ -26,4 +26,6 @@ def context_verdict(results: Results, undecided: Verdict) -> Verdict:
         p = f_tail(between / max(within, 1e-300), levels - 1, (levels - 1) * (blocks - 1))
         if p * len(results.space.names) < ALPHA:
             return replace(undecided, verdict="active")
-    return replace(undecided, reason="the trials show no clear difference between its levels")
+    return replace(
+        undecided, reason="its levels show no clear difference, on average over the settings"
+    )

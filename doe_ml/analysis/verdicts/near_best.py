@@ -22,6 +22,8 @@ from doe_ml.linear.model import is_crossed
 from doe_ml.results.results import Results
 from doe_ml.study.domains import Floats, Range
 
+MOST_CONTEXTS = 12  # each takes a fit of its own
+
 
 def near_best(results: Results, winner: Floats) -> "NearBest":
     """Judge the factors at a coded winner, starting from the design's ANOVA if there is one."""
@@ -42,7 +44,7 @@ class NearBest:
     predictor: Predictor
     winner: Floats  # one coded row in the space of choices
     screening: Screening | None = None
-    _evidence: dict[str, float] = field(default_factory=dict, repr=False)
+    _acts: dict[str, bool] = field(default_factory=dict, repr=False)
 
     @cached_property
     def margin(self) -> float:
@@ -73,20 +75,24 @@ class NearBest:
                 found[name] = self._judged(designed, self.traces.get(name))
         return {name: self._with_penalty(one) for name, one in found.items()}
 
-    def evidence(self, name: str) -> float:
-        """The log likelihood ratio for a factor, less what it takes to call it active.
-
-        That threshold is the log of the number of tests over their joint error rate.
-        """
-        if name not in self._evidence:
-            space, ratios = self.predictor.results.space.choices, []
-            for arm in self.predictor.arms:
-                columns = [column for column in space.columns(name) if column in arm.region.free]
-                if columns and arm.surrogate:
-                    ratios.append(arm.surrogate.evidence_for(columns))
-            tests = len(space.names) * max(len(ratios), 1)
-            self._evidence[name] = max(ratios, default=-np.inf) - math.log(tests / ALPHA)
-        return self._evidence[name]
+    def acts(self, name: str) -> bool:
+        """Whether the surrogate needs a factor, in some compared level or in some context."""
+        if name not in self._acts:
+            predictors, space = (
+                [self.predictor, *self._contexts],
+                self.predictor.results.space.choices,
+            )
+            columns = space.columns(name)
+            columns += [child for column in columns for child in space.descendants(column)]
+            tests = len(space.names) * len(self.predictor.arms) * len(predictors)
+            enough = math.log(tests / ALPHA)  # the tests share the error rate
+            arms = (arm for predictor in predictors for arm in predictor.arms)
+            self._acts[name] = any(
+                arm.surrogate.evidence_for({*columns} & {*arm.region.free}, enough) > enough
+                for arm in arms
+                if arm.surrogate and {*space.columns(name)} & {*arm.region.free}
+            )
+        return self._acts[name]
 
     def _judged(self, designed: Verdict, one: Trace | None) -> Verdict:
         """The design's verdict stands, unless it is open or its levels missed an effect."""
@@ -100,17 +106,36 @@ class NearBest:
             decided = replace(decided, change=size, change_bound=one.change_bound)
         if name in self._failure_causes:
             return replace(decided, verdict="active", reason="trials fail at some of its levels")
-        if one and one.is_flat and not (one.acts_elsewhere and self.evidence(name) > 0):
+        if one and self._is_flat(one) and not (one.acts_elsewhere and self.acts(name)):
             return replace(decided, verdict="negligible", reason="near the best settings")
-        if self.evidence(name) > 0 and not (one and self._may_be_the_splits(one)):
+        if self.acts(name) and not (one and self._needs_more(one)):
             return replace(decided, verdict="active")
         undecided = found if self.screening else decided
         return replace(undecided, verdict="undecided", reason=self._why_open(name))
 
-    def _may_be_the_splits(self, one: Trace) -> bool:
-        """Re-splits share their rows, so an effect must exceed what one sample alone can show."""
+    def _is_flat(self, one: Trace) -> bool:
+        """In every context too, as opposite effects would cancel in the mean."""
+        if not one.is_flat or self.predictor.results.context.max() >= MOST_CONTEXTS:
+            return False
+        within = (trace(each, self.winner, one.column, self.margin) for each in self._contexts)
+        return all(each is None or each.change_bound < self.margin for each in within)
+
+    def _needs_more(self, one: Trace) -> bool:
+        """Whether its change must be clear too, and is not.
+
+        The evidence for a parent includes its nested factors, and that from re-splits includes
+        what is peculiar to their one sample.
+        """
         low, high = one.limits(int(np.abs(one.loss).argmax()))
-        return bool(self.predictor.sample_error) and low <= 0 <= high
+        return bool(one.nested or self.predictor.sample_error) and low <= 0 <= high
+
+    @cached_property
+    def _contexts(self) -> list[Predictor]:
+        """A predictor for each context in which something worked, if there are several and few."""
+        results = self.predictor.results
+        worked = np.unique(results.context[results.succeeded])
+        few = 1 < len(worked) <= MOST_CONTEXTS
+        return [self.predictor.within(results.context == one) for one in worked] if few else []
 
     def _why_open(self, name: str) -> str:
         results = self.predictor.results
@@ -118,27 +143,34 @@ class NearBest:
             return "a designed study would settle it"
         if np.isnan(self.winner[0, results.space.choices.columns(name)]).all():
             return "it is not among the best settings, so it was not probed"
-        if name not in self.traces:
+        one, rules = self.traces.get(name), results.space.constraints
+        if any(name in rule.names for rule in rules) and not (one and one.is_whole):
+            return "the constraints keep it from moving alone"
+        if one is None:
             return "it has results at only one level, or the response never varied"
         if not (results.stage == "probe").any():
-            return "probes would settle it, which take `probe: true` and some budget"
+            return "it was not probed, for want of `budget` or because `probe` is off"
         return "a larger `budget` would give it more probes, and a larger `margin` would need fewer"
 
     def _with_penalty(self, found: Verdict) -> Verdict:
         if (one := self.traces.get(found.name)) is None:
             return found
-        penalty, safe = one.penalty(), one.safe()
+        penalty, safe, gain = one.penalty(), one.safe(), one.gain()
         if found.verdict == "negligible":
             bound = found.change_bound or 0.0
             penalty = Penalty(min(penalty.estimate, bound), 0, min(one.high, bound), penalty.level)
             safe = one.whole()
-            if isinstance(one.factor.domain, Range) and not (found.reason and one.is_flat):
+            if isinstance(one.factor.domain, Range) and not (
+                one.is_flat and self.predictor.results.searched
+            ):
                 safe = one.tried_levels()  # a design says nothing of the values between them
         elif found.verdict == "undecided":
             penalty = replace(penalty, low=0.0)
         elif one.failing.any() and found.name in self._failure_causes:
             penalty = one.failure_penalty()
-        return replace(found, penalty=penalty, safe=safe, gain=one.gain())
+        if gain and found.verdict != "active":  # no effect has been shown, so none is claimed
+            gain = replace(gain, low=min(gain.low or 0, 0), high=max(gain.high or 0, 0))
+        return replace(found, penalty=penalty, safe=safe, gain=gain)
 
     @property
     def _guarantee(self) -> Guarantee:

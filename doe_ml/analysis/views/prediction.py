@@ -39,6 +39,11 @@ def prediction(findings: Findings, settings: Settings) -> Prediction:
                 return Prediction()
             point[0, column] = coded[0]
             point = moved(predictor.arm_of(point), point, column, coded)
+    present = {space.choices.factors[c].name for c in np.flatnonzero(~np.isnan(point[0])).tolist()}
+    for factor in space.choices.factors:
+        parents = {condition.parent for condition in factor.when}
+        if factor.name in settings.keys() - present and not parents & settings.keys():
+            raise DoeError(f"the best settings have no {factor.name}. Give {min(parents)} too.")
     for column in np.flatnonzero(space.is_context).tolist():
         if (factor := space.factors[column]).name in settings:
             level = _coded(factor.name, factor.domain, settings[factor.name])

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from doe_ml.analysis.predictor import Predictor, wide_gaps
-from doe_ml.analysis.verdicts.near_best import NearBest
+from doe_ml.analysis.verdicts.near_best import MOST_CONTEXTS, NearBest
 from doe_ml.analysis.views.curves import runnable_levels
 from doe_ml.analysis.winner.winner import Arm
 from doe_ml.linear.distributions import finite, t_critical
@@ -26,7 +26,6 @@ from doe_ml.surrogate.likelihood import JITTER, SHIFT
 
 STOPS = 21  # along a range, besides the winner's value and the design's levels
 MOST_DESIGN_LEVELS = 12
-MOST_CONTEXTS = 12  # each takes a fit of its own
 MOST_RULE_POINTS = 100_000
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import comb
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from doe_ml.linear.distributions import ALPHA, finite, t_critical
 from doe_ml.results.divergence import without_diverged
 from doe_ml.results.results import Results
 from doe_ml.study.domains import Floats, Mask
-from doe_ml.study.levels import Settings
+from doe_ml.study.levels import Level, Settings
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,41 @@ def seed_scores(results: Results, candidates: Sequence[Settings]) -> Floats:
 
 
 def judged_scores(results: Results, candidates: Sequence[Settings]) -> Floats:
-    """The same for judging one against another, where a failed trial counts as the worst."""
+    """The same for judging one against another. Failures count as the worst score.
+
+    On so few seeds one chance failure would decide all, so they count only for a candidate that
+    fails clearly more often than the rest of the study.
+    """
+    if not (results.stage == "confirm").any():
+        return seed_scores(results, candidates)
     results = without_diverged(results)
     worst = np.full(results.context.max(initial=0) + 1, np.nan)
     (np.fmin if results.maximize else np.fmax).at(worst, results.context, results.response)
-    response = np.where(results.succeeded, results.response, worst[results.context])
+    blamed = np.zeros(len(results.response), dtype=bool)
+    for candidate in candidates:
+        own = rows_at(results, candidate)
+        if any(
+            _fails_more(results, rows)
+            for rows in (own, rows_at(results, level_of(results, candidate)))
+        ):
+            blamed |= own & ~results.succeeded
+    response = np.where(blamed, worst[results.context], results.response)
     return seed_scores(replace(results, response=response), candidates)
+
+
+def level_of(results: Results, candidate: Settings) -> dict[str, Level]:
+    """A candidate's levels of the compared factors."""
+    compared = (factor.name for factor in results.space.factors if factor.role == "compare")
+    return {name: candidate[name] for name in compared if name in candidate}
+
+
+def _fails_more(results: Results, rows: Mask) -> bool:
+    """Fisher's exact test that these rows hold more than their share of the failures."""
+    failed, own = ~results.succeeded, int(rows.sum())
+    count, total = int(failed.sum()), len(rows)
+    beyond = range(int(failed[rows].sum()), min(own, count) + 1)
+    ways = sum(comb(own, k) * comb(total - own, count - k) for k in beyond)
+    return ways / comb(total, count) < ALPHA
 
 
 def confirmed(scores: Floats, overlap: float | None, alpha: float = ALPHA) -> Confirmed | None:

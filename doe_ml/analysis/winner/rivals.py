@@ -24,7 +24,7 @@ from doe_ml.linear.distributions import ALPHA, finite, t_critical, t_tail
 from doe_ml.results.results import Results
 from doe_ml.study.levels import Level, Settings, spell
 
-POOL, CONTENDERS = 1000, 100  # untried settings that might beat a level's best, and those weighed
+UNTRIED, WEIGHED = 1000, 100  # untried settings that might beat a level's best, and those weighed
 
 
 @dataclass(frozen=True)
@@ -79,13 +79,13 @@ def tuning_error(predictor: Predictor, region: Region, best: Settings) -> float 
         return None if region.free else 0.0
     pool = arm.tried.coded[region.includes(arm.tried.coded)]
     if predictor.results.searched:
-        drawn = region.draw(POOL, rng := np.random.default_rng(0))
+        drawn = region.draw(UNTRIED, rng := np.random.default_rng(0))
         nearby = region.settle(
             point + rng.random((len(drawn), 1)) * (drawn - point) * region.numeric
         )
         pool = np.vstack([pool, drawn, nearby[region.space.legal(nearby)]])
     mean, error = arm.surrogate.posterior(pool)
-    pool = pool[np.argsort(-mean - 2 * error)[:CONTENDERS]]
+    pool = pool[np.argsort(-mean - 2 * error)[:WEIGHED]]
     draws = predictor.draws(arm.surrogate, np.vstack([point, pool]))[1:]
     gap = float(np.sqrt(np.mean((draws.max(axis=1) - draws[:, 0]) ** 2)))
     return gap if gap > 1e-3 * arm.surrogate.noise_near_top else 0.0

@@ -11,13 +11,13 @@ from doe_ml.analysis.winner.confirmation import (
     Confirmed,
     confirmed,
     judged_scores,
+    level_of,
     rows_at,
     seed_scores,
 )
 from doe_ml.analysis.winner.contexts import effects_in_context
 from doe_ml.analysis.winner.rivals import LevelBest, level_bests
 from doe_ml.analysis.winner.winner import observed_arm
-from doe_ml.designs.region import Region
 from doe_ml.linear.distributions import ALPHA, finite
 from doe_ml.results.results import Note, Results
 from doe_ml.results.rounds import Choice
@@ -54,40 +54,28 @@ class Best:
 
 def after_confirmation(results: Results, choice: Choice) -> Choice:
     """Of the rivals and the baseline, the one that did best on the fresh seeds wins."""
-    baseline, entrants = (
-        results.space.choices.complete(results.baseline),
-        _entrants(results, choice),
-    )
+    entrants, leader = _entrants(results, choice), 0
     scores = judged_scores(results, entrants) * (1 if results.maximize else -1)
-    whole = np.isfinite(scores).all(axis=0)
-    if not whole.any():
-        return choice
-    ahead = entrants[int(np.argmax(scores[:, whole].mean(axis=1)))]
-    if ahead == choice.settings:
-        return choice
-    notes = choice.notes
-    if ahead == baseline and baseline not in choice.rivals:
-        own, other = seed_scores(results, [choice.settings, ahead]).mean(axis=1)
-        scored = f"scored {own:.5g}" if np.isfinite(own) else "sometimes failed"
-        text = (
-            f"The baseline is kept. On fresh seeds it scored {other:.5g}, and the best that was "
-            f"found, {spell_settings(choice.settings)}, {scored}."
-        )
-        notes += (Note("baseline_kept", text),)
-        level = Region.at(
-            results.space.choices,
-            {
-                f.name: ahead[f.name]
-                for f in results.space.factors
-                if f.role == "compare" and f.name in ahead
-            },
-        )
-        own_level = level.includes(results.space.choices.encode(choice.rivals))
-        rivals = tuple(
-            ahead if same else one for one, same in zip(choice.rivals, own_level, strict=True)
-        )
-        choice = replace(choice, rivals=rivals)
-    return replace(choice, settings=ahead, notes=notes)
+    for index, own in enumerate(scores):
+        leader = index if np.nansum(own - scores[leader]) > 0 else leader
+    ahead = entrants[leader]
+    if leader == 0 or ahead in choice.rivals:
+        return replace(choice, settings=ahead)
+
+    def scored(settings: Settings) -> str:
+        (own,) = seed_scores(results, [settings])
+        ran = own[np.isfinite(own)]
+        failed = f" where it ran, on {len(ran)} of {len(own)} seeds" * (len(ran) < len(own))
+        return f"scored {ran.mean():.5g}{failed}" if len(ran) else "always failed"
+
+    text = (
+        f"The baseline is kept. On fresh seeds it {scored(ahead)}, and the best that was found, "
+        f"{spell_settings(choice.settings)}, {scored(choice.settings)}."
+    )
+    level = level_of(results, ahead)
+    rivals = tuple(ahead if level_of(results, one) == level else one for one in choice.rivals)
+    notes = (*choice.notes, Note("baseline_kept", text))
+    return replace(choice, settings=ahead, rivals=rivals, notes=notes)
 
 
 def describe_best(predictor: Predictor, choice: Choice) -> Best:

@@ -1,4 +1,4 @@
-"""The one rule for the winner, whether or not the study refined."""
+"""The one ranking of candidates, whether or not the study refined."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from doe_ml.study.levels import Settings, spell_settings
 from doe_ml.surrogate.gp import Surrogate
 
 UNRELIABLE = 0.5  # a candidate that fails this often wins only if all do
+PEAK = 8  # median absolute deviations of the scores
 CONTENDERS = 500  # of more candidates than this, the surrogate rates only the best
 
 
@@ -56,7 +57,14 @@ class Arm:
     @cached_property
     def ranked(self) -> Ints:
         """The candidates from the best down."""
-        return ranking(self.tried, self.rating)
+        rated, seen = ranking(self.tried, self.rating), ranking(self.tried, self.tried.score)
+        if self.surrogate is None:
+            return rated
+        # The surrogate may take a lone peak on a plateau for noise, though none is so large.
+        scores = self.tried.score
+        lead, middle = scores[seen[0]] - scores[rated[0]], np.median(scores)
+        lone = lead > max(PEAK * np.median(np.abs(scores - middle)), (scores[seen[0]] - middle) / 2)
+        return seen if lone else rated
 
     @property
     def winner(self) -> Floats:

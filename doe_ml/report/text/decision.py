@@ -109,7 +109,7 @@ def _next_steps(findings: Findings) -> Iterator[str]:
     tuned = {factor.name for factor in results.space.factors if factor.role == "tune"}
     small = [f.name for f in findings.factors if f.verdict == "negligible" and f.name in tuned]
     if small and not results.observational:
-        yield f"Stop tuning {joined(small)}: take whatever is cheapest."
+        yield f"Stop tuning {joined(small)}: take the cheapest safe value."
     if not best.settings and not findings.trials.used:
         yield "Find out why the trials failed, and run them again."
 

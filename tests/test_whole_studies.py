@@ -200,7 +200,76 @@ def test_a_plateau_of_noise_is_explored():
 
 
 def test_a_tuners_history_names_the_real_factor():
-    analysis = doe_ml.analyze(Path(__file__).parents[1] / "tables/optuna_tpe.csv", maximize="value")
+    analysis = doe_ml.analyze(Path(__file__).parent / "tables/optuna_tpe.csv", maximize="value")
     assert (analysis.factors[0].name, analysis.factors[0].verdict) == ("lr", "active")
     assert not [one for one in analysis.factors if one.name in IDLE and one.verdict == "active"]
     assert {one.share for one in analysis.factors} == {None}
+
+
+def bowl(x, **idle):
+    return 0.8 - 0.3 * (x - 0.4) ** 2
+
+
+def test_a_run_that_goes_wrong_by_chance_makes_no_factor_active():
+    def train(seed, x, p, q):  # the first probe that moves p
+        stray = seed != 7 and not strays and p in (0, 1) and q == probed.setdefault("q", q)
+        strays.extend([seed] * stray)
+        return bowl(x) - stray + rng.normal(0, 0.003)
+
+    strays, probed, rng = [], {}, np.random.default_rng(0)
+    study = {"factors": dict.fromkeys("xpq", UNIT), "maximize": "y", "budget": 50, "seeds": [7]}
+    analysis = doe_ml.run(study, train)
+    assert strays and [one.name for one in analysis.factors if one.verdict == "active"] == ["x"]
+
+
+def test_one_chance_failure_does_not_hand_the_win_to_a_worse_baseline():
+    def train(seed, x):
+        failures.extend([seed] * (seed != 7 and x < 0.9 and not failures))
+        return math.nan if failures == [seed] and x < 0.9 else -100 * (x < 0.05) + bowl(x)
+
+    failures, study = [], {"factors": {"x": UNIT}, "maximize": "y", "budget": 30, "seeds": [7]}
+    analysis = doe_ml.run(study | {"baseline": {"x": 0.9}, "probe": False}, train)
+    assert analysis.trials.failed == 1
+    assert analysis.best.settings["x"] == pytest.approx(0.4, abs=0.1)
+
+
+def test_effects_that_cancel_over_the_contexts_are_not_negligible():
+    def response(dataset, aug, x):
+        return bowl(x) + 0.1 * aug * (1 if dataset == "a" else -1)
+
+    factors = {"dataset": ["a", "b"], "aug": [False, True], "x": UNIT}
+    assert by_name(run(factors, response, 0.002, budget=90)[0])["aug"].verdict == "active"
+
+
+def test_no_value_is_safe_that_misses_a_requirement():
+    def train(x, size):
+        return {"y": bowl(x), "latency": 10 + 20 * size}
+
+    study = {"factors": {"x": UNIT, "size": UNIT}, "maximize": "y", "budget": 50}
+    analysis = doe_ml.run(study | {"require": ["latency <= 22"]}, train)
+    assert by_name(analysis)["size"].safe["high"] <= 0.6
+
+
+def test_a_factor_that_constraints_pin_is_not_called_negligible():
+    keys = {"constraints": ["abs(x - z) <= 0.02"], "budget": 50}
+    z = by_name(run({"x": UNIT, "z": UNIT}, lambda x, z: bowl(z), 0.003, **keys)[0])["z"]
+    assert z.verdict != "negligible"
+
+
+def test_a_listed_level_that_costs_is_not_safe_between_two_that_do_not():
+    def response(x, heads):
+        return bowl(x) - 0.08 * (heads in (3, 6))
+
+    factors = {"x": UNIT, "heads": [1, 2, 3, 4, 6, 8]}
+    for seed in range(3):
+        heads = by_name(run(factors, response, 0.003, budget=50, seed=seed)[0])["heads"]
+        assert heads.verdict != "negligible" and not {3, 6} & set(heads.safe)
+
+
+def test_a_lone_peak_on_a_plateau_wins():
+    def response(x, z):
+        return -3.0 if x == 1 else -0.55 if (x, z) == (0.5, 0.5) else -0.7
+
+    keys = {"design": {"type": "factorial", "levels": 7}, "budget": 52, "confirm": 0}
+    analysis, _ = run({"x": UNIT, "z": UNIT}, response, **keys, probe=False)
+    assert analysis.best.settings == {"x": 0.5, "z": 0.5}
