@@ -120,7 +120,7 @@ def one_history(suite: str, budget: int, index: int, margin: float | None, keys:
 
 def print_row(label: str, tallies: list[Tally], measures: list[str]) -> None:
     hits = ([hit for tally in tallies for hit in tally.get(name, [])] for name in measures)
-    cells = [f"{100 * np.mean(one):.0f}" if one else "-" for one in hits]
+    cells = [f"{100 * np.mean(one):.1f}".removesuffix(".0") if one else "-" for one in hits]
     print(f"| {label} | {' | '.join(cells)} |", flush=True)
 
 

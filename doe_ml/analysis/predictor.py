@@ -22,7 +22,6 @@ from doe_ml.surrogate.gp import Surrogate, fit_surrogate
 
 MOST_CANDIDATES = 300  # of an arm: those in line with its best, and a random sample of the others
 WIDE_GAP = 0.45  # in coded units, so five even levels leave such gaps and six do not
-LEAST_ERROR = 0.05  # of the variance of a bad score on the warped scale, against a good one's
 DRAWS = 1000
 FIT_STEPS = 60  # of the optimiser
 # The surrogate takes its parameters for known, so its errors are Student's on so many df. Another
@@ -200,12 +199,7 @@ class Predictor:
                 results.take(results.succeeded & (results.stage == "confirm"))
             )
             seen = replace(seen, noise=(sd, df) if sd else None, shifted=True)
-        fit = fit_surrogate(region, seen, steps=FIT_STEPS)
-        # That takes the noise to grow as the score worsens. It may instead be nearly even.
-        slope = fit.warp.knee / (fit.warp.knee + seen.gaps)
-        even = replace(seen, errors=seen.errors * np.maximum(slope**2, LEAST_ERROR))
-        other = fit_surrogate(region, even, fit.state, FIT_STEPS)
-        return min(fit, other, key=lambda one: one.negative_log_posterior)
+        return fit_surrogate(region, seen, steps=FIT_STEPS)
 
 
 @lru_cache(maxsize=64)

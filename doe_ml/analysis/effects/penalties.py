@@ -93,7 +93,7 @@ class Trace:
     @cached_property
     def change_bound(self) -> float:
         """The upper limit of the largest change, for the better or the worse."""
-        return float(np.quantile(np.abs(self.draws).max(axis=1), 1 - TAIL))
+        return float(np.quantile(np.abs(self.draws).max(axis=1), 1 - 2 * TAIL))
 
     @cached_property
     def failing(self) -> Mask:
