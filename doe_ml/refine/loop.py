@@ -69,7 +69,7 @@ class Refinement:
             better = better_probe(near, arm, focus.tolerance if focus.stated else noise)
             if better is not None:
                 # On the search's own seeds it can be judged like any other candidate.
-                (settings,) = settings_of(arm.region.runnable(better), results)
+                (settings,) = settings_of(better, results)
                 return RefineRound((settings,)) if room else _taken_up(decided, settings)
             if issue := next_probes(near, probes, min(allowed, room)):
                 return issue

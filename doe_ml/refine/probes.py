@@ -39,13 +39,16 @@ def next_probes(near: NearBest, rounds: Sequence[ProbeRound], room: int) -> Prob
     region = near.predictor.arm_of(near.winner).region
     winner, *points = settings_of(np.vstack([near.winner, region.runnable(coded)]), results)
 
-    # A point that has run on the current fresh seeds needs new ones, and so does the winner.
+    # If the most urgent point has run on the current seeds, all get new ones, the winner too.
     repeat = rounds[-1].repeat if rounds else 0
     ran = {identity(point) for one in rounds if one.repeat == repeat for point in one.points}
-    if fresh := [point for point in points if identity(point) not in ran]:
-        points = fresh
-    else:
+    if not points:
+        return None
+    fresh = [point for point in points if identity(point) not in ran]
+    if identity(points[0]) in ran and (room > 1 or not fresh):
         repeat, ran = repeat + 1, set()
+    else:
+        points = fresh
     reference = [winner] if identity(winner) not in ran else []
     points = points[: max(room - len(reference), 0)]
     return ProbeRound((*reference, *points), repeat=repeat) if points else None
@@ -61,7 +64,7 @@ def better_probe(near: NearBest, searched: Arm, tolerance: float) -> Floats | No
         new = _among(one.points, sound) & ~_among(one.points, searched.tried.coded)
         gains = np.where(new & (np.quantile(one.draws, BETTER, axis=0) < 0), -one.loss, 0)
         if gains.max() > best:
-            best, found = gains.max(), one.points[[gains.argmax()]]
+            best, found = gains.max(), tried.coded[[tried.nearest(one.points[gains.argmax()])]]
     return found
 
 
