@@ -115,7 +115,10 @@ def one_history(suite: str, budget: int, index: int, margin: float | None, keys:
         if "low" in one:
             tried = table[f"params_{name}"]
             factors[name] = one | {"low": tried.min(), "high": tried.max()}
-    return judge(replace(task, factors=factors), analysis, np.random.default_rng(index))
+    # A parameter that never varied apart from another is no factor, and keeps its best value.
+    rest = study.best_params
+    known = replace(task, factors=factors, truth=lambda settings: task.truth(rest | settings))
+    return judge(known, analysis, np.random.default_rng(index))
 
 
 def print_row(label: str, tallies: list[Tally], measures: list[str]) -> None:
