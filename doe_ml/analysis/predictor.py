@@ -145,6 +145,10 @@ class Predictor:
     def seeds_half_width(self) -> float:
         """What other seeds than the search's would add to any interval; 0 where it is unknown."""
         results = self._results
+        if results.observational and not results.blocks:
+            # A tuner's trials may all share one seed, which may shift them as much as noise does.
+            noises = [arm.surrogate.noise_near_top for arm in self.arms if arm.surrogate]
+            return max(noises, default=0.0) * t_critical(DF)
         if not (results.overlap or "seed" in results.blocks):
             return 0.0
         own = results.take(results.succeeded & np.isin(results.stage, ("design", "refine")))
