@@ -31,6 +31,11 @@ class Layout:
         return self.folder / "earlier"
 
     @property
+    def outputs(self) -> Path:
+        """The ledger of the tables that `ask` and `export` have written."""
+        return self.folder / "outputs"
+
+    @property
     def jobs(self) -> Path:
         """The logs of a cluster's jobs."""
         return self.folder / "jobs"

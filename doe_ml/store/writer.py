@@ -42,6 +42,7 @@ RunEnding: TypeAlias = Literal["finished", "failing", "waiting", "interrupted"]
 COMMIT_INTERVAL = 0.2  # seconds
 FULL_DISK = 2**20  # bytes free, below which a failure says nothing about the trial
 _RETIRE = "UPDATE attempts SET counts = 0 WHERE trial = ? AND counts"
+_WITHDRAW = "UPDATE attempts SET error = 'replaced by doe tell' WHERE trial = ? AND error IS NULL"
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ class Writer:
             retired = database.execute(
                 "SELECT old.id, old.trial, old.metrics, ifnull(new.metrics, '{}') "
                 "FROM attempts old LEFT JOIN attempts new ON new.trial = old.trial AND new.counts "
-                "WHERE NOT old.counts AND old.status = 'done' ORDER BY old.id"
+                "WHERE NOT old.counts AND old.status = 'done' AND old.error IS NULL "
+                "ORDER BY old.id"
             ).fetchall()
             for attempt, trial, old, new in retired:
                 if scores(old) and not scores(new):
@@ -147,9 +149,15 @@ class Writer:
                 row = (self._run, host, json.dumps(packages))
                 database.execute("INSERT INTO hosts VALUES (?, ?, ?)", row)
 
-    def record_all(self, results: Collection[tuple[Trial, Outcome, str | None]]) -> None:
-        """All of the results, each with its host, or else none. They replace earlier ones."""
+    def record_all(
+        self, results: Collection[tuple[Trial, Outcome, str | None]], corrected: Iterable[str] = ()
+    ) -> None:
+        """All of the results, each with its host, or else none. They replace earlier ones.
+
+        The earlier results of the `corrected` trials were wrong, and are never reinstated.
+        """
         with self._commit() as database:
+            database.executemany(_WITHDRAW, zip(corrected))
             database.executemany(_RETIRE, ((trial.id,) for trial, _, _ in results))
             rows = (self._row(*result, counts=True) for result in results)
             database.executemany(f"INSERT INTO attempts {ADD_ATTEMPT}", rows)
@@ -227,7 +235,7 @@ def writing(layout: Layout, restart: bool = False, short: bool = False) -> Itera
 
 def _set_aside(layout: Layout) -> None:
     """Move all results to `earlier/1`, `earlier/2` and so on."""
-    staying = (layout.lock, layout.earlier)
+    staying = (layout.lock, layout.outputs, layout.earlier)
     leaving = [path for path in layout.folder.iterdir() if path not in staying]
     if not leaving:
         return
