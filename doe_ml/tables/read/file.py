@@ -11,6 +11,7 @@ import pandas as pd
 from doe_ml.errors import TableError
 from doe_ml.tables.infer.names import is_export
 from doe_ml.tables.read import formats, optuna
+from doe_ml.tables.read.cut_off import is_cut_off
 from doe_ml.tables.read.header import find_header, table_cells
 from doe_ml.tables.read.numbers import with_numbers
 
@@ -74,7 +75,14 @@ def _parse(data: bytes, must_have: Sequence[str]) -> pd.DataFrame:
             return frame
         frame = frame.infer_objects()
         return frame.assign(**with_numbers(frame.select_dtypes("str").fillna("")))
-    return _from_grids({"": formats.delimited_grid(text)}, must_have)
+    grid = formats.delimited_grid(text)
+    if len(grid) < 2 or not is_cut_off(text, grid):
+        return _from_grids({"": grid}, must_have)
+    cut = f"row {grid.index[-1]} seems cut off. If it is whole, end it with a line break."
+    if (frame := _from_grids({"": grid.iloc[:-1]}, must_have)).empty:
+        raise TableError(cut)
+    frame.attrs["notes"].append(f"Skipped the last row: {cut}")
+    return frame
 
 
 def _from_grids(grids: Mapping[str, pd.DataFrame], must_have: Sequence[str]) -> pd.DataFrame:
