@@ -67,20 +67,25 @@ def ask(study: str | PathLike[str], *, retry_failed: bool = False) -> list[dict[
 def tell(
     study: str | PathLike[str],
     results: "str | PathLike[str] | DataFrame | Iterable[Mapping[str, Any]]",
+    *,
+    replace: bool = False,
 ) -> "Receipt":
-    """Store results from a file, a frame or rows. Each has its `trial`, and the metrics by name."""
+    """Store results from a file, a frame or rows. Each has its `trial`, and the metrics by name.
+
+    With `replace`, a result that differs from the stored one corrects it.
+    """
     from pandas import DataFrame
 
     from doe_ml.campaign.ask_tell import tell_study
     from doe_ml.study.file.load import load_study
 
     if isinstance(results, str | PathLike):
-        return tell_study(load_study(study), Path(results))
+        return tell_study(load_study(study), Path(results), replace)
     if not isinstance(results, DataFrame):
         from doe_ml.tables.tell import rows_frame
 
         results = rows_frame(results)
-    return tell_study(load_study(study), results)
+    return tell_study(load_study(study), results, replace)
 
 
 def analyze(
@@ -158,8 +163,6 @@ def write_report(
     path = Path(source) if isinstance(source, str | PathLike) else None
     if (output := Path(output)).suffix.lower() not in REPORT_SUFFIXES:
         raise DoeError(f"{output}: a report's name must end in .html or .md.")
-    if path and path.resolve() == output.resolve():
-        raise DoeError(f"{output}: the report would replace its own source. Choose another name.")
     if isinstance(source, Analysis) and options:
         raise DoeError(f"{next(iter(options))} cannot change an Analysis. Give it to `analyze`.")
     analysis = source if isinstance(source, Analysis) else analyze(source, **options)

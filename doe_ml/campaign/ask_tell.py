@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from doe_ml.campaign.state import StudyState, open_study
 from doe_ml.errors import DoeError, TableError
+from doe_ml.outputs import Ledger
 from doe_ml.store.reader import UNSCORED, judged
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Trial
@@ -32,6 +33,7 @@ class Receipt:
     blank: int  # no result yet
     pending: int  # 0 once the study is finished
     notes: tuple[str, ...] = ()
+    replaced: int = 0  # of those stored
 
 
 def ask_study(study: Study, retry_failed: bool = False) -> list[Trial]:
@@ -40,25 +42,33 @@ def ask_study(study: Study, retry_failed: bool = False) -> list[Trial]:
         return _exchange(state, (), _failed(state) if retry_failed else ())
 
 
-def tell_study(study: Study, table: "Path | DataFrame") -> Receipt:
-    """Store all of a table's new results, or none: one that is unknown or conflicts is refused."""
+def tell_study(study: Study, table: "Path | DataFrame", correct: bool = False) -> Receipt:
+    """Store all of a table's new results, or none: one that is unknown or conflicts is refused.
+
+    With `correct`, a result that conflicts with the store takes the place of the stored one.
+    """
     from doe_ml.tables.tell import read_told_rows
 
     rows, notes = read_told_rows(table, study)
     ended = [row for row in rows if row.outcome]
     with _opened(study) as state:
         trials = {trial.id: trial for trial in state.trials()}
-        if faults := list(_faults(rows, trials, state.outcomes, study)):
+        if faults := list(_faults(rows, trials, state.outcomes, study, correct)):
             more = [f"and {len(faults) - FAULTS_SHOWN:,} more."] * (len(faults) > FAULTS_SHOWN)
             head = f"{table if isinstance(table, Path) else 'the table'} was refused"
             lines = [f"{head}, and nothing of it was stored.", *faults[:FAULTS_SHOWN], *more]
             raise TableError("\n  ".join(lines))
         new: dict[str, tuple[Trial, Outcome, str | None]] = {}
+        corrected = set()
         for row in ended:
-            name = row.trial
-            if name in trials and (outcome := _news(row, state.outcomes.get(name), study)):
+            name, known = row.trial, state.outcomes.get(row.trial)
+            if name in trials and (outcome := _news(row, known, study)):
+                if known and _difference(outcome, known, study):
+                    corrected.add(name)
                 new[name], state.outcomes[name] = (trials[name], outcome, row.host), outcome
-        pending = _exchange(state, new.values(), ())
+        pending = _exchange(state, new.values(), (), corrected)
+        if isinstance(table, Path) and state.store and not notes and all(r.whole for r in rows):
+            Ledger(state.store.layout.outputs).release(table)
         return Receipt(
             stored=len(new),
             failed=sum(state.outcomes[name].status != "done" for name in new),
@@ -66,6 +76,7 @@ def tell_study(study: Study, table: "Path | DataFrame") -> Receipt:
             blank=sum(row.trial not in state.outcomes for row in rows),
             pending=len(pending),
             notes=tuple(notes),
+            replaced=len(corrected),
         )
 
 
@@ -81,14 +92,17 @@ def _failed(state: StudyState) -> list[str]:
 
 
 def _exchange(
-    state: StudyState, told: Collection[tuple[Trial, Outcome, str | None]], again: Sequence[str]
+    state: StudyState,
+    told: Collection[tuple[Trial, Outcome, str | None]],
+    again: Sequence[str],
+    corrected: Collection[str] = (),
 ) -> list[Trial]:
     """Store the told results, each with its host, and give the trials that are then pending."""
     store = state.store
     assert store, "a study from a file has one"
     # The code of the last `doe run` is handed on, so that the next one still notices an edit.
     state.begin(last.code if (last := store.last_run()) else {}, again, runs_trials=False)
-    store.record_all(told)
+    store.record_all(told, corrected)
     step = state.advance()
     store.end("waiting" if step.pending else "finished", step.stopped)
     if not step.pending and len(failed := _failed(state)) == len(state.trials()):
@@ -104,6 +118,7 @@ def _faults(
     trials: Mapping[str, Trial],
     stored: Mapping[str, Outcome],
     study: Study,
+    correct: bool,
 ) -> Iterator[str]:
     first: dict[str, ToldRow] = {}
     for row in rows:
@@ -114,12 +129,13 @@ def _faults(
             yield f"{where}: {problem}. Mend the row, or drop the column if saving has changed it."
         elif told:
             earlier = first.setdefault(name, row)
-            other = stored.get(name) or earlier.outcome or told
-            if difference := _difference(judged(told, study.metric), judged(other, study.metric)):
-                source = "the store" if name in stored else f"row {earlier.row}"
-                again = name in stored and other.status != "done"
-                advice = " To replace a failure, first use `doe ask --retry-failed`." * again
-                yield f"{where}: {name} has {difference} in {source}.{advice}"
+            if name in stored and (difference := _difference(told, stored[name], study)):
+                if name not in trials:
+                    yield f"{where}: {name} has {difference} in the store, and has left the study."
+                elif not correct:
+                    yield f"{where}: {name} has {difference} in the store. --replace corrects it."
+            if difference := _difference(told, earlier.outcome or told, study):
+                yield f"{where}: {name} has {difference} in row {earlier.row}."
     done = [r.outcome for r in rows if r.outcome and r.outcome.status == "done"]
     earlier_results = [stored[r.trial] for r in rows if r.trial in stored]
     known = {name for outcome in done + earlier_results for name in outcome.metrics}
@@ -128,16 +144,21 @@ def _faults(
 
 
 def _news(row: "ToldRow", known: Outcome | None, study: Study) -> Outcome | None:
-    """The result to store: a first one, or a known one that has gained a metric."""
-    told = row.outcome
-    if told and known:
-        if told.metrics.keys() <= known.metrics.keys():
-            return None
-        told = replace(known, metrics={**told.metrics, **known.metrics})
-    return told and judged(told, study.metric)
+    """The result to store: a first one, a correction, or a known one that has gained a metric."""
+    told = row.outcome and judged(row.outcome, study.metric)
+    if not (told and known):
+        return told
+    if _difference(told, known, study):
+        kept = known.metrics if told.status == known.status else {}
+        seconds = known.seconds if told.seconds is None else told.seconds
+        return replace(told, metrics={**kept, **told.metrics}, seconds=seconds)
+    if told.metrics.keys() <= known.metrics.keys():
+        return None
+    return judged(replace(known, metrics={**told.metrics, **known.metrics}), study.metric)
 
 
-def _difference(told: Outcome, other: Outcome) -> str | None:
+def _difference(told: Outcome, other: Outcome, study: Study) -> str | None:
+    told, other = judged(told, study.metric), judged(other, study.metric)
     # A result from before the objective was edited may gain the new one.
     gains = told.status == "done" and (other.error or "").startswith(UNSCORED)
     if told.status != other.status and not gains:

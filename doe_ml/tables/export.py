@@ -3,16 +3,16 @@
 import csv
 import json
 import math
-import os
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TextIO, TypeAlias
 
 from doe_ml.errors import TableError
+from doe_ml.outputs import Ledger, write_table
 from doe_ml.study.file.factors import RESERVED_NAMES
 from doe_ml.study.levels import Level
 from doe_ml.study.study import Study
@@ -119,10 +119,10 @@ def write_csv(listing: Sheet, file: TextIO) -> None:
     )
 
 
-def export_to(listing: Sheet, path: Path | None) -> None:
+def export_to(listing: Sheet, path: Path | None, ledger: Ledger) -> None:
     """Write to a file, or else as CSV on standard output."""
     if path:
-        return export_file(listing, path)
+        return export_file(listing, path, ledger)
     try:
         # Not through `sys.stdout`, which would try again, and fail again, as Python ends.
         with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as file:
@@ -133,20 +133,11 @@ def export_to(listing: Sheet, path: Path | None) -> None:
         raise TableError(f"cannot write the table: {error.strerror}.") from None
 
 
-def export_file(listing: Sheet, path: Path) -> None:
-    """Write in the format of the suffix. Only a complete file replaces an existing one."""
+def export_file(listing: Sheet, path: Path, ledger: Ledger) -> None:
+    """Write in the format of the suffix. It replaces only a file that the `ledger` vouches for."""
     if (write := _WRITERS.get(path.suffix.lower())) is None:
         raise TableError(f"{path}: the name must end in one of {', '.join(_WRITERS)}.")
-    target = path.resolve()
-    draft = target.with_name(f".{os.getpid()}.{target.name}")
-    try:
-        try:
-            write(listing, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise TableError(f"cannot write {path}: {error.strerror or error}.") from None
+    write_table(path, partial(write, listing), ledger)
 
 
 def _csv_file(listing: Sheet, path: Path) -> None:

@@ -43,6 +43,7 @@ class ToldRow:
     outcome: Outcome | None  # None where the trial has not ended
     host: str | None
     stated: Mapping[str, Any]  # what the row says of the trial's seed and settings
+    whole: bool  # telling the row stores all that it says
 
     def contradiction(self, trial: Trial, study: Study) -> str | None:
         """Describe a setting or seed in which the row differs from its trial, if any."""
@@ -137,7 +138,11 @@ class _Columns:
         if status or (self._metric in metrics and word not in _UNDER_WAY):
             cause = unguard(error)[:MAX_ERROR] if isinstance(error, str) else None
             outcome = self._outcome(status or "done", metrics, cause, _number(seconds))
+        added = cells.keys() & {*self._free, self.objective, *self._required.values()}
+        numbers = all(_number(cells[name]) is not None for name in added)
+        unkept = error is not None and not (outcome and outcome.error)
         return ToldRow(
+            whole=not unkept and (numbers and outcome.metrics == metrics if outcome else not added),
             row=row,
             trial=str(cells[self._trial]).strip().lower(),
             outcome=outcome,

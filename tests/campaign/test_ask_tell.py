@@ -12,6 +12,7 @@ import pytest
 import doe_ml
 from doe_ml.campaign.status import list_trials, read_status
 from doe_ml.errors import DoeError, StoreError, TableError
+from doe_ml.store.database import reading
 from doe_ml.store.paths import Layout
 from doe_ml.store.writer import writing
 from doe_ml.study.file.load import load_study
@@ -221,7 +222,7 @@ def test_the_early_value_of_a_running_trial_is_no_result(study, rows):
     words = ["RUNNING", "PREEMPTED", "CANCELLED", "pending"]
     doe_ml.tell(study, [row | {"status": word} for row, word in zip(rows, words, strict=False)])
     assert [status for status, *_ in stored(study)[:4]] == ["pending", "pending", "failed", "done"]
-    with pytest.raises(TableError, match="first use `doe ask --retry-failed`"):
+    with pytest.raises(TableError, match="--replace corrects it"):
         doe_ml.tell(study, rows)
 
 
@@ -233,3 +234,42 @@ def test_a_diverged_value_is_a_failure_however_often_it_is_told(study, rows):
 def test_results_that_are_no_rows_are_refused(study):
     with pytest.raises(TableError, match="must be a mapping"):
         doe_ml.tell(study, [0.5, 0.7])
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "end", "told"),
+    [
+        ("y", "0.8", "0.", 2),
+        ("y", "0.8", "1.5e-", 2),
+        ("y", "0.812345", "0.8", 2),
+        ("y,loss", "0.8,1", "0.8", 2),
+        ("y", "0.81", "0.8", 3),
+        ("y", "0.8", "0.\n", 3),
+    ],
+)
+def test_a_row_that_is_cut_off_waits_for_its_end(study, rows, header, cells, end, told):
+    first, second, last = (row["trial"] for row in rows[:3])
+    start = f"trial,{header}\n{first},{cells}\n{second},{cells}\n{last},"
+    receipt = tell_text(study, start + end)
+    assert (receipt.stored, "cut off" in str(receipt.notes)) == (told, told == 2)
+    if told == 2:
+        tell_text(study, f"{start}0.85\n")
+        assert stored(study)[2][:2] == ("done", 0.85)
+
+
+def test_a_mistyped_result_is_corrected_and_kept(doe, study, rows):
+    doe_ml.tell(study, rows)
+    study.with_name("fix.csv").write_text(f"trial,y\n{rows[1]['trial']},7\n")
+    assert "Corrections among them: 1" in doe("tell", study, "fix.csv", "--replace").stdout
+    assert stored(study)[1] == ("done", 7, -1)
+    with reading(Layout.beside(study)) as database:
+        earlier = database.execute("SELECT metrics FROM attempts WHERE NOT counts").fetchall()
+    assert [json.loads(metrics)["y"] for (metrics,) in earlier] == [rows[1]["y"]]
+    with pytest.raises(TableError, match="in row 1"):
+        doe_ml.tell(study, [rows[0], rows[0] | {"y": 3}], replace=True)
+
+
+def test_a_result_that_was_withdrawn_never_counts_again(study, rows):
+    doe_ml.tell(study, rows)
+    doe_ml.tell(study, {"trial": rows[0]["trial"], "status": "failed"}, replace=True)
+    assert len(doe_ml.ask(study, retry_failed=True)) == len(doe_ml.ask(study)) == 1

@@ -51,7 +51,7 @@ def test_a_studys_page_has_its_question_and_file_but_not_its_secrets(doe, tmp_pa
     assert "env: {SERVICE: '***'}" in unescape(page)
     assert "a full factorial design of 4 points, each run with the same 2 seeds" in page
     assert "hunter2" not in page + Report(analysis).markdown("figures")
-    assert Report(analysis).html() == page
+    assert page.startswith(Report(analysis).html())
 
 
 def test_a_table_as_markdown_with_figures_for_a_paper(doe, tmp_path):

@@ -18,6 +18,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from doe_ml.errors import TableError
+from doe_ml.outputs import Ledger
 from doe_ml.study.domains import Categories, Ordered
 from doe_ml.study.file.load import load_study
 from doe_ml.study.levels import identity
@@ -207,7 +208,9 @@ def test_doe_reads_back_its_own_export(tmp_path, suffix, response):
         trial.id: Outcome("done", {"score": random.normal(), "other": random.normal()})
         for trial in trials[1:]
     }
-    export_file(Listing(study, trials, outcomes), tmp_path / f"export{suffix}")
+    export_file(
+        Listing(study, trials, outcomes), tmp_path / f"export{suffix}", Ledger(tmp_path / "ledger")
+    )
     results = load_table(tmp_path / f"export{suffix}", maximize=response)
     settings = results.space.decode(results.coded)
     assert list(map(identity, settings)) == [identity(trial.settings) for trial in trials[1:]]

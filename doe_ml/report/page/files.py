@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from doe_ml.errors import DoeError
+from doe_ml.outputs import write_documents
 from doe_ml.report.figures.figure import render
 from doe_ml.report.page.document import Report
 
@@ -22,11 +22,4 @@ def write(report: Report, output: Path, figures: Path | None) -> None:
         if figures:
             contents[figures / f"{figure.name}.pdf"] = render(figure.panels, "pdf")
     # Nothing is written until everything is drawn, so that an older report outlives a failure.
-    for path, content in {**contents, output: text.encode()}.items():
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        except OSError as error:
-            raise DoeError(
-                f"cannot write {path}: {error.strerror}. Choose another place."
-            ) from None
+    write_documents({**contents, output: text.encode()})
