@@ -1,11 +1,13 @@
-"""Masking the secrets that a report's study file, or a failure's cause, may hold."""
+"""Masking the secrets that a study, a failure's cause or a log may hold."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+from urllib.parse import quote, unquote
 
 MASK = "***"
 SHORTEST_SECRET = 8  # a shorter hidden value, such as 1 or true, is not looked for elsewhere
+SHORTEST_PASSWORD = 4  # but a password is, as a whole word
 
 # How a name, or a word of it, ends. The `vague` words name ordinary things too.
 _SECRET_NAME = re.compile(
@@ -13,9 +15,17 @@ _SECRET_NAME = re.compile(
     r"|(?<![a-z0-9])(?P<vague>secrets|creds|key|pass|pwd?|pat|auth|authorization|cookie|dsn"
     r"|webhook|signature|header|account))$"
 )
-_PATH_OR_NAME = re.compile(r"[/~.].*|[a-z_.-]+\d*")
+_PASSWORD_NAME = re.compile(r"(?i)(pass(word|wd|phrase)?|pwd?|secret)$")
+_ORDINARY_NAME = re.compile(
+    r"(OLD)?PWD|(?i:(.*_)?((pad|[be]os|unk|sep|cls|mask|stop)_token|(for|back)ward_pass))"
+)
+_ABOUT_A_SECRET = re.compile(r"(?i)(account|header|signature)$")
+_PATH = re.compile(r"(~|\.{0,2})/.*")
+_PLAIN_NAME = re.compile(r"[A-Za-z][a-z]*([_./][a-z]+)*[_.]?\d{0,2}")
 _ENVIRONMENT = re.compile(r"env(iron(ment)?)?|headers|prologue|directives")
 _LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
+_URL_PASSWORD = re.compile(r"://[^/\s:]*:([^/\s]+)@")
+_URL_PARAMETER = re.compile(r"(?<=[?&])([\w-]+)=([^\s&\"']+)")
 _CONTROL_CODES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s"'])+"""
 _WHERE_SECRETS_STAND = re.compile(
@@ -40,7 +50,7 @@ def masked(study: Mapping[str, Any]) -> dict[str, Any]:
     # A factor's name says nothing of secrets (env, pad_token), and its levels are the findings.
     public = {key: study[key] for key in ("factors", "baseline") if key in study}
     private = {key: value for key, value in study.items() if key not in public}
-    hidden = set(_hidden(private))
+    mask = Masker(private, also=_hidden(private))
 
     def clean(value: Any, hide: bool, by_name: bool) -> Any:
         if isinstance(value, dict):
@@ -53,30 +63,77 @@ def masked(study: Mapping[str, Any]) -> dict[str, Any]:
             return [clean(v, hide or flag, by_name) for v, flag in zip(value, flags, strict=False)]
         if hide or not isinstance(value, str):
             return MASK if hide else value
-        value = _without(hidden, value)
+        value = mask(value)
         return _scrubbed(value) if by_name else printable(value)
 
     return {key: clean(value, False, key in private) for key, value in study.items()}
 
 
-def masked_error(text: str, variables: Iterable[tuple[object, object]]) -> str:
-    """Mask a URL's login in an error, and the values of the variables that end as secrets do.
+class Masker:
+    """Masks URLs' logins, and the secrets that some mappings hold at any depth, in any text.
 
-    A cause must stay readable, so PWD or `sort_key` keeps a value that is a path or a plain name.
+    Mask a text before cutting it short, as half a secret cannot be recognised.
     """
-    secrets = (
-        str(value)
-        for name, value in variables
-        if (found := _SECRET_NAME.search(str(name)))
-        and not (found["vague"] and _PATH_OR_NAME.fullmatch(str(value)))
-    )
-    return _LOGIN.sub(MASK, _without(secrets, text))
+
+    def __init__(self, *sources: Mapping[str, Any], also: Iterable[str] = ()) -> None:
+        found = {secret for source in sources for secret in _secrets("", dict(source))}
+        found.update(text for text in also if len(text) >= SHORTEST_SECRET)
+        # An error may quote a secret as Python or a URL spells it.
+        found |= {
+            spelt for one in found for spelt in (repr(one)[1:-1], quote(one, "", errors="replace"))
+        }
+        patterns = [
+            re.escape(one) if len(one) >= SHORTEST_SECRET else rf"(?<!\w){re.escape(one)}(?!\w)"
+            for one in sorted(found, key=len, reverse=True)
+        ]
+        self._pattern = re.compile("|".join(patterns)) if patterns else None
+
+    def __call__(self, text: str) -> str:
+        text = self._pattern.sub(MASK, text) if self._pattern else text
+        return _LOGIN.sub(MASK, text) if "://" in text else text
+
+    def within(self, value: Any, name: str = "") -> Any:
+        """A copy of JSON data with its secrets masked, however short they are."""
+        if isinstance(value, dict):
+            return {key: self.within(item, key) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.within(item, name) for item in value]
+        if _is_secret(name, value):
+            return MASK
+        return self(value) if isinstance(value, str) else value
 
 
-def _without(secrets: Iterable[str], text: str) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, MASK) if len(secret) >= SHORTEST_SECRET else text
-    return text
+def _secrets(name: str, value: Any) -> Iterator[str]:
+    """The secrets within a value that are long enough to be told from ordinary text."""
+    if isinstance(value, dict | list):
+        items = value.items() if isinstance(value, dict) else ((name, item) for item in value)
+        for key, item in items:
+            yield from _secrets(str(key), item)
+        return
+    text = str(value)
+    shortest = SHORTEST_PASSWORD if _PASSWORD_NAME.search(name) else SHORTEST_SECRET
+    if len(text) >= shortest and _is_secret(name, value):
+        yield text
+    if "://" in text:
+        for password in _URL_PASSWORD.findall(text):
+            yield from _secrets("password", [password, unquote(password)])
+        for key, item in _URL_PARAMETER.findall(text):
+            yield from _secrets("token" if key == "sig" else key, item.replace("://", ""))
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    """A cause must stay readable, so `sort_key` keeps a value that is a path or a plain name."""
+    found = _SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
+    if not found or _ORDINARY_NAME.fullmatch(name) or value is None or isinstance(value, bool):
+        return False
+    text = str(value)
+    if not isinstance(value, str) and len(text) < SHORTEST_PASSWORD:
+        return False
+    if not found["vague"] or _PASSWORD_NAME.search(name):
+        return True
+    if _ABOUT_A_SECRET.search(name):
+        return not re.fullmatch(r"[a-z_.-]+\d*", text)
+    return not (_PATH.fullmatch(text) or (_PLAIN_NAME.fullmatch(text) and not name.isupper()))
 
 
 def _words(name: str) -> list[str]:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from doe_ml.secrets import masked, masked_error
+from doe_ml.secrets import Masker, masked
 
 
 @pytest.mark.parametrize(
@@ -52,13 +52,17 @@ def test_what_explains_a_study_stays():
         ("PGPASSWORD", "/starts/like/a/path"),
         ("AWS_SECRET_ACCESS_KEY", "/wJalrXUtnFEMI"),
         ("privateKey", "plainword"),
+        ("OPENAI_KEY", "sk-abcdefgh123"),
+        ("openai_key", "sk-abcdefgh"),
+        ("DB_PASS", "hunter2"),
+        ("dbPass", "swordfish"),
         ("api_key", 12345678),
         ("WANDB_KEY", "3f9a0c1b77"),
         ("MYSQL_PWD", "Tr0ub4dor&3"),
     ],
 )
 def test_an_error_and_a_report_agree_on_a_secret(name, value):
-    assert masked_error(f"{value} at db://me:x@host", [(name, value)]) == "*** at db://***@host"
+    assert Masker({name: value})(f"{value} at db://me:x@host") == "*** at db://***@host"
     assert masked({"fixed": {name: value}}) == {"fixed": {name: "***"}}
 
 
@@ -77,4 +81,41 @@ def test_an_error_and_a_report_agree_on_a_secret(name, value):
     ],
 )
 def test_an_error_keeps_what_is_no_secret(name, value):
-    assert masked_error(f"no {value}", [(name, value)]) == f"no {value}"
+    assert Masker({name: value})(f"no {value}") == f"no {value}"
+
+
+LEAKS = """
+import os, sys
+def train(x, wandb, url):
+    secrets = [os.environ["OPENAI_KEY"], os.environ["DB_PASS"], wandb["token"], url]
+    print(*secrets, url.split(":")[2].split("@")[0])
+    if x == 1:
+        raise ValueError(secrets)
+    if x == 2:
+        raise ValueError("." * 975 + wandb["token"])
+    return wandb["token"] * 2 if x == 3 else x
+if __name__ == "__main__":
+    print("y=1", os.environ["HF_TOKEN"] + "." * 190)
+    sys.exit(sys.argv[1] == "1")
+"""
+FUNCTION = {
+    "runner": {"type": "function", "target": "t.py:train"},
+    "fixed": {"wandb": {"token": "zq" * 20}, "url": "db://me:zqzq9@host/table"},
+}
+COMMAND = {
+    "runner": {"type": "command", "run": "{python} t.py {x}", "env": {"HF_TOKEN": "zq" * 20}}
+}
+
+
+@pytest.mark.parametrize("keys", [FUNCTION, COMMAND])
+def test_no_secret_reaches_the_store_or_what_is_read_from_it(doe, tmp_path, monkeypatch, keys):
+    monkeypatch.setenv("OPENAI_KEY", "sk-zqzqzqzq1")
+    monkeypatch.setenv("DB_PASS", "zqzqab")
+    (tmp_path / "t.py").write_text(LEAKS)
+    study = {"factors": {"x": [1, 2, 3, 4]}, "maximize": "y", "design": "factorial", **keys}
+    (tmp_path / "s.yaml").write_text(json.dumps(study))
+    ran = doe("run", "s.yaml", status=1)
+    shown = doe("status", "s.yaml", "--json").stdout + doe("export", "s.yaml", "--details").stdout
+    assert "***" in shown and "zqzq" not in shown + ran.stdout + ran.stderr
+    files = [path for path in (tmp_path / "s.doe").rglob("*") if path.is_file()]
+    assert [path.name for path in files if b"zqzq" in path.read_bytes()] == []

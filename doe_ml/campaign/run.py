@@ -16,7 +16,7 @@ from doe_ml.campaign.state import StudyState, open_study
 from doe_ml.errors import DoeError, RunnerError, StoreError, TrialsFailedError
 from doe_ml.execution.choose import Placement
 from doe_ml.execution.local.worker import SETTING_UP
-from doe_ml.execution.logs import last_lines, without_secrets
+from doe_ml.execution.logs import last_lines, mask_log
 from doe_ml.execution.protocol import Attempt, Executor, Task
 from doe_ml.results.results import study_results
 from doe_ml.runners.function.runner import CallableRunner
@@ -81,7 +81,7 @@ def run_study(
         state.begin(code.digests, again, runs_trials=True)
         state.outcomes = Scores(study, state.outcomes)
         run = _Run(state, executor, home, again, code if store and not keep_results else None)
-        with closing(executor):  # no trial may outlive the lock
+        with closing(run):  # no trial may outlive the lock
             run.to_the_end(watcher or (lambda progress: None))
     return state.findings()
 
@@ -113,6 +113,13 @@ class _Run:
     retried: set[str]
     code: Code | None  # set where an edit during the run must stop it
     kills: Counter[str] = field(default_factory=Counter)
+    logs: dict[str, Path] = field(default_factory=dict)  # of the trials under way
+
+    def close(self) -> None:
+        """End the trials under way."""
+        self.executor.close()
+        for log in self.logs.values():
+            mask_log(log, self.state.study.mask)
 
     def to_the_end(self, watcher: Watcher) -> None:
         state, study = self.state, self.state.study
@@ -153,7 +160,8 @@ class _Run:
                 job = Job(
                     {**study.fixed, **trial.settings}, trial.seed, self.layout.files(trial.id)
                 )
-                self.executor.submit(Task(trial.id, job, self.layout.log(trial.id)))
+                self.logs[trial.id] = self.layout.log(trial.id)
+                self.executor.submit(Task(trial.id, job, self.logs[trial.id]))
             over = not running and (stopping or not waiting)
             progress.stalled = not (running or over)
             if pending:
@@ -163,9 +171,10 @@ class _Run:
             if self.state.store:
                 self.state.store.save(running)
             for answer in self.executor.collect(TICK):
-                outcome = without_secrets(judged(answer.outcome, study.metric), study)
+                outcome = judged(answer.outcome, study.metric)
                 attempt = answer if outcome is answer.outcome else replace(answer, outcome=outcome)
-                trial = running.pop(attempt.trial)
+                trial, log = running.pop(attempt.trial), self.logs.pop(attempt.trial)
+                mask_log(log, study.mask)
                 if not self._record(trial, attempt):
                     waiting.appendleft(trial)
                     continue

@@ -97,7 +97,7 @@ def read_status(study: Study) -> Status:
     failed = [trial for tally in tallies for trial in tally.failed]
     results = read_results(layout, [*failed, leader[1]] if leader else failed)
     # A retry or a restart may have begun between the two reads.
-    failures = {t: _failure(results[t], study.metric, layout) for t in failed if t in results}
+    failures = {t: _failure(results[t], study, layout) for t in failed if t in results}
     best = None
     if leader and (result := results.get(leader[1])):
         best = BestTrial(result.trial, result.seed, dict(result.settings), leader[0])
@@ -148,14 +148,14 @@ def _state(activity: Activity) -> State:
     return "finished" if activity.finished else "unfinished"
 
 
-def _failure(result: Result, metric: str, layout: Layout) -> Failure:
-    outcome, log = judged(result.outcome, metric), layout.log(result.trial)
+def _failure(result: Result, study: Study, layout: Layout) -> Failure:
+    outcome, log = judged(result.outcome, study.metric), layout.log(result.trial)
     return Failure(
         id=result.trial,
         seed=result.seed,
         settings=dict(result.settings),
         status=outcome.status,
-        error=outcome.error or "",
+        error=study.mask(outcome.error or ""),
         log=str(log) if log.exists() else None,
     )
 

@@ -1,29 +1,22 @@
-"""What is kept of a trial's output: its log, cut short under a flood, and a failure's cause."""
+"""What is kept of a trial's output: its log, cut short under a flood, and without secrets."""
 
-import os
 import sys
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from doe_ml.errors import StoreError
-from doe_ml.secrets import masked_error
-from doe_ml.study.trials import Outcome
-
-if TYPE_CHECKING:  # a Dask worker imports this module
-    from doe_ml.study.study import Study
+from doe_ml.secrets import Masker
 
 HEAD = 4 * 2**20  # bytes that are written as they come, for `tail -f`
 TAIL = 2**20  # bytes of the end that are held back until the trial is over
 
 
-def without_secrets(outcome: Outcome, study: "Study") -> Outcome:
-    """Mask the credentials that a failure's cause quotes, as it is stored, shown and exported."""
-    if not outcome.error:
-        return outcome
-    env = (study.runner or {}).get("env")
-    named = [*os.environ.items(), *study.fixed.items(), *(env.items() if type(env) is dict else ())]
-    return replace(outcome, error=masked_error(outcome.error, named))
+def mask_log(log: Path, mask: Masker) -> None:
+    """Take the secrets out of a log whose trial has ended."""
+    with suppress(OSError):  # a silent trial has none
+        printed = log.read_bytes().decode(errors="surrogateescape")
+        if (masked := mask(printed)) != printed:
+            log.write_bytes(masked.encode(errors="surrogateescape"))
 
 
 def last_lines(log: Path) -> str:

@@ -1,6 +1,7 @@
 """One trial: call the runner, and turn whatever it returns or raises into an outcome."""
 
 import math
+import os
 import reprlib
 import signal
 import time
@@ -13,9 +14,14 @@ from typing import Any
 
 from doe_ml.errors import MAX_ERROR, RunnerError, suggestion
 from doe_ml.runners.protocol import Job, Runner
+from doe_ml.secrets import Masker
 from doe_ml.study.trials import Outcome
 
 FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP)  # as exit codes
+
+# Long collections lose items, but no text is cut before its secrets are masked.
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 10**6
 
 
 def run_trial(
@@ -31,13 +37,15 @@ def run_trial(
     except (RunnerError, KeyboardInterrupt):
         raise
     except SystemExit as exit:
-        outcome = failure(f"the trial exited early, by sys.exit({reprlib.repr(exit.code)}).")
+        outcome = failure(f"the trial exited early, by sys.exit({_brief.repr(exit.code)}).")
     except BaseException as error:
         log(traceback.format_exc())
         outcome = failure(error_line(error))
         code = getattr(error, "returncode", None)  # as on subprocess.CalledProcessError
         if isinstance(code, int) and code < 0:
             outcome, killed = replace(outcome, status="crashed"), code in FROM_OUTSIDE
+    if outcome.error:
+        outcome = replace(outcome, error=_storable(Masker(os.environ, job.settings)(outcome.error)))
     return replace(outcome, seconds=time.perf_counter() - started), killed
 
 
@@ -51,7 +59,7 @@ def read_result(result: Any, metric: str) -> Outcome:
         return failure(f"the trial reported no {metric}. {suggestion(metric, given)}", metrics)
     if isinstance(metrics.get(metric, False), bool):
         metrics.pop(metric, None)
-        shown = reprlib.repr(given[metric])
+        shown = _brief.repr(given[metric])
         if named:
             return failure(f"the trial's {metric} is {shown}, which is not a number.", metrics)
         return failure(f"the trial returned {shown}, not a number or a mapping with {metric}.")
@@ -62,7 +70,7 @@ def read_result(result: Any, metric: str) -> Outcome:
 
 
 def failure(cause: str, metrics: Mapping[str, float] | None = None) -> Outcome:
-    return Outcome("failed", _without_flags(metrics or {}), _storable(cause))
+    return Outcome("failed", _without_flags(metrics or {}), cause)
 
 
 def error_line(error: BaseException) -> str:
@@ -73,6 +81,8 @@ def error_line(error: BaseException) -> str:
 
 def _as_number(value: Any) -> float | None:
     try:
+        if type(value).__module__.startswith("numpy.ma") and value.mask.any():
+            return None  # its item() is 0.0, or whatever lies under the mask
         if hasattr(value, "item"):  # NumPy, PyTorch and JAX; raises unless there is one element
             value = value.item()
         elif hasattr(value, "numpy"):  # TensorFlow

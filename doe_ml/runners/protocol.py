@@ -21,6 +21,9 @@ class Setup:
     metric: str
     # For a factor that exists only in some trials: the levels of other factors that it needs.
     when: Mapping[str, Mapping[str, tuple[Level, ...]]] = field(default_factory=dict)
+    required: tuple[str, ...] = ()  # the metrics that `require` names
+    # The settings that hold an unquoted `off` or `no`, which YAML 1.2 reads as text.
+    unquoted: Mapping[str, str] = field(default_factory=dict)
     # `study.yaml:7` for the keys of the study file, such as ("runner", "target").
     places: Mapping[tuple[str | int, ...], str] = field(default_factory=dict)
 
@@ -31,6 +34,13 @@ class Setup:
     def setting_error(self, message: str, name: str) -> RunnerError:
         """An error that points at the line of a factor or of a fixed setting."""
         return self._error(("fixed" if name in self.fixed else "factors", name), message)
+
+    def metric_error(self, message: str, name: str) -> RunnerError:
+        """An error that points at the line which names a metric."""
+        goal = "maximize" if ("maximize",) in self.places else "minimize"
+        if name == self.metric or name in self.required:
+            return self._error((goal if name == self.metric else "require",), message)
+        return self.error(message, "metrics", name)
 
     def _error(self, location: tuple[str | int, ...], message: str) -> RunnerError:
         while location and location not in self.places:

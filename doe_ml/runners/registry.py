@@ -117,6 +117,12 @@ def _setup(study: "Study", kind: str, options: dict[str, object]) -> Setup:
         fixed=study.fixed,
         metric=study.metric,
         when=when,
+        required=tuple(rule.metric for rule in study.require),
+        unquoted={
+            str(at[1]): word
+            for at, word in source.unquoted.items()
+            if at[0] == "fixed" or (at[0] == "factors" and "when" not in at[2:])
+        },
         places={at: source.where(at) for at in source.lines if len(at) <= 3},
     )
 

@@ -47,8 +47,12 @@ def read_stored(study: Study) -> Stored:
         return Stored(
             rounds=[decode_round(*row) for row in issued],
             outcomes={
-                trial: judged(Outcome(status, decode_metrics(metrics), *rest), study.metric)
-                for trial, status, metrics, *rest in results
+                # An earlier release may have stored a secret.
+                trial: judged(
+                    Outcome(status, decode_metrics(metrics), error and study.mask(error), seconds),
+                    study.metric,
+                )
+                for trial, status, metrics, error, seconds in results
             },
             overlap=study.overlap or (declared and declared[0]),
             past=[

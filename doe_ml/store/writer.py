@@ -18,8 +18,9 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Literal, TypeAlias
 
-from doe_ml.errors import StoreError
+from doe_ml.errors import MAX_ERROR, StoreError
 from doe_ml.results.rounds import Round, encode_round
+from doe_ml.secrets import Masker
 from doe_ml.store.database import (
     ADD_ATTEMPT,
     copy_spool,
@@ -58,6 +59,7 @@ class Writer:
         self._spool = spool
         self._run = 0
         self._digest = self._fixed = ""
+        self._mask = Masker()
         self._running: Collection[str] = ()
         self._planned: Sequence[Trial] = ()
         self._hosts: set[str | None] = set()
@@ -106,7 +108,8 @@ class Writer:
     ) -> None:
         """Record a new run. The results of the trials in `again` are kept, but no longer count."""
         self._digest = study_digest(study)
-        self._fixed = json.dumps(study.fixed)
+        self._fixed = json.dumps(study.mask.within(dict(study.fixed)))
+        self._mask = study.mask
         commit, packages = (
             (git_commit(study.folder), package_versions()) if runs_trials else (None, {})
         )
@@ -196,9 +199,10 @@ class Writer:
     def _row(
         self, trial: Trial, outcome: Outcome, host: str | None, counts: bool
     ) -> tuple[object, ...]:
+        error = outcome.error and self._mask(outcome.error)[:MAX_ERROR]
         return (
             *(next(self._attempt_ids), self._run, trial.id, int(counts)),
-            *(outcome.status, encode_metrics(outcome.metrics), outcome.error, outcome.seconds),
+            *(outcome.status, encode_metrics(outcome.metrics), error, outcome.seconds),
             *(time.time(), host, trial.seed, json.dumps(trial.settings), self._fixed),
         )
 

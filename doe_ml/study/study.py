@@ -1,5 +1,6 @@
 """A checked study: everything that the study file says, as one value."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from doe_ml.errors import StudyError
+from doe_ml.secrets import Masker
 from doe_ml.study.file.schema import ClusterSection, DesignSection, RefineSection
 from doe_ml.study.file.source import Source
 from doe_ml.study.levels import Settings, identity
@@ -57,6 +59,11 @@ class Study:
     def error(self, key: str, message: str) -> StudyError:
         """An error that points at a top-level key of the file."""
         return self.source.error((key,), message)
+
+    @cached_property
+    def mask(self) -> Masker:
+        """Masks the secrets of the study and of the environment."""
+        return Masker(os.environ, self.fixed, self.runner or {})
 
     @cached_property
     def complete_baseline(self) -> Settings | None:

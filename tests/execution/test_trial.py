@@ -84,3 +84,11 @@ def test_a_program_that_a_signal_ended_has_crashed(code, status, killed):
 def test_what_is_no_fault_of_the_trial_passes_through(kind):
     with pytest.raises(kind):
         attempt(kind())
+
+
+@pytest.mark.parametrize("value", [np.ma.masked, np.ma.array([0.3], mask=True)])
+def test_a_masked_value_is_no_number(value):
+    assert read_result(value, "loss").status == "failed"
+    assert read_result({"loss": np.ma.array([0.3]), "other": value}, "loss").metrics == {
+        "loss": 0.3
+    }

@@ -141,3 +141,10 @@ def test_a_range_that_should_be_whole_is_named(script, job):
         CommandFailed, match="If x is a whole number, give its range `integer: true"
     ):
         runner.run(job(x=1000.0))
+
+
+@pytest.mark.parametrize("metrics", [{}, {"score": {"take": "min"}}])
+def test_an_ambiguous_objective_stops_the_study(script, job, metrics):
+    runner = script("print('train score: 1'); print('val score: 2')", metrics=metrics)
+    with pytest.raises(RunnerError, match=r"study.yaml:\d+: .*`train score` or `val score`"):
+        runner.run(job(x=1))

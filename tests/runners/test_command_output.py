@@ -35,7 +35,7 @@ def read(output, objective="acc", piece=1 << 16, **rules):
         ("\x1b[1;32macc\x1b[0m: \x1b[1m0.75\x1b[0m\r\n", {"acc": 0.75}),
         ("\r 50%|█| [00:01<00:01, acc=0.1]\r100%|█| [00:02<00:00, acc=0.2]", {"acc": 0.2}),
         ("1s - acc: 0.1\x08\x08\x083/9 - acc: 0.3", {"acc": 0.3}),
-        ("testing...acc=0.4", {"acc": 0.4}),
+        ("scoring...acc=0.4", {"acc": 0.4}),
         ("acc: 93.5% time=2s", {"acc": 93.5, "time": 2}),
         ("acc=1\nacc: information follows", {"acc": 1}),
         ("acc=1\nacc=-inf", {"acc": -math.inf}),
@@ -88,3 +88,52 @@ def test_a_flood_takes_bounded_memory():
     assert peak < 8e6  # of 26 MB
     assert (reader.values["acc"], reader.values["late"]) == (0.5, 2)
     assert len(reader.values) < 600
+
+
+@pytest.mark.parametrize(
+    ("output", "values"),
+    [
+        ("train acc: 1\nval acc: 2\ntest acc: 3", {"train acc": 1, "val acc": 2, "test acc": 3}),
+        ("[train] acc=1\n[val] acc=2", {"train acc": 1, "val acc": 2}),
+        ("Train Epoch 1 acc: 1\nTest set: acc: 2", {"Train acc": 1, "Test acc": 2}),
+        ("phase=train acc=1\nphase=val acc=2", {"train acc": 1, "val acc": 2}),
+        ("top1 acc: 1, top5 acc: 2", {"top1 acc": 1, "top5 acc": 2}),
+        (
+            "train f: 1 acc: 2 | val f: 3 acc: 4",
+            {"train f": 1, "train acc": 2, "val f": 3, "val acc": 4},
+        ),
+        ("val acc: 1\nval acc: 2", {"val acc": 2, "acc": 2}),
+        ("train acc: 1\nacc=2", {"train acc": 1, "acc": 2}),
+        ("acc=1\nTraining is over, acc=2", {"acc": 2}),
+    ],
+)
+def test_a_bare_name_stands_for_a_labelled_one_only_if_there_is_no_other(output, values):
+    assert read(output) == values
+
+
+def test_a_json_line_may_name_its_split():
+    values = read('{"split": "val", "acc": 1}\n{"split": "test", "acc": 2}')
+    assert (values["val acc"], values["test acc"], "acc" in values) == (1, 2, False)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "acc={} recall={}\n",
+        "acc={}\nrecall={}\n",
+        "recall={1}\nacc={0}\n",
+        "val acc: {}\nval recall: {}\n",
+        "loss=1\nloss=2\nrecall={1}\nacc={0}\n",
+    ],
+)
+@pytest.mark.parametrize("summary", ["", "acc=0.9\n"])
+def test_all_metrics_come_from_the_chosen_step(step, summary):
+    curve = "".join(step.format(*pair) for pair in [(0.5, 0.1), (0.9, 0.2), (0.7, 0.3)])
+    ending = "val " * ("val" in step and bool(summary)) + summary
+    values = read(f"size=7\n{curve}{ending}seconds=3", acc=Rule(take="max"))
+    assert [values[name] for name in ("acc", "recall", "size", "seconds")] == [0.9, 0.2, 7, 3]
+
+
+def test_a_metric_with_its_own_rule_keeps_it():
+    output = "acc=0.9 memory=1\nacc=0.5 memory=2"
+    assert read(output, acc=Rule(take="max"), memory=Rule(take="max")) == {"acc": 0.9, "memory": 2}

@@ -2,6 +2,7 @@ from functools import partial
 
 import pytest
 
+import doe_ml
 from doe_ml.errors import RunnerError
 from doe_ml.runners.function.runner import CallableRunner
 from doe_ml.runners.registry import callable_setup
@@ -128,3 +129,17 @@ def test_the_word_off_does_not_switch_something_on(calling, job):
         with pytest.raises(RunnerError, match=r"study.yaml:\d: .* off is text here"):
             calling(function, {"x": ["on", "off"]})
     assert calling(lambda x="on": len(x), {"x": ["on", "off"]}).run(job(x="off")) == 3
+
+
+@pytest.mark.parametrize("levels", ["[on, off]", "[Yes, No]", "{levels: [on, off]}"])
+@pytest.mark.parametrize("function", [lambda x: len(x), lambda **given: len(given["x"])])
+def test_an_unquoted_switch_is_refused_with_both_repairs(write, levels, function):
+    path = write("s.yaml", f"maximize: y\nfactors:\n  x: {levels}")
+    with pytest.raises(RunnerError, match=r"s.yaml:3: .*\[true, false\].* in quotes"):
+        doe_ml.run(path, function)
+
+
+@pytest.mark.parametrize("levels", ["['on', 'off']", "[off, light, heavy]"])
+def test_text_that_is_no_switch_passes(write, levels):
+    path = write("s.yaml", f"maximize: y\nfactors:\n  x: {levels}")
+    assert doe_ml.run(path, lambda x: (x == "off" and 1.0) or 0.0).best.settings == {"x": "off"}

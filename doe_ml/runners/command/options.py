@@ -9,7 +9,7 @@ from doe_ml.study.file.schema import Name, Section
 
 class MetricOptions(Section):
     pattern: Name | None = None
-    take: Literal["last", "max", "min"] = "last"
+    take: Literal["last", "max", "min"] | None = None
 
 
 _Metric = Annotated[

@@ -12,11 +12,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from doe_ml.errors import RunnerError, suggestion
+from doe_ml.errors import RunnerError, listing, suggestion
 from doe_ml.runners.command.output import OutputReader, Rule
 from doe_ml.runners.command.template import Argument, as_word, fill_line, parse_argument, split_line
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.user_code import listed_files, missing_file, module_files, with_local_imports
+from doe_ml.secrets import Masker
 from doe_ml.study.levels import Level
 
 if TYPE_CHECKING:
@@ -75,30 +76,39 @@ class CommandRunner:
         values |= {"seed": str(job.seed), **job.settings}
         if "trial_dir" in self._used:
             job.folder.mkdir(parents=True, exist_ok=True)
-        reader = OutputReader(self._setup.metric, self._rules, self._not_metrics)
-        with self._start(values) as process:
+        env = self._environment(values)
+        mask = Masker(env, job.settings)
+        reader = OutputReader(self._setup.metric, self._rules, self._not_metrics, mask)
+        with self._start(values, env) as process:
             try:
                 _relay(process, reader)
             except BaseException:
                 process.kill()
                 raise
         status = -(code - 128) if (code := process.returncode) - 128 in FATAL_SIGNALS else code
-        if problem := _exit_problem(status) or self._objective_problem(reader):
-            if last_lines := "\n".join(reader.last_lines)[-QUOTED_OUTPUT:]:
+        if not status:
+            self._refuse_ambiguous_names(reader)
+        if problem := _exit_problem(status) or self._objective_problem(reader, mask):
+            if last_lines := reader.last_lines[-QUOTED_OUTPUT:]:
                 problem += _whole_number_advice(last_lines, job.settings)
                 problem += f" Its last lines:\n{last_lines}"
             raise CommandFailed(problem, status)
         return {name: value for name, value in reader.values.items() if isinstance(value, float)}
 
-    def _start(self, values: Mapping[str, Level]) -> "subprocess.Popen[bytes]":
-        words = fill_line(self._arguments, values)
-        words[0] = os.path.expanduser(words[0])  # noqa: PTH111, as Path would turn ./x into x
+    def _environment(self, values: Mapping[str, Level]) -> dict[str, str]:
         # Unbuffered, the log is whole when a timeout ends the program.
         env = {"PYTHONUNBUFFERED": "1", **os.environ}
         for name, argument in self._env.items():
             env.pop(name, None)
             if filled := argument.fill(values):
                 env[name] = " ".join(filled)
+        return env
+
+    def _start(
+        self, values: Mapping[str, Level], env: Mapping[str, str]
+    ) -> "subprocess.Popen[bytes]":
+        words = fill_line(self._arguments, values)
+        words[0] = os.path.expanduser(words[0])  # noqa: PTH111, as Path would turn ./x into x
         try:
             # One pipe for both streams keeps their order, on which "the last one wins" rests.
             return subprocess.Popen(
@@ -124,13 +134,24 @@ class CommandRunner:
             advice = "Check its spelling and the PATH, or give its whole path."
         return self._setup.error(f"{problem} {advice}", "run")
 
-    def _objective_problem(self, reader: OutputReader) -> str | None:
+    def _refuse_ambiguous_names(self, reader: OutputReader) -> None:
+        for name in (self._setup.metric, *self._setup.required, *self._rules):
+            if len(meant := reader.candidates(name)) > 1:
+                labelled = listing((f"`{one}`" for one in meant if one != name), "or")
+                plain = f" For the plain {name}, give a pattern under `metrics`." * (name in meant)
+                raise self._setup.metric_error(
+                    f"{name} is ambiguous, as the program prints {listing(meant)}. "
+                    f"Write {labelled} in its place.{plain}",
+                    name,
+                )
+
+    def _objective_problem(self, reader: OutputReader, mask: Masker) -> str | None:
         name = self._setup.metric
         value = reader.values.get(name)
         if isinstance(value, float):
             return None
         if value is not None:
-            return f"the program printed {name} as {value[:40]}, which is not a plain number."
+            return f"the program printed {name} as {mask(value)[:40]}, which is not a plain number."
         if pattern := self._rules.get(name, Rule()).pattern:
             return f"no line of the program's output matches {name}'s pattern, {pattern.pattern}."
         near = f" {suggestion(name, reader.values)}" if reader.values else ""

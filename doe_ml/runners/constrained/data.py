@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from doe_ml.errors import TableError, listing, suggestion
+from doe_ml.errors import TableError, listing
 from doe_ml.models.constrained import coupon
 from doe_ml.models.constrained.encoding import check_directions, encode, learn_inputs, learn_output
 from doe_ml.models.constrained.table import Sample, coded_table
 from doe_ml.models.settings.constrained import Direction, Task
 from doe_ml.runners.constrained.options import ConstrainedOptions, TrialSettings
-from doe_ml.runners.data.datasets import Columns, Dataset, table_dataset
+from doe_ml.runners.data.datasets import Columns, Dataset, find_class, table_dataset
 from doe_ml.runners.data.splits import hold_out
 from doe_ml.runners.options import blaming, error_at, levels_of
 from doe_ml.runners.protocol import Setup
@@ -136,12 +136,8 @@ class TableData:
                 f"such as `positive: {labels[0]}`.",
                 "target",
             )
-        same = [label for label in labels if label == wanted]
-        same += [label for label in labels if spell(label).lower() == spell(wanted).lower()]
-        if not same:
-            advice = suggestion(spell(wanted), map(spell, labels))
-            raise self._setup.error(f"no row has the class {spell(wanted)}. {advice}", "positive")
-        return same[0]
+        with blaming(self._setup, "positive"):
+            return labels[find_class(wanted, labels)]
 
     def _spelt_labels(self) -> str:
         return listing(map(spell, self._labels))

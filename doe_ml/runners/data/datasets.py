@@ -1,6 +1,7 @@
 """Data to train on: scikit-learn's bundled sets, or the user's own table."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from doe_ml.errors import TableError
+from doe_ml.errors import TableError, listing, suggestion
 from doe_ml.study.domains import Floats, Ints
+from doe_ml.study.levels import Level, spell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +25,7 @@ _GAP_AMONG_NUMBERS = rf"{_GAP}|none|unknown|missing"
 _ROW_LABEL = re.compile(
     r"(?i:|id|index|row(id|names?)?|unnamed.*|column \d+|.*[ _.]id)|.*[a-z]I[dD]"
 )
+_OTHER_WIDTH = re.compile("[\u3000\uff00-\uffef]+")
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ def frame_dataset(frame: "pd.DataFrame", columns: Columns) -> Dataset:
         features=np.column_stack(features).astype(float, copy=False),
         target=labels.to_numpy(),
         text_columns=tuple(text_columns),
-        groups=_codes(frame[groups].astype(str)) if groups else None,
+        groups=_codes(_in_one_form(frame[groups].astype(str))) if groups else None,
         notes=tuple(notes),
         names=tuple(kept),
         categories=tuple(categories),
@@ -133,7 +136,7 @@ def clean_column(column: "pd.Series[Any]", categorical: bool) -> "pd.Series[Any]
 
     if pd.api.types.is_numeric_dtype(column) and not categorical:
         return column.astype(float).replace([np.inf, -np.inf], np.nan)
-    text = column.astype("str").str.strip()  # as a CSV's is, though Parquet's is not
+    text = _in_one_form(column.astype("str")).str.strip()  # as a CSV's is, though Parquet's is not
     numbers = pd.to_numeric(text, errors="coerce").astype(float)
     words = text[numbers.isna() & text.notna()]
     words = words[~words.str.fullmatch(_GAP_AMONG_NUMBERS)]
@@ -147,6 +150,31 @@ def clean_column(column: "pd.Series[Any]", categorical: bool) -> "pd.Series[Any]
         )
     text = text.mask(text.str.fullmatch(_GAP))
     return text if categorical else _in_one_spelling(text)
+
+
+def find_class(wanted: Level, labels: Sequence[Any]) -> int:
+    """Which label `wanted` names: exactly, or else but for its case. Raises `TableError`."""
+    name, spelt = normal_form(spell(wanted)), [spell(label) for label in labels]
+    found = [code for code, label in enumerate(labels) if label == wanted or spelt[code] == name]
+    found = found or [code for code, text in enumerate(spelt) if text.casefold() == name.casefold()]
+    if not found:
+        raise TableError(f"no row has the class {name}. {suggestion(name, spelt)}")
+    if found[1:]:
+        choices = listing((spelt[code] for code in found), "or")
+        raise TableError(f"the class {name} could be {choices}. Spell it as the table does.")
+    return found[0]
+
+
+def normal_form(text: str) -> str:
+    """Compose accents, and give full-width letters their usual width. m² and m2 stay apart."""
+    text = _OTHER_WIDTH.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    return unicodedata.normalize("NFC", text)
+
+
+def _in_one_form(text: "pd.Series[str]") -> "pd.Series[str]":
+    odd = [word for word in text.dropna().unique() if not word.isascii()]
+    forms = {word: form for word in odd if (form := normal_form(word)) != word}
+    return text.map(forms).fillna(text).astype("str") if forms else text
 
 
 def _in_one_spelling(text: "pd.Series[str]") -> "pd.Series[str]":

@@ -21,6 +21,7 @@ from doe_ml.runners.user_code import (
 from doe_ml.study.levels import spell_settings
 
 FALSE_WORDS = ("off", "no", "n", "false")
+SWITCH_WORDS = (*FALSE_WORDS, "on", "yes", "y", "true")
 
 
 class CallableRunner:
@@ -38,9 +39,8 @@ class CallableRunner:
         self._required = [p.name for p in named if p.default is p.empty]
         self._takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
         self._check_signature()
-        for parameter in named:
-            if parameter.annotation in (bool, "bool") or isinstance(parameter.default, bool):
-                self._check_switch(parameter.name)
+        for name in (*setup.levels, *setup.fixed):
+            self._check_switch(name, next((p for p in named if p.name == name), None))
 
     def run(self, job: Job) -> float | Mapping[str, float]:
         arguments = deepcopy(dict(job.settings))  # a list level is shared between trials
@@ -78,14 +78,31 @@ class CallableRunner:
             if name in setup.when:
                 raise self._needs_default(name, "outside its `when`")
 
-    def _check_switch(self, name: str) -> None:
-        for level in self._setup.levels.get(name, [self._setup.fixed.get(name)]):
-            if isinstance(level, str) and level.lower() in FALSE_WORDS:
-                raise self._setup.setting_error(
-                    f"{self._name} takes {name} as true or false, but {level} is text here, "
-                    "which Python counts as true. Write true and false, without quotes.",
-                    name,
-                )
+    def _check_switch(self, name: str, parameter: inspect.Parameter | None) -> None:
+        """Refuse text that is meant as false. Quotes, or a parameter for text, say it is not."""
+
+        def takes(kind: type) -> bool:
+            return parameter is not None and (
+                parameter.annotation in (kind, kind.__name__) or isinstance(parameter.default, kind)
+            )
+
+        setup = self._setup
+        words = [v for v in setup.levels.get(name, [setup.fixed.get(name)]) if isinstance(v, str)]
+        if takes(bool) and (false := [word for word in words if word.lower() in FALSE_WORDS]):
+            raise setup.setting_error(
+                f"{self._name} takes {name} as true or false, but {false[0]} is text here, "
+                "which Python counts as true. Write true and false, without quotes.",
+                name,
+            )
+        is_switch = all(word.lower() in SWITCH_WORDS for word in words)
+        if (word := setup.unquoted.get(name)) and is_switch and not takes(str):
+            switch = "[true, false]" if name in setup.levels else "false"
+            raise setup.setting_error(
+                f"{name} has the value {word}, which reaches {self._name} as text, and Python "
+                f'counts that as true. For a switch, write {switch}. For text, write "{word}" '
+                "in quotes.",
+                name,
+            )
 
     def _needs_default(self, name: str, where: str) -> Exception:
         return self._setup.setting_error(

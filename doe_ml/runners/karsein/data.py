@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from doe_ml.errors import TableError, listing, suggestion
+from doe_ml.errors import TableError, listing
 from doe_ml.models.karsein import clicks
 from doe_ml.models.karsein.fields import Fields, Schema, infer_schema, read_fields
-from doe_ml.runners.data.datasets import clean_column, only_labels_rows
+from doe_ml.runners.data.datasets import clean_column, find_class, only_labels_rows
 from doe_ml.runners.karsein import movielens
 from doe_ml.runners.karsein.options import KarseinOptions
 from doe_ml.study.domains import Ints
@@ -132,11 +132,7 @@ def _positive_rows(labels: "pd.Series[Any]", options: KarseinOptions) -> NDArray
             "Say which count as positive, with `positive_from: NUMBER` or `positive: VALUE`."
         )
     wanted = values[-1] if options.positive is None else options.positive
-    for value in values:
-        if value in (wanted, spell(wanted).lower()):
-            return np.asarray(labels == value)
-    advice = suggestion(spell(wanted), map(spell, values))
-    raise TableError(f"no row has the class {spell(wanted)}. {advice}")
+    return np.asarray(labels == values[find_class(wanted, values)])
 
 
 def _kinds(schema: Schema) -> list[str]:

@@ -15,6 +15,7 @@ from doe_ml.runners.data.datasets import (
     Columns,
     Dataset,
     bundled_dataset,
+    find_class,
     table_dataset,
     too_many_classes,
 )
@@ -142,16 +143,9 @@ class Trainer:
                 "target",
             )
         if options.positive is not None:
-            codes = (codes == self._positive_code(labels.tolist())).astype(int)
+            with blaming(self._setup, "positive"):
+                codes = (codes == find_class(options.positive, labels.tolist())).astype(int)
         return replace(data, target=codes)
-
-    def _positive_code(self, labels: list[Any]) -> int:
-        positive = self._options.positive
-        for code, label in enumerate(labels):
-            if label == positive or spell(label).lower() == spell(positive).lower():
-                return code
-        advice = suggestion(spell(positive), map(spell, labels))
-        raise self._setup.error(f"no row has the class {spell(positive)}. {advice}", "positive")
 
     def _check_metrics(self) -> None:
         known, others = metric_names(self._classify), metric_names(not self._classify)

@@ -25,6 +25,7 @@ MAX_DEPTH = 30
 class Source:
     path: Path | None = None
     lines: Mapping[Location, int] = field(default_factory=dict)
+    unquoted: Mapping[Location, str] = field(default_factory=dict)  # each bare `off` or `no`
 
     def where(self, location: Location) -> str:
         """`study.yaml:7`, for the nearest enclosing part that the file has."""
@@ -65,7 +66,7 @@ def read_source(path: Path) -> tuple[Any, Source]:
             raise StudyError(f"{path}: the file is empty. `doe init` writes a study to start from.")
         if yaml.version == (1, 1):
             raise StudyError(f"{path}:1: a study is YAML 1.2. Remove the %YAML line.")
-        source = Source(path, _lines(root, path))
+        source = _source(root, path)
         return json_copy(yaml.constructor.construct_document(root), source), source
     except MarkedYAMLError as error:
         raise StudyError(_syntax_message(error, path)) from None
@@ -87,9 +88,10 @@ def _syntax_message(error: MarkedYAMLError, path: Path) -> str:
     return f"{path}:{mark.line + 1}: {problem}{since}. {advice}"
 
 
-def _lines(root: Node, path: Path) -> dict[Location, int]:
+def _source(root: Node, path: Path) -> Source:
     """Walk the file with its aliases written out, which stops an alias bomb before it bursts."""
     lines: dict[Location, int] = {}
+    unquoted: dict[Location, str] = {}
     waiting: list[tuple[Location, Node]] = [((), root)]
     while waiting:
         location, node = waiting.pop()
@@ -98,7 +100,10 @@ def _lines(root: Node, path: Path) -> dict[Location, int]:
                 f"{path}: with its aliases written out, the study has more than {MAX_VALUES:,} "
                 f"values or is nested more than {MAX_DEPTH} deep. Use fewer aliases."
             )
-        if isinstance(node, SequenceNode):
+        if isinstance(node, ScalarNode):
+            if not node.style and node.value.lower() in ("off", "no"):
+                unquoted[location] = node.value
+        elif isinstance(node, SequenceNode):
             for index, item in enumerate(node.value):
                 lines[*location, index] = item.start_mark.line + 1
                 waiting.append(((*location, index), item))
@@ -116,7 +121,7 @@ def _lines(root: Node, path: Path) -> dict[Location, int]:
                     )
                 lines[inner] = line
                 waiting.append((inner, value))
-    return lines
+    return Source(path, lines, unquoted)
 
 
 def json_copy(data: Any, source: Source) -> Any:

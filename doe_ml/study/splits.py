@@ -1,0 +1,21 @@
+"""Which rows a metric was measured on, as far as its name tells."""
+
+import re
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+Split: TypeAlias = Literal["train", "validation", "test"]
+
+SPLIT_WORDS: dict[str, Split] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "eval", "evaluation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+@lru_cache(maxsize=4096)
+def split_of(metric: str) -> Split | None:
+    """The split that a word of the name stands for, as in `val_acc`, `acc/test` or `testAcc`."""
+    words = re.split(r"[^a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", metric).lower())
+    found = [SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS]
+    return next((one for one in found if one != "test"), "test") if found else None
