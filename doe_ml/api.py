@@ -1,11 +1,14 @@
 """The front door for Python: whatever the command line does, a notebook can do."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from doe_ml.errors import DoeError, suggestion
+from doe_ml.store.paths import STUDY_SUFFIXES, Layout
 from doe_ml.study.levels import Names, as_list
 
 if TYPE_CHECKING:
@@ -15,7 +18,6 @@ if TYPE_CHECKING:
     from doe_ml.campaign.ask_tell import Receipt
     from doe_ml.notebook import Analysis
 
-STUDY_SUFFIXES = (".yaml", ".yml")
 REPORT_SUFFIXES = (".html", ".htm", ".md")
 
 
@@ -50,6 +52,7 @@ def run(
         retry_failed=retry_failed,
         keep_results=keep_results,
         restart=restart,
+        notify=lambda notice: print(notice, file=sys.stderr),
     )
     return Analysis.of(findings, loaded)
 
@@ -176,8 +179,11 @@ def write_report(
 def _analyze_study(
     path: Path, maximize: str | None, minimize: str | None, **model: Any
 ) -> "Analysis":
+    from doe_ml.campaign.notices import left_behind, rename_notice, stale_notice
     from doe_ml.campaign.state import StudyState
     from doe_ml.notebook import Analysis
+    from doe_ml.results.results import Note
+    from doe_ml.store.queries import read_stale
     from doe_ml.study.file.load import load_study
 
     if maximize and minimize:
@@ -187,6 +193,12 @@ def _analyze_study(
     study = load_study(path)
     state = StudyState(study)
     if not state.outcomes:
-        raise DoeError(f"{path}: no trial has finished yet. Start them with `doe run {path}`.")
+        orphans = left_behind(study)
+        advice = rename_notice(study, orphans) if orphans else f"Start them with `doe run {path}`."
+        raise DoeError(f"{path}: no trial has finished yet. {advice}")
     goal = (metric, bool(maximize)) if (metric := maximize or minimize) else None
-    return Analysis.of(state.findings(goal=goal, **model), study)
+    findings = state.findings(goal=goal, **model)
+    if changed := read_stale(study, Layout.beside(path)):
+        stale = Note("stale", stale_notice(changed))
+        findings = replace(findings, warnings=(stale, *findings.warnings))
+    return Analysis.of(findings, study)

@@ -3,7 +3,7 @@
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,9 +11,10 @@ from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from doe_ml.campaign.early_failures import EarlyFailures
+from doe_ml.campaign.notices import left_behind, refuse_if_renamed, rename_notice
 from doe_ml.campaign.progress import RunProgress, Watcher
 from doe_ml.campaign.state import StudyState, open_study
-from doe_ml.errors import DoeError, RunnerError, StoreError, TrialsFailedError
+from doe_ml.errors import DoeError, RunnerError, StoreError, TrialsFailedError, listing
 from doe_ml.execution.choose import Placement
 from doe_ml.execution.local.worker import SETTING_UP
 from doe_ml.execution.logs import last_lines, mask_log
@@ -50,18 +51,23 @@ def run_study(
     keep_results: bool = False,
     restart: bool = False,
     watcher: Watcher | None = None,
+    notify: Callable[[str], object] = lambda notice: None,
 ) -> "Findings":
     """Do whatever is still to do, through all stages.
 
     A study from a file keeps its results beside it; one from a mapping keeps none. A `function`
     takes the place of the study's runner. It runs in this process, unless a timeout or the
     `Placement` calls for workers. Raises `TrialsFailedError` if no trial succeeds.
+    `notify` is given what the user must be told about the store.
     """
     placement = Placement(workers, gpus, scheduler)
     _check_options(keep_results, restart)
     layout = Layout.beside(study.path) if study.path else None
     if layout and (who := holder(layout)):
         raise already_running(layout, who)
+    if not restart and (orphans := left_behind(study)):
+        refuse_if_renamed(study, orphans)
+        notify(rename_notice(study, orphans))
     if function is None:
         setup, runner = open_runner(study)
     else:
@@ -80,9 +86,14 @@ def run_study(
             again = to_run_again(store, code, trials, state.outcomes, retry_failed, keep_results)
         state.begin(code.digests, again, runs_trials=True)
         state.outcomes = Scores(study, state.outcomes)
-        run = _Run(state, executor, home, again, code if store and not keep_results else None)
+        run = _Run(state, executor, home, again, code if store else None, keep_results)
         with closing(run):  # no trial may outlive the lock
             run.to_the_end(watcher or (lambda progress: None))
+    if layout and not run.attempts:
+        notify(
+            f"No trial ran: the study is finished, and these are the results in {layout.folder}. "
+            "A restart would run it afresh."
+        )
     return state.findings()
 
 
@@ -111,7 +122,9 @@ class _Run:
     executor: Executor
     layout: Layout
     retried: set[str]
-    code: Code | None  # set where an edit during the run must stop it
+    code: Code | None  # None where no results are kept
+    keep_results: bool  # then an edit does not stop the run
+    attempts: int = 0
     kills: Counter[str] = field(default_factory=Counter)
     logs: dict[str, Path] = field(default_factory=dict)  # of the trials under way
 
@@ -120,6 +133,10 @@ class _Run:
         self.executor.close()
         for log in self.logs.values():
             mask_log(log, self.state.study.mask)
+        if self.code and self.state.store:
+            self.code.forget_what_varies()
+            with suppress(StoreError):  # if the disk is full, that has been said
+                self.state.store.revise(self.code.digests)
 
     def to_the_end(self, watcher: Watcher) -> None:
         state, study = self.state, self.state.study
@@ -148,18 +165,18 @@ class _Run:
         early = EarlyFailures(study.space, pending, required) if progress.best is None else None
         running: dict[str, Trial] = {}
         edited: list[str] = []
+        watched = study.folder if self.code else None
         while True:
             # A stop waits for the trials under way: failures are quick, and successes slow.
             stopping = bool(edited or (early and early.should_stop))
             for _ in range(0 if stopping else min(self.executor.room(len(waiting)), len(waiting))):
-                if edited := self.code.edited() if self.code else []:
+                if edited := self._edited():
                     stopping = True
                     break
                 trial = waiting.popleft()
                 running[trial.id], progress.stage = trial, trial.stage
-                job = Job(
-                    {**study.fixed, **trial.settings}, trial.seed, self.layout.files(trial.id)
-                )
+                settings = {**study.fixed, **trial.settings}
+                job = Job(settings, trial.seed, self.layout.files(trial.id), watched)
                 self.logs[trial.id] = self.layout.log(trial.id)
                 self.executor.submit(Task(trial.id, job, self.logs[trial.id]))
             over = not running and (stopping or not waiting)
@@ -171,29 +188,49 @@ class _Run:
             if self.state.store:
                 self.state.store.save(running)
             for answer in self.executor.collect(TICK):
-                outcome = judged(answer.outcome, study.metric)
-                attempt = answer if outcome is answer.outcome else replace(answer, outcome=outcome)
-                trial, log = running.pop(attempt.trial), self.logs.pop(attempt.trial)
-                mask_log(log, study.mask)
-                if not self._record(trial, attempt):
+                attempt = self._received(answer)
+                trial, edited = running.pop(attempt.trial), self._edited()
+                if not self._record(trial, attempt, edited):
                     waiting.appendleft(trial)
                     continue
                 progress.add(trial, attempt.outcome)
+                study.refuse_refining_on_test(attempt.outcome.metrics)
                 if early:
                     early.see(attempt.outcome)
         if early and early.unreported:  # raises, with the line and the nearest name
             study_results(study, pending, self.state.outcomes)
         if edited:
             raise StoreError(
-                f"{', '.join(edited)} changed during the run, so no more trials were started. "
-                "Undo the edit and run again, or add --keep-results or --restart."
+                f"{listing(edited)} changed during the run, so it was stopped, and the trials that "
+                "were under way do not count. Undo the edit and run again, or add --keep-results "
+                "or --restart."
             )
 
-    def _record(self, trial: Trial, attempt: Attempt) -> bool:
+    def _edited(self) -> list[str]:
+        return self.code.edited() if self.code and not self.keep_results else []
+
+    def _received(self, attempt: Attempt) -> Attempt:
+        """Judge an attempt, mask its log, and learn from the files that it used."""
+        study, store = self.state.study, self.state.store
+        self.attempts += 1
+        mask_log(self.logs.pop(attempt.trial), study.mask)
+        outcome = judged(attempt.outcome, study.metric)
+        if use := outcome.files:
+            outcome = replace(outcome, files=None)
+            if self.code and store and self.code.learn(use, outcome.status == "done"):
+                store.revise(self.code.digests)
+        return attempt if outcome is attempt.outcome else replace(attempt, outcome=outcome)
+
+    def _record(self, trial: Trial, attempt: Attempt, edited: Sequence[str]) -> bool:
         """False if the trial gets another try."""
         if attempt.killed:
             self.kills[trial.id] += 1
-        counts = not attempt.killed or self.kills[trial.id] >= TRIES
+        counts = not edited and (not attempt.killed or self.kills[trial.id] >= TRIES)
+        if edited:
+            cause = f"{listing(edited)} changed while the trial ran."
+            attempt = replace(
+                attempt, outcome=replace(attempt.outcome, status="failed", error=cause)
+            )
         if self.state.store:
             if attempt.packages:
                 self.state.store.meet(attempt.host, attempt.packages)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from doe_ml.results.rounds import DesignRound
+from doe_ml.results.rounds import DesignRound, SearchRound
 from doe_ml.runners.protocol import Runner
 from doe_ml.stages.budget import Account
 from doe_ml.stages.schedule import Schedule, Step, new_design
@@ -64,6 +64,9 @@ class StudyState:
         """Issue rounds until some trial is pending. With none pending, the study is finished."""
         while True:
             step = self._schedule.next(self.rounds, self.outcomes)
+            if isinstance(step.issue, SearchRound):  # told results meet no check before this
+                done = (one.metrics for one in self.outcomes.values() if one.status == "done")
+                self.study.refuse_refining_on_test(next(done, {}))
             if step.issue:
                 self.rounds.append(step.issue)
             if self.store:

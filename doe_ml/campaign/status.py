@@ -13,6 +13,7 @@ from doe_ml.store.queries import (
     read_activity,
     read_origins,
     read_results,
+    read_stale,
     read_tallies,
 )
 from doe_ml.store.reader import judged
@@ -75,6 +76,7 @@ class Status:
     seconds: float
     seconds_left: float | None
     stopped: str | None
+    stale: list[str]  # what has changed since the stored results were made
 
     def to_dict(self) -> dict[str, Any]:
         failures = [dict(vars(failure)) for failure in self.failures]  # asdict is slow on many
@@ -118,6 +120,7 @@ def read_status(study: Study) -> Status:
         seconds=seconds,
         seconds_left=left * seconds / ended / activity.workers if seconds and left else None,
         stopped=activity.stopped,
+        stale=read_stale(study, layout),
     )
 
 

@@ -65,6 +65,7 @@ def run(
                 keep_results=keep_results,
                 restart=restart,
                 watcher=watcher,
+                notify=lambda notice: typer.echo(notice, err=True),
             )
     except KeyboardInterrupt:
         typer.echo("Interrupted. Finished trials are kept, and `doe run` continues.", err=True)

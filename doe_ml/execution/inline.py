@@ -9,6 +9,7 @@ from doe_ml.execution.logs import Log
 from doe_ml.execution.protocol import Attempt, Task
 from doe_ml.execution.trial import run_trial
 from doe_ml.runners.protocol import Runner
+from doe_ml.runners.watch.signals import HandledSignals
 
 
 class InlineExecutor:
@@ -19,6 +20,7 @@ class InlineExecutor:
         self._metric = metric
         self._host = socket.gethostname()
         self._tasks: list[Task] = []
+        self._signals = HandledSignals()
 
     def room(self, waiting: int) -> int:
         return 1 - len(self._tasks)
@@ -31,7 +33,10 @@ class InlineExecutor:
         tracebacks: list[str] = []
         # A copy, or a trial that changes a list would change that level for all the others.
         job = replace(task.job, settings=deepcopy(task.job.settings))
-        outcome, killed = run_trial(self._runner, job, self._metric, tracebacks.append)
+        with self._signals:
+            outcome, killed = run_trial(self._runner, job, self._metric, tracebacks.append)
+        if self._signals.stopped_by:  # the trial swallowed it
+            raise KeyboardInterrupt
         if outcome.error:
             log = Log(task.log)
             log.write("".join(tracebacks).encode(errors="replace"))
@@ -40,3 +45,4 @@ class InlineExecutor:
 
     def close(self) -> None:
         self._tasks.clear()
+        self._signals.close()

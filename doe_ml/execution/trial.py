@@ -14,6 +14,7 @@ from typing import Any
 
 from doe_ml.errors import MAX_ERROR, RunnerError, suggestion
 from doe_ml.runners.protocol import Job, Runner
+from doe_ml.runners.watch.files import TRIAL_FILES
 from doe_ml.secrets import Masker
 from doe_ml.study.trials import Outcome
 
@@ -32,6 +33,8 @@ def run_trial(
     Raises only `RunnerError` and `KeyboardInterrupt`. A traceback goes to `log`.
     """
     started, killed = time.perf_counter(), False
+    if job.watched:
+        TRIAL_FILES.start(job.watched)
     try:
         outcome = read_result(runner.run(job), metric)
     except (RunnerError, KeyboardInterrupt):
@@ -44,9 +47,11 @@ def run_trial(
         code = getattr(error, "returncode", None)  # as on subprocess.CalledProcessError
         if isinstance(code, int) and code < 0:
             outcome, killed = replace(outcome, status="crashed"), code in FROM_OUTSIDE
+    finally:
+        files = TRIAL_FILES.finish(job.watched)
     if outcome.error:
         outcome = replace(outcome, error=_storable(Masker(os.environ, job.settings)(outcome.error)))
-    return replace(outcome, seconds=time.perf_counter() - started), killed
+    return replace(outcome, seconds=time.perf_counter() - started, files=files), killed
 
 
 def read_result(result: Any, metric: str) -> Outcome:

@@ -55,6 +55,7 @@ class Job:
     settings: Settings  # the fixed settings, and the factors that exist in this trial
     seed: int
     folder: Path  # for the trial's own files; the runner creates it if it writes any
+    watched: Path | None = None  # the folder within which the files that it opens are noted
 
 
 class Runner(Protocol):

@@ -69,15 +69,7 @@ def worker_recipe(setup: Setup, runner: Runner) -> bytes:
 
 
 def _checked(study: "Study", runner: Runner) -> Runner:
-    deciding = {rule.metric: "require" for rule in study.require}
-    deciding[study.metric] = "maximize" if study.maximize else "minimize"
-    for metric, key in deciding.items():
-        if study.refine and metric in getattr(runner, "test_metrics", ()):
-            raise study.error(
-                key,
-                f"{metric} is measured on the test rows, and refining on it would spoil them as a "
-                "fair test. Choose by a validation metric, or set `refine: false`.",
-            )
+    study.refuse_refining_on_test((), getattr(runner, "test_metrics", ()))
     return runner
 
 

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from doe_ml.errors import StoreError
+
+STUDY_SUFFIXES = (".yaml", ".yml")
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -10,7 +14,21 @@ class Layout:
 
     @classmethod
     def beside(cls, study_file: Path) -> "Layout":
-        return cls(study_file.resolve().with_suffix(".doe"))
+        """Raises `StoreError` where two study files would share the store."""
+        own = study_file.resolve()
+        layout = cls(own.with_suffix(".doe"))
+        if others := [path for path in layout.owners if path.resolve() != own]:
+            raise StoreError(
+                f"{study_file}: {others[0].name} lies beside it, and both would keep their results "
+                f"in {layout.folder.name}. Rename one. Stored results stay with the other."
+            )
+        return layout
+
+    @property
+    def owners(self) -> list[Path]:
+        """The study files that this store belongs to by its name."""
+        paths = (self.folder.with_suffix(suffix) for suffix in STUDY_SUFFIXES)
+        return [path for path in paths if path.is_file()]
 
     @property
     def database(self) -> Path:

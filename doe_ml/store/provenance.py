@@ -4,16 +4,60 @@ import hashlib
 import inspect
 import os
 import subprocess
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from doe_ml.runners.watch.opens import stamp
+from doe_ml.store.inputs import Sorter
 from doe_ml.study.fingerprint import plan_terms
 from doe_ml.study.levels import identity
 from doe_ml.study.study import Study
+from doe_ml.study.trials import FileUse, Stamp
 from doe_ml.versions import file_digest
+
+RUNNER, FUNCTION = "the runner section", "the function"
+# How the names in a run's digests begin. The rest are the files that the runner declares.
+READ, WRITTEN = "read: ", "written: "
+REFERS = f"refers ({sys.implementation.cache_tag}): "  # instructions differ between Pythons
+VARIES = ""  # in place of the digest of what trials themselves change
+MOST_INPUTS = 500  # each is looked at before and after every trial
+LARGE = 10**7  # bytes; such a file is not read again while it is older than the last run
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """The digests that a run stored, and when it started."""
+
+    digests: Mapping[str, str] = field(default_factory=dict)
+    started: float = 0
+
+    def names(self, kind: str) -> list[str]:
+        return [name.removeprefix(kind) for name in self.digests if name.startswith(kind)]
+
+    @property
+    def declared(self) -> set[str]:
+        """The names that are known before any trial runs."""
+        return {name for name in self.digests if not name.startswith((READ, WRITTEN, "refers ("))}
+
+    def digest_now(self, key: str, folder: Path) -> str:
+        """The present digest of a file that this run had."""
+        path = folder / key.removeprefix(READ)
+        changed, size = stamp(str(path)) or (0, 0)
+        unchanged = size > LARGE and changed / 1e9 < self.started and key in self.digests
+        return self.digests[key] if unchanged else file_digest(path)
+
+    def changes(self, study: Study) -> list[str]:
+        """What differs now, as far as that shows without the runner or the function."""
+        files = [*self.declared - {RUNNER, FUNCTION}, *(READ + name for name in self.names(READ))]
+        now = {key: self.digest_now(key, study.folder) for key in files}
+        if RUNNER in self.digests:
+            now[RUNNER] = _digest(identity(study.runner))
+        return sorted(key.removeprefix(READ) for key in now if now[key] != self.digests[key])
 
 
 class Code:
@@ -22,36 +66,90 @@ class Code:
     def __init__(
         self, study: Study, files: Iterable[str | Path], function: Callable[..., Any] | None
     ) -> None:
+        self._study, self._function = study, function
         # Names are relative, so that a study can be moved or copied with its results.
-        paths = [study.folder / file for file in files]
-        self._files = {os.path.relpath(path, study.folder): path for path in paths}
-        self._stamps = {name: _stamp(path) for name, path in self._files.items()}
-        self.digests = {name: file_digest(path) for name, path in self._files.items()}
+        self._folder = folder = study.folder
+        self._declared = [os.path.relpath(folder / file, folder) for file in files]
+        self._watched: dict[str, tuple[str, Stamp | None]] = {}  # each digest's path and stamp
+        self._sorter = Sorter(folder, ())
+        self._edited: set[str] = set()
+        self.digests: dict[str, str] = {}
+        for name in self._declared:
+            self._watch(name, Recorded())
         if function is None:
-            self.digests["the runner section"] = _digest(identity(study.runner))
+            self.digests[RUNNER] = _digest(identity(study.runner))
         else:
-            self.digests["the function"] = _digest(_source(function))
+            self.digests[FUNCTION] = _digest(_source(function))
 
     @property
     def own_files(self) -> dict[Path, str]:
         """The digests of the files in the study's folder. Packages may lie elsewhere on a node."""
-        inside = (name for name in self._files if not name.startswith(f"..{os.sep}"))
-        return {self._files[name]: self.digests[name] for name in inside}
+        inside = (name for name in self._declared if not name.startswith(f"..{os.sep}"))
+        return {self._folder / name: self.digests[name] for name in inside}
 
-    def differences(self, earlier: Mapping[str, str]) -> list[str]:
-        names = self.digests.keys() | earlier.keys()
-        return sorted(name for name in names if self.digests.get(name) != earlier.get(name))
+    def resume(self, earlier: Recorded) -> list[str]:
+        """Take over what the last run learned of its trials, and name what has changed since."""
+        self._sorter = Sorter(self._folder, earlier.names(WRITTEN))
+        self.digests |= {WRITTEN + name: VARIES for name in self._sorter.outputs}
+        for name in earlier.names(READ):
+            self._watch(READ + name, earlier)
+        for key, digest in self._references().items():
+            self.digests[key] = VARIES if earlier.digests.get(key) == VARIES else digest
+        if not earlier.digests:  # told results name no code, so none could have changed
+            return []
+        # An earlier release recorded only the declared names. Others count where both have them.
+        keys = Recorded(self.digests).declared | earlier.declared
+        keys |= self.digests.keys() & earlier.digests.keys()
+        changed = (key for key in keys if self.digests.get(key) != earlier.digests.get(key))
+        return sorted({key.removeprefix(READ).removeprefix(REFERS) for key in changed})
+
+    def learn(self, use: FileUse, done: bool) -> bool:
+        """Watch the files that a trial has read. True if the set of watched files has changed."""
+        before = set(self._watched)
+        known = {key.removeprefix(READ) for key in before}
+        if self._study.path:  # its edits are judged by what they mean
+            known.add(self._study.path.resolve().name)
+        for name, then in self._sorter.inputs(use, done, known).items():
+            if stamp(str(self._folder / name)) != then:
+                self._edited.add(name)
+            elif len(self._watched) < MOST_INPUTS:
+                self._watch(READ + name, Recorded())
+        for name in use.written:
+            if self._watched.pop(READ + name, None):
+                del self.digests[READ + name]
+        for name in self._sorter.outputs.intersection([*use.written, *use.read]):
+            self.digests[WRITTEN + name] = VARIES
+        return before != self._watched.keys()
+
+    def forget_what_varies(self) -> None:
+        """What has changed while trials ran, such as a counter or a generator, is their state."""
+        now = self._references()
+        for key in Recorded(self.digests).names(REFERS):
+            if now.get(REFERS + key) != self.digests[REFERS + key]:
+                self.digests[REFERS + key] = VARIES
+        self.digests |= dict.fromkeys(now.keys() - self.digests.keys(), VARIES)
 
     def edited(self) -> list[str]:
-        """The files that have changed since this was made. Cheap enough for every trial."""
-        changed = []
-        for name, path in self._files.items():
-            if (stamp := _stamp(path)) != self._stamps[name]:
-                if file_digest(path) == self.digests[name]:
-                    self._stamps[name] = stamp
-                else:
-                    changed.append(name)
-        return changed
+        """The files that were seen to change during this run. Cheap enough for every trial."""
+        for key, (path, then) in self._watched.items():
+            if (now := stamp(path)) != then:
+                self._watched[key] = path, now
+                if file_digest(Path(path)) != self.digests[key]:
+                    self._edited.add(key.removeprefix(READ))
+        return sorted(self._edited)
+
+    def _watch(self, key: str, earlier: Recorded) -> None:
+        path = str(self._folder / key.removeprefix(READ))
+        self._watched[key] = path, stamp(path)
+        self.digests[key] = earlier.digest_now(key, self._folder)
+
+    def _references(self) -> dict[str, str]:
+        if self._function is None:
+            return {}
+        from doe_ml.store.references import reference_digests
+
+        found = reference_digests(self._function, self._folder)
+        return {REFERS + name: digest for name, digest in found.items()}
 
 
 def study_digest(study: Study) -> str:
@@ -70,7 +168,7 @@ def git_commit(folder: Path) -> str | None:
 def _source(function: Callable[..., Any]) -> str:
     """A function's text; where that is lost, as for one typed at a prompt, its instructions."""
     if isinstance(function, partial):
-        # Other objects have no text that stays the same from one process to the next.
+        # Stores hold this digest, so it must stay as it is. `references.py` covers the rest.
         bound = [*enumerate(function.args), *sorted(function.keywords.items())]
         plain = [(key, v) for key, v in bound if isinstance(v, int | float | str | Path | None)]
         return _source(function.func) + "".join(f"\n{key}={value}" for key, value in plain)
@@ -82,13 +180,6 @@ def _source(function: Callable[..., Any]) -> str:
         return function.__qualname__
     constants = [c for c in code.co_consts if isinstance(c, int | float | str | tuple)]
     return repr([code.co_code, code.co_names, constants])
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_mtime_ns, status.st_size
-    return None
 
 
 def _digest(text: str) -> str:

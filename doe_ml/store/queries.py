@@ -8,7 +8,7 @@ from typing import NamedTuple
 from doe_ml.store.database import decode_metrics, explained, reading
 from doe_ml.store.lock import holder
 from doe_ml.store.paths import Layout
-from doe_ml.store.provenance import study_digest
+from doe_ml.store.provenance import Recorded, study_digest
 from doe_ml.study.file.factors import MAX_MAGNITUDE
 from doe_ml.study.levels import Settings
 from doe_ml.study.study import Study
@@ -88,6 +88,23 @@ def read_activity(study: Study, layout: Layout) -> Activity:
             workers=workers,
             running=frozenset(json.loads(running) if who else ()),
         )
+
+
+def read_stale(study: Study, layout: Layout) -> list[str]:
+    """What has changed since the stored results were made."""
+    with reading(layout) as database:
+        last = database.execute(
+            "SELECT code, started FROM runs WHERE EXISTS (SELECT 1 FROM results) ORDER BY id DESC"
+        ).fetchone()
+    with explained(layout.database):
+        return Recorded(json.loads(last[0]), last[1]).changes(study) if last else []
+
+
+def read_planned_for(layout: Layout) -> str | None:
+    """The digest of the study that a store was last run for."""
+    with reading(layout) as database:
+        last = database.execute("SELECT planned_for FROM runs ORDER BY id DESC").fetchone()
+    return last[0] if last else None
 
 
 def read_tallies(

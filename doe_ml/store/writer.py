@@ -50,6 +50,7 @@ _WITHDRAW = "UPDATE attempts SET error = 'replaced by doe tell' WHERE trial = ? 
 class LastRun:
     code: Mapping[str, str]
     ending: RunEnding | None  # None if it was killed
+    started: float
 
 
 class Writer:
@@ -71,8 +72,9 @@ class Writer:
 
     def last_run(self) -> LastRun | None:
         with explained(self.layout.database):
-            rows = self._database.execute("SELECT code, ending FROM runs ORDER BY id DESC LIMIT 1")
-            return next((LastRun(json.loads(code), ending) for code, ending in rows), None)
+            query = "SELECT code, ending, started FROM runs ORDER BY id DESC LIMIT 1"
+            rows = self._database.execute(query)
+            return next((LastRun(json.loads(code), *rest) for code, *rest in rows), None)
 
     def ever_done(self) -> set[str]:
         """The trials that succeeded by the objective of their day."""
@@ -143,6 +145,11 @@ class Writer:
                 "UPDATE runs SET planned_for = ? WHERE id = ?", (self._digest, self._run)
             )
         self._planned = trials
+
+    def revise(self, code: Mapping[str, str]) -> None:
+        """Store the run's digests again, as its trials have shown what they depend on."""
+        with self._commit() as database:
+            database.execute("UPDATE runs SET code = ? WHERE id = ?", (json.dumps(code), self._run))
 
     def meet(self, host: str | None, packages: Mapping[str, str]) -> None:
         """Note the package versions of another machine that runs trials."""

@@ -1,6 +1,7 @@
 """Which rows a metric was measured on, as far as its name tells."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
@@ -19,3 +20,10 @@ def split_of(metric: str) -> Split | None:
     words = re.split(r"[^a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", metric).lower())
     found = [SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS]
     return next((one for one in found if one != "test"), "test") if found else None
+
+
+def tested_metrics(reported: Collection[str]) -> list[str]:
+    """The test metrics of a trial. Without a validation metric beside it, `test` is only a name."""
+    splits = {name: split_of(name) for name in reported}
+    held_out = "validation" in splits.values()
+    return [name for name, split in splits.items() if split == "test" and held_out]

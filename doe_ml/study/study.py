@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, islice
@@ -11,13 +11,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from doe_ml.errors import StudyError
+from doe_ml.errors import StudyError, listing
 from doe_ml.secrets import Masker
 from doe_ml.study.file.schema import ClusterSection, DesignSection, RefineSection
 from doe_ml.study.file.source import Source
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.requirements import Requirement
 from doe_ml.study.space import Space
+from doe_ml.study.splits import split_of, tested_metrics
 from doe_ml.study.trials import Stage, Trial, derive_seed, trial_id
 
 UNBUDGETED_CANDIDATES = 500  # refinement without a budget ends here at the latest
@@ -59,6 +60,22 @@ class Study:
     def error(self, key: str, message: str) -> StudyError:
         """An error that points at a top-level key of the file."""
         return self.source.error((key,), message)
+
+    def refuse_refining_on_test(
+        self, reported: Collection[str], declared: Collection[str] = ()
+    ) -> None:
+        """Raise if a search would go by a test metric: one that is named so, or `declared` so."""
+        deciding = {rule.metric: "require" for rule in self.require}
+        deciding[self.metric] = "maximize" if self.maximize else "minimize"
+        for metric, key in deciding.items() if self.refine else ():
+            if metric in declared or metric in tested_metrics(reported):
+                fair = [name for name in reported if split_of(name) == "validation"]
+                raise self.error(
+                    key,
+                    f"{metric} is measured on the test rows, and refining on it would spoil them "
+                    f"as a fair test. Choose by {listing(fair, 'or') or 'a validation metric'}, "
+                    "or set `refine: false`.",
+                )
 
     @cached_property
     def mask(self) -> Masker:

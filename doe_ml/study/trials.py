@@ -10,6 +10,7 @@ from doe_ml.study.levels import Settings, identity
 
 Stage: TypeAlias = Literal["design", "refine", "probe", "confirm"]
 Ending: TypeAlias = Literal["done", "failed", "timeout", "crashed"]
+Stamp: TypeAlias = tuple[int, int]  # when a file last changed, in nanoseconds, and its size
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,16 @@ class PastTrial:
 
 
 @dataclass(frozen=True, slots=True)
+class FileUse:
+    """The files of the study's folder that a trial used, each as it was when first met."""
+
+    started: int  # in nanoseconds
+    read: dict[str, Stamp]
+    named: dict[str, Stamp]  # on its command line or in a shell script, and so perhaps read
+    written: set[str]
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """How a trial ended. It is `done` only if the objective is a finite number."""
 
@@ -40,6 +51,7 @@ class Outcome:
     metrics: Mapping[str, float] = field(default_factory=dict)
     error: str | None = None
     seconds: float | None = None
+    files: FileUse | None = field(default=None, compare=False, repr=False)  # on its way to the run
 
 
 def trial_id(settings: Settings, fixed: Settings, seed: int) -> str:

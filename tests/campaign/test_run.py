@@ -157,7 +157,20 @@ def test_an_edit_during_the_run_stops_it(project):
     project.script("print('# edited', file=open(__file__, 'a'), flush=True)")
     with pytest.raises(StoreError, match=r"train\.py changed during the run"):
         project.run()
-    assert len(project.calls) == len(read_stored(project.study).outcomes) == 1
+    assert (len(project.calls), read_stored(project.study).outcomes) == (1, {})
+
+
+def test_a_trial_that_met_an_edit_runs_again_once_that_is_undone(project):
+    project.script("a += 100 * (a == 2 and os.system('cp -f edit.py train.py') == 0)")
+    script, edit = project.folder / "train.py", project.folder / "edit.py"
+    original = script.read_text()
+    edit.write_text(original + "# edited")
+    with pytest.raises(StoreError, match="under way do not count"):
+        project.run()
+    edit.unlink()
+    script.write_text(original)
+    assert project.run().trials.used == 6
+    assert max(one.metrics["y"] for one in read_stored(project.study).outcomes.values()) < 4
 
 
 def test_retrying_runs_only_the_failures_and_keeps_their_attempts(project):

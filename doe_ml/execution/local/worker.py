@@ -5,12 +5,14 @@ import pickle
 import sys
 import traceback
 from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 
 from doe_ml.errors import RunnerError
 from doe_ml.execution.trial import error_line, failure, run_trial
 from doe_ml.runners.protocol import Job, Runner
+from doe_ml.runners.watch.files import TRIAL_FILES
+from doe_ml.runners.watch.signals import HandledSignals, cut_short
 from doe_ml.study.trials import Outcome
 
 SETTING_UP = "DOE_SETTING_UP_WORKER"  # in the environment while the user's script is imported
@@ -40,6 +42,7 @@ def serve(descriptor: int) -> None:
 
 def _build(recipe: bytes) -> Runner:
     os.environ[SETTING_UP] = "1"
+    TRIAL_FILES.start(None)
     try:
         runner: Runner = pickle.loads(recipe)()
     except RunnerError:
@@ -52,13 +55,17 @@ def _build(recipe: bytes) -> Runner:
 
 
 def _run_jobs(channel: "Connection[object, Job | None]", runner: Runner, metric: str) -> None:
-    pid = os.getpid()
+    pid, signals = os.getpid(), HandledSignals()
     while (job := channel.recv()) is not None:
-        outcome, killed = _run(runner, job, metric)
+        with signals:
+            outcome, killed = _run(runner, job, metric)
         if os.getpid() != pid:  # a child that the trial forked has returned here too
             os._exit(0)
+        if number := signals.stopped_by:
+            outcome = replace(outcome, status="crashed", metrics={}, error=cut_short(number))
+            killed = True
         cause = (outcome.error or "").lower()
-        spent = any(sign in cause for sign in LASTING_FAULTS)
+        spent = bool(number) or any(sign in cause for sign in LASTING_FAULTS)
         channel.send(Reply(outcome, killed, spent or sys.stdout.closed or sys.stderr.closed))
 
 

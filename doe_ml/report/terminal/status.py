@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from doe_ml.campaign.early_failures import kind_of
+from doe_ml.campaign.notices import stale_notice
 from doe_ml.campaign.status import Failure, Status
 from doe_ml.designs.design import counted
 from doe_ml.report.terminal.console import console, table, text
@@ -16,6 +17,8 @@ TRIALS_SHOWN = 3  # of each kind of failure
 def print_status(status: Status) -> None:
     out = console()
     out.print(text(_headline(status), "bold"))
+    if status.stale:
+        out.print(text(stale_notice(status.stale), "red"))
     if status.seconds_left is not None:
         out.print(text(f"The planned trials need about {duration(status.seconds_left)} more."))
     if best := status.best:

@@ -15,6 +15,7 @@ from doe_ml.study.levels import identity, spell
 
 # Warnings that are themselves advice. The others stay among the caveats.
 _ADVICE = (
+    "stale",
     "requirement_unmet",
     "requirement_unconfirmed",
     "unconfirmed",
@@ -23,7 +24,7 @@ _ADVICE = (
     "edge",
     "stopped",
 )
-_NO_RECOMMENDATION = ("requirement_unconfirmed", "unconfirmed", "constant_response")
+_NO_RECOMMENDATION = ("stale", "requirement_unconfirmed", "unconfirmed", "constant_response")
 
 
 @dataclass(frozen=True)

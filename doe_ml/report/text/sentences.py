@@ -50,6 +50,7 @@ def verdicts(findings: Findings) -> list[str]:
 
 def conclusions(findings: Findings) -> list[str]:
     return [
+        *(note.text for note in findings.warnings if note.code == "stale"),
         *verdicts(findings),
         *levels.ties(findings),
         *_best(findings),
@@ -58,7 +59,8 @@ def conclusions(findings: Findings) -> list[str]:
 
 
 def caveats(findings: Findings) -> list[str]:
-    return [abridge(note) for note in findings.warnings if note.code not in _PART_OF_THE_FINDINGS]
+    said = ("stale", *_PART_OF_THE_FINDINGS)
+    return [abridge(note) for note in findings.warnings if note.code not in said]
 
 
 def abridge(note: Note) -> str:

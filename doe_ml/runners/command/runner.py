@@ -17,6 +17,8 @@ from doe_ml.runners.command.output import OutputReader, Rule
 from doe_ml.runners.command.template import Argument, as_word, fill_line, parse_argument, split_line
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.user_code import listed_files, missing_file, module_files, with_local_imports
+from doe_ml.runners.watch.program import watching
+from doe_ml.runners.watch.signals import cut_short
 from doe_ml.secrets import Masker
 from doe_ml.study.levels import Level
 
@@ -79,12 +81,19 @@ class CommandRunner:
         env = self._environment(values)
         mask = Masker(env, job.settings)
         reader = OutputReader(self._setup.metric, self._rules, self._not_metrics, mask)
-        with self._start(values, env) as process:
+        words = fill_line(self._arguments, values)
+        named = [*words, *(env[name] for name in self._env if name in env)]
+        with (
+            watching(named, env, self._setup.folder) as watch,
+            self._start(words, watch.env) as process,
+        ):
             try:
                 _relay(process, reader)
             except BaseException:
                 process.kill()
                 raise
+        if watch.stopped_by and process.returncode >= 0:
+            raise CommandFailed(cut_short(watch.stopped_by), -signal.SIGTERM)
         status = -(code - 128) if (code := process.returncode) - 128 in FATAL_SIGNALS else code
         if not status:
             self._refuse_ambiguous_names(reader)
@@ -104,10 +113,7 @@ class CommandRunner:
                 env[name] = " ".join(filled)
         return env
 
-    def _start(
-        self, values: Mapping[str, Level], env: Mapping[str, str]
-    ) -> "subprocess.Popen[bytes]":
-        words = fill_line(self._arguments, values)
+    def _start(self, words: list[str], env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
         words[0] = os.path.expanduser(words[0])  # noqa: PTH111, as Path would turn ./x into x
         try:
             # One pipe for both streams keeps their order, on which "the last one wins" rests.
@@ -175,7 +181,7 @@ class CommandRunner:
                 )
 
     def _scripts(self) -> Iterator[Path]:
-        """Other files on the line may be the program's output, which changes with each trial."""
+        """The files that are inputs for certain. Trials show which of the others are."""
         folder, before = self._setup.folder, ""
         for index, argument in enumerate(self._arguments):
             words = list(self._spellings(argument))

@@ -1,0 +1,51 @@
+"""Python runs this as a trial's program starts, since its folder leads the PYTHONPATH.
+
+It reports the files that the program opens and the signals that it handles, and then runs the
+environment's own `sitecustomize`. It must load in any Python 3, and may not import doe.
+"""
+
+import os
+import sys
+
+
+def _watch(here: str, reports: str, folder: str) -> None:
+    import signal
+
+    path = os.path.join(here, os.pardir, "opens.py")
+    opens = type(sys)("opens")
+    with open(path, "rb") as file:
+        exec(compile(file.read(), path, "exec"), vars(opens))
+
+    def tell(*event: object) -> None:
+        try:
+            with open(os.path.join(reports, "files"), "a") as file:
+                file.write(ascii(event) + "\n")
+        except OSError:  # the trial is over, and has left this process behind
+            return
+
+    # A program may end its own helpers by a signal, so only the last outermost Python reports.
+    if os.environ.pop("DOE_WATCH_SIGNALS", None):
+        draft = os.path.join(reports, str(os.getpid()))
+        signal.set_wakeup_fd(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, 0o600))
+        os.replace(draft, os.path.join(reports, "signals"))
+        os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
+    opens.OpenWatcher(tell).start(folder)
+
+
+def _start() -> None:
+    here = os.path.dirname(__file__)
+    sys.path[:] = [place for place in sys.path if place != here]
+    reports = os.environ.get("DOE_WATCH_REPORTS", "")
+    if hasattr(sys, "addaudithook") and os.path.isdir(reports):
+        _watch(here, reports, os.environ["DOE_WATCH_FOLDER"])
+    own = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError as error:
+        sys.modules[__name__] = own
+        if error.name != __name__:
+            raise
+
+
+if __name__ == "sitecustomize":
+    _start()
