@@ -113,5 +113,5 @@ def test_an_inherited_trial_that_failed_can_be_retried(write):
     path = write(**keys, factors=factors | {"wd": {"low": 0, "high": 0.1}})
     failed = {one.id for one in read_status(load_study(path)).failures}
     broken = False
-    assert doe_ml.run(path, train, retry_failed=True).trials.failed == 0
+    assert doe_ml.run(path, train, retry_failed=True, keep_results=True).trials.failed == 0
     assert failed and failed <= {trial.id for trial in doe_ml.plan(path).trials}
