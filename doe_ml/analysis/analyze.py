@@ -9,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from doe_ml.analysis.checks import advice, caveats
 from doe_ml.analysis.checks.failures import failure_notes
+from doe_ml.analysis.checks.fresh_seeds import repeat_notes
 from doe_ml.analysis.effects.effects import comparisons, effects, interval_noises
 from doe_ml.analysis.effects.ranks import rankings
 from doe_ml.analysis.findings import Findings, TrialCounts, Workings
@@ -124,6 +125,7 @@ def _with_winner(
             # Edges are judged afresh, though a stored choice may hold a warning of them.
             *(note for note in choice.notes if note.code != "edge"),
             *(advice.winner_notes(near, best.settings) if choice.meets else ()),
+            *repeat_notes(results, best, near.margin),
             *advice.requirement_notes(results, choice, best),
             *(advice.surface_notes(surface, results.maximize) if surface else ()),
             *(() if screening else advice.surrogate_notes(results)),

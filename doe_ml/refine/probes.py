@@ -7,6 +7,7 @@ import numpy as np
 from doe_ml.analysis.effects.penalties import Trace
 from doe_ml.analysis.verdicts.near_best import NearBest
 from doe_ml.analysis.winner.winner import Arm, settings_of
+from doe_ml.results.repeats import ignores_seed
 from doe_ml.results.rounds import ProbeRound
 from doe_ml.study.domains import Floats, Mask, Range
 from doe_ml.study.levels import identity
@@ -45,7 +46,7 @@ def next_probes(near: NearBest, rounds: Sequence[ProbeRound], room: int) -> Prob
     if not points:
         return None
     fresh = [point for point in points if identity(point) not in ran]
-    if identity(points[0]) in ran and (room > 1 or not fresh):
+    if identity(points[0]) in ran and (room > 1 or not fresh) and not ignores_seed(results):
         repeat, ran = repeat + 1, set()
     else:
         points = fresh

@@ -45,6 +45,7 @@ class RefineRound:
     seed: int = 0
     aimed: bool = True  # False where the points only complete a second-order design
     fits: Mapping[str, list[float]] = field(default_factory=dict)  # each arm's hyperparameters
+    once: bool = False  # the trials ignore their seed, so each point runs on the first alone
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class ProbeRound:
     fixed: str = ""
     seed: int = 0
     repeat: int = 0  # which set of fresh seeds they run on
+    once: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class ConfirmRound:
     searched: str  # a digest of that search's trials
     evidence: str  # a digest of all that the choice rested on
     choice: Choice
+    once: bool = False
 
 
 SearchRound: TypeAlias = RefineRound | ProbeRound
@@ -76,6 +79,8 @@ Round: TypeAlias = DesignRound | SearchRound | ConfirmRound
 def encode_round(one: Round) -> tuple[str, str, str]:
     """The columns `stage`, `points` and `notes` of the store."""
     notes = {name: value for name, value in vars(one).items() if name != "points"}
+    if not notes.get("once"):
+        notes.pop("once", None)
     if isinstance(one, DesignRound):
         notes["points"] = notes.pop("digest")
     if isinstance(one, ConfirmRound):

@@ -96,15 +96,16 @@ class Ledger:
             ):
                 kept, last = refined, confirmations[-1]
 
-        confirm = self.confirming(last.points) if last else []
+        confirm = self.confirming(last.points, last.once) if last else []
         funds -= spent[kept]
         current = {trial.id for trial in confirm}
         superseded = [t for t in (earlier if last else charged) if t.id not in current]
-        superseded = superseded[: max(funds - (len(confirm) if last else study.confirm_cost), 0)]
+        reserved = len(confirm) if last and not last.once else study.confirm_cost
+        superseded = superseded[: max(funds - reserved, 0)]
         spare = funds - len(superseded) - len(confirm)
         refine, unfunded = _trials(offered[:kept]), _trials(offered[kept:])
         inherited = self._inherited(rounds, refine, offered[kept:])
-        charge = self._charge(len(inherited), spare - (0 if last else study.confirm_cost))
+        charge = self._charge(len(inherited), spare - (reserved - len(confirm)))
         covered = {trial.id for trial in inherited}
         return Account(
             design=self.design,
@@ -120,13 +121,13 @@ class Ledger:
             spare=spare - charge,
         )
 
-    def confirming(self, candidates: Iterable[Settings]) -> list[Trial]:
+    def confirming(self, candidates: Iterable[Settings], once: bool = False) -> list[Trial]:
         """The candidates that are still in the study, on the confirmation's fresh seeds."""
         if not self.study.confirm:
             return []
         space = self.study.space
         inside = filter(space.choices.contains, candidates)
-        return _distinct(self.study.trials("confirm", space.cross(inside)))
+        return _seeded(_distinct(self.study.trials("confirm", space.cross(inside))), once)
 
     def _inherited(
         self, rounds: Sequence[Round], refine: list[Trial], unfunded: Sequence[_Issued]
@@ -163,6 +164,7 @@ class Ledger:
                 if (key := identity([settings, repeat])) not in self._refining:
                     self._refining[key] = self._trials_of(settings, repeat)
                 if (trials := self._refining[key]) is not None and key not in offered:
+                    trials = _seeded(trials, one.once)
                     offered[key] = _Issued(one, settings, [t for t in trials if t.id not in seen])
                     seen.update(trial.id for trial in trials)
         return list(offered.values())
@@ -191,6 +193,10 @@ def digest(value: Any) -> str:
 
 def trials_digest(trials: Iterable[Trial]) -> str:
     return digest(sorted(trial.id for trial in trials))
+
+
+def _seeded(trials: list[Trial], once: bool) -> list[Trial]:
+    return [trial for trial in trials if trial.replicate == 1] if once else trials
 
 
 def _distinct(trials: Iterable[Trial]) -> list[Trial]:

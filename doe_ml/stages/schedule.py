@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 from doe_ml.designs.build import build_design
 from doe_ml.designs.design import counted
 from doe_ml.designs.opening import is_opening
+from doe_ml.results.repeats import ignores_seed, one_repeat_would_tell
 from doe_ml.results.results import Note, Results, study_results
 from doe_ml.results.rounds import Choice, ConfirmRound, DesignRound, Round, SearchRound, Stopped
 from doe_ml.stages.budget import Account, Ledger, digest, trials_digest
 from doe_ml.stages.inherited import fitting_trials
 from doe_ml.study.fingerprint import choice_terms, design_terms
 from doe_ml.study.levels import Settings, identity
+from doe_ml.study.splits import tested_metrics
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, PastTrial, Trial
 
@@ -76,27 +78,35 @@ class Schedule:
         decided = self._decide(account, results)
         if decided is None:
             return Step()
+        repeated = account.search + account.confirm
+        once = ignores_seed(
+            self._results(self.study, rounds, repeated, outcomes) if account.confirm else results
+        )
         if isinstance(decided, SearchRound):
-            issue: Round = replace(decided, fixed=ledger.fixed, seed=self.study.seeds[0])
+            issue: Round = replace(decided, fixed=ledger.fixed, seed=self.study.seeds[0], once=once)
             stopped = None
         else:
             stopped = decided.stopped
+            # Where nothing shows yet that the seed matters, one fresh seed goes ahead of the rest.
+            if self.study.refine and not account.confirmation and one_repeat_would_tell(results):
+                once = True
             points = self._to_confirm(decided)
             held = {trial.id for trial in account.trials}
-            new = [trial for trial in ledger.confirming(points) if trial.id not in held]
+            new = [trial for trial in ledger.confirming(points, once) if trial.id not in held]
             # A lowered budget leaves trials out of the study, but they have been paid for.
             spare = account.spare - sum(trial.id in outcomes for trial in account.unfunded)
-            if not self.study.confirm or _confirms(account, points) or len(new) > spare:
+            if not self.study.confirm or _confirms(account, points, once) or len(new) > spare:
                 return Step(stopped=stopped)
             issue = ConfirmRound(
                 points,
                 fixed=ledger.fixed,
                 seed=self.study.seeds[0],
-                seeds=self.study.confirm,
+                seeds=1 if once else self.study.confirm,
                 refined=sum(len(one.points) for one in account.rounds),
                 searched=trials_digest(account.design + account.refine),
                 evidence=self._evidence(account, results),
                 choice=decided,
+                once=once,
             )
         return Step(issue, _unfinished(ledger.account([*rounds, issue]).trials, outcomes), stopped)
 
@@ -121,7 +131,7 @@ class Schedule:
         confirm = []
         if choice and account.confirmation:
             # A confirmation counts only for the candidates that are still the choice.
-            wanted = ledger.confirming(self._to_confirm(choice))
+            wanted = ledger.confirming(self._to_confirm(choice), account.confirmation.once)
             held = {trial.id for trial in account.confirm}
             confirm = [trial for trial in wanted if trial.id in held]
             if len(confirm) < len(wanted) and len(wanted) - len(confirm) > account.spare:
@@ -156,7 +166,9 @@ class Schedule:
         from doe_ml.analysis.winner.pareto import split_goal
 
         also = [split_goal(text)[0] for text in model.get("pareto", ())]
-        results = self._results(study, rounds, trials, outcomes, also)
+        fresh = (outcomes.get(trial.id) for trial in trials if trial.stage == "confirm")
+        reported = next((one.metrics for one in fresh if one and one.status == "done"), {})
+        results = self._results(study, rounds, trials, outcomes, [*also, *tested_metrics(reported)])
         if self._past and (inherited := self.account(rounds).inherited):
             text = f"The analysis includes {counted(len(inherited), 'trial')} from before an edit."
             results = replace(results, notes=(Note("inherited", text),))
@@ -229,8 +241,9 @@ def _unfinished(trials: Sequence[Trial], outcomes: Outcomes) -> list[Trial]:
     return [trial for trial in trials if trial.id not in outcomes]
 
 
-def _confirms(account: Account, points: Sequence[Settings]) -> bool:
-    held = account.confirmation.points if account.confirmation else ()
+def _confirms(account: Account, points: Sequence[Settings], once: bool) -> bool:
+    last = account.confirmation
+    held = last.points if last and (once or not last.once) else ()
     return set(map(identity, points)) <= set(map(identity, held))
 
 

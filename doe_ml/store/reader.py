@@ -11,6 +11,7 @@ from doe_ml.store.database import decode_metrics, explained, reading
 from doe_ml.store.paths import Layout
 from doe_ml.store.provenance import study_digest
 from doe_ml.study.file.factors import MAX_MAGNITUDE
+from doe_ml.study.splits import tested_metrics
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, PastTrial
 
@@ -63,7 +64,7 @@ def read_stored(study: Study) -> Stored:
 
 
 class Scores(MutableMapping[str, Outcome]):
-    """Outcomes cut down to what a run decides by, the objective, at a tenth of their memory."""
+    """Outcomes cut down to the objective where no more is used, at a tenth of their memory."""
 
     def __init__(self, study: Study, outcomes: Mapping[str, Outcome]) -> None:
         self._metric = study.metric
@@ -72,7 +73,7 @@ class Scores(MutableMapping[str, Outcome]):
         self.update(outcomes)
 
     def __setitem__(self, trial: str, outcome: Outcome) -> None:
-        whole = self._whole or outcome.status != "done"
+        whole = self._whole or outcome.status != "done" or tested_metrics(outcome.metrics)
         self._kept[trial] = outcome if whole else outcome.metrics[self._metric]
 
     def __getitem__(self, trial: str) -> Outcome:

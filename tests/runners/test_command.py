@@ -148,3 +148,18 @@ def test_an_ambiguous_objective_stops_the_study(script, job, metrics):
     runner = script("print('train score: 1'); print('val score: 2')", metrics=metrics)
     with pytest.raises(RunnerError, match=r"study.yaml:\d+: .*`train score` or `val score`"):
         runner.run(job(x=1))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--amp {amp} {x}", "type=bool"),
+        ("--amp={amp} {x}", r"write \{amp:--amp\}"),
+        ("{amp} --fast {x}", "Move --fast to the end"),
+    ],
+)
+def test_a_line_that_argparse_would_misread_is_refused(script, line, message):
+    code = "p.add_argument('--amp', type=bool); p.add_argument('--fast', action='store_true')"
+    factors = {"amp": [True, False], "x": {"levels": [1, 2], "when": {"amp": True}}}
+    with pytest.raises(RunnerError, match=message):
+        _ = script(code, line, factors).files

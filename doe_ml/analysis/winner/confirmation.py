@@ -15,7 +15,7 @@ from doe_ml.study.levels import Level, Settings
 
 @dataclass(frozen=True)
 class Confirmed:
-    """A mean over fresh seeds, with its 95% interval. One seed gives no interval."""
+    """A mean over fresh seeds, with its 95% interval. One seed, or one score, gives none."""
 
     mean: float
     low: float | None
@@ -88,10 +88,17 @@ def _fails_more(results: Results, rows: Mask) -> bool:
     return ways / comb(total, count) < ALPHA
 
 
-def confirmed(scores: Floats, overlap: float | None, alpha: float = ALPHA) -> Confirmed | None:
-    scores = scores[np.isfinite(scores)]
+def confirmed(
+    scores: Floats, overlap: float | None, alpha: float = ALPHA, less: Floats | None = None
+) -> Confirmed | None:
+    """The mean score, or its mean lead over `less`. Identical repeats leave the noise unknown."""
+    sides = np.vstack([scores, np.zeros(len(scores)) if less is None else less])
+    sides = sides[:, np.isfinite(sides).all(axis=0)]
+    scores = sides[0] - sides[1]
     if not len(scores):
         return None
+    if not any(standard_error(side, overlap) for side in sides):
+        return Confirmed(float(scores.mean()), None, None, len(scores))
     mean, half = (
         float(scores.mean()),
         standard_error(scores, overlap) * t_critical(len(scores) - 1, alpha),

@@ -23,6 +23,7 @@ from doe_ml.results.results import Note, Results
 from doe_ml.results.rounds import Choice
 from doe_ml.study.levels import Level, Settings, spell_settings
 from doe_ml.study.space import distinct_rows
+from doe_ml.study.splits import split_of
 
 MOST_CONTEXTS = 100
 CLEARLY_BETTER = 6  # standard deviations; the luckiest of many trials leads by about three
@@ -50,6 +51,7 @@ class Best:
     by_level: tuple[LevelBest, ...] = ()  # each compared level, or each branch, at its own best
     by_context: tuple[ContextBest, ...] = ()
     metrics: dict[str, float | None] = field(default_factory=dict)  # required; confirmed if it was
+    test: dict[str, Confirmed] = field(default_factory=dict)  # its test metrics, on the fresh seeds
 
 
 def after_confirmation(results: Results, choice: Choice) -> Choice:
@@ -93,11 +95,20 @@ def describe_best(predictor: Predictor, choice: Choice) -> Best:
         predicted=finite(predictor.predict(space.encode([winner]))[0, 0]),
         confirmed=confirmed(own, results.overlap, alpha),
         baseline=confirmed(other[0], results.overlap) if other else None,
-        gain=confirmed(own - other[0], results.overlap, alpha) if other else None,
+        gain=confirmed(own, results.overlap, alpha, less=other[0]) if other else None,
         by_level=tuple(level_bests(predictor, winner, choice.rivals)),
         by_context=() if results.require else tuple(_by_context(results, choice)),
         metrics=required_metrics(results, winner),
+        test=dict(_test_scores(results, winner)),
     )
+
+
+def _test_scores(results: Results, winner: Settings) -> Iterator[tuple[str, Confirmed]]:
+    for name, values in results.metrics.items():
+        if split_of(name) == "test" and name != results.metric:
+            (scores,) = seed_scores(replace(results, response=values), [winner])
+            if score := confirmed(scores, results.overlap):
+                yield name, score
 
 
 def _entrants(results: Results, choice: Choice) -> list[Settings]:

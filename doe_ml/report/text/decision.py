@@ -19,6 +19,8 @@ _ADVICE = (
     "requirement_unmet",
     "requirement_unconfirmed",
     "unconfirmed",
+    "ignores_seed",
+    "confirmation_differs",
     "baseline_kept",
     "tie",
     "edge",
@@ -60,12 +62,13 @@ def _scores(findings: Findings) -> Iterator[Score]:
     if score := best.confirmed:
         value = plus_minus(score.mean, score.low, score.high, sign="")
         note = f"on {sentences.fresh_seeds(score)}{over}: the score to quote"
+        note += f"; it covers {sentences.covered(findings)}"
         yield Score(f"Confirmed {findings.response}", value, note)
     if kept := sentences.baseline_is_best(findings):
         yield Score("Against the baseline", "no gain", "the baseline is itself the best")
     elif (gain := best.gain) and best.baseline:
         note = f"the baseline scores {figure(best.baseline.mean, 5)} on the same seeds"
-        note += "" if sentences.is_clear(gain) else ": no clear difference"
+        note += sentences.clarity(gain)
         yield Score("Against the baseline", plus_minus(gain.mean, gain.low, gain.high), note)
     if best.observed is not None:
         name = "Observed" if score else f"Observed {findings.response}"
@@ -75,6 +78,9 @@ def _scores(findings: Findings) -> Iterator[Score]:
             yield from _unconfirmed_gain(findings, best.observed)
     if best.predicted is not None:
         yield Score("Predicted", figure(best.predicted, 5), "by the fitted model")
+    for name, one in best.test.items():
+        value = plus_minus(one.mean, one.low, one.high, sign="")
+        yield Score(name, value, f"on the test rows, over {sentences.fresh_seeds(one)}")
     for name, mean in best.metrics.items():
         rules = (one.text for one in findings.workings.results.require if one.metric == name)
         yield Score(name, figure(mean), f"required: {joined([*dict.fromkeys(rules)])}")
@@ -138,4 +144,6 @@ def _about_the_winner(findings: Findings) -> str:
         return "Keep the baseline: on fresh seeds, nothing beat it."
     if sentences.is_clear(best.gain):
         return "Replace the baseline with the best settings, and quote their confirmed score."
+    if best.gain.low is None:
+        return "Use the best settings, but claim no gain: the lead has no interval."
     return "Claim no gain yet: the lead is within noise. A larger `confirm` may tell."

@@ -157,7 +157,9 @@ def _choice(findings: Findings) -> Iterator[str]:
         yield (
             f"The best settings{beside} were then run on "
             f"{counted(best.confirmed.seeds, 'fresh seed')}, which played no part in the choice; "
-            "we report the mean" + " with its 95% t interval" * (best.confirmed.seeds > 1) + "."
+            "we report the mean"
+            + " with its 95% t interval" * (best.confirmed.low is not None)
+            + "."
         )
     elif best.settings:
         yield "The best settings were not confirmed on fresh seeds."

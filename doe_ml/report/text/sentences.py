@@ -23,6 +23,8 @@ _PART_OF_THE_FINDINGS = (
     "stopped",
     "requirement_unmet",
     "requirement_unconfirmed",
+    "ignores_seed",
+    "confirmation_differs",
     "passed_over",
     "baseline_kept",
     "inherited",
@@ -70,6 +72,19 @@ def abridge(note: Note) -> str:
 
 def fresh_seeds(score: Confirmed) -> str:
     return f"{score.seeds} fresh seeds" if score.seeds > 1 else "one fresh seed"
+
+
+def covered(findings: Findings) -> str:
+    """What a confirmed score has been averaged over, and what it has not."""
+    varied = "splits of these rows" if findings.workings.results.overlap else "seeds"
+    return f"new {varied}, not new rows"
+
+
+def clarity(gain: Confirmed) -> str:
+    """What to add to a gain that is not shown to differ from 0."""
+    if gain.low is None:
+        return ", with no interval to judge it by"
+    return "" if is_clear(gain) else ": no clear difference"
 
 
 def is_clear(gain: Confirmed) -> bool:
@@ -171,7 +186,15 @@ def _best(findings: Findings) -> Iterator[str]:
     else:
         seeds = fresh_seeds(score)
         quoted = plus_minus(score.mean, score.low, score.high, sign="")
-        yield f"Confirmed {findings.response}: {quoted} on {seeds}, the score to quote. {others}"
+        yield (
+            f"Confirmed {findings.response}: {quoted} on {seeds}, the score to quote. {others} "
+            f"The confirmed score covers {covered(findings)}."
+        )
+    if tested := [
+        f"{name} {plus_minus(one.mean, one.low, one.high, sign='')}"
+        for name, one in best.test.items()
+    ]:
+        yield f"On the test rows, the best settings have {joined(tested)}."
     if baseline_is_best(findings):
         if all(note.code != "baseline_kept" for note in findings.warnings):
             yield "The baseline is kept: nothing that was tried beat it."
@@ -179,8 +202,7 @@ def _best(findings: Findings) -> Iterator[str]:
         gain = best.gain
         yield (
             f"Against the baseline's {figure(best.baseline.mean, 5)}, that is "
-            f"{plus_minus(gain.mean, gain.low, gain.high)}"
-            + ("." if is_clear(gain) else ": no clear difference.")
+            f"{plus_minus(gain.mean, gain.low, gain.high)}{clarity(gain)}."
         )
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from doe_ml.errors import RunnerError, listing, suggestion
 from doe_ml.runners.command.output import OutputReader, Rule
+from doe_ml.runners.command.switches import check_switches
 from doe_ml.runners.command.template import Argument, as_word, fill_line, parse_argument, split_line
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.user_code import listed_files, missing_file, module_files, with_local_imports
@@ -71,7 +72,9 @@ class CommandRunner:
 
     @cached_property
     def files(self) -> tuple[Path, ...]:
-        return with_local_imports(self._named_files, self._setup.folder)
+        files = with_local_imports(self._named_files, self._setup.folder)
+        check_switches(self._arguments, files, self._setup)
+        return files
 
     def run(self, job: Job) -> Mapping[str, float]:
         values = {"python": sys.executable, "trial_dir": str(job.folder.absolute())}
