@@ -5,14 +5,19 @@ Every later release must read what this one writes. To change the tables, add a 
 """
 
 import json
+import logging
 import math
+import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import cache
+from itertools import count
 from pathlib import Path
 
 from doe_ml.errors import StoreError
 from doe_ml.store.paths import Layout
+from doe_ml.store.salvage import salvage
 
 APPLICATION_ID = int.from_bytes(b"doe1")
 PATIENCE = 600  # seconds to wait for SQLite's own lock, which is held for milliseconds
@@ -117,6 +122,11 @@ def _current_format(path: Path) -> Iterator[sqlite3.Connection]:
         return
     with explained(path), closing(_connect(path)) as database:
         database.execute("BEGIN")
+        if _is_cut_short(database, path):
+            with closing(_salvaged(path)) as copy:
+                _warn(f"{path} is cut short. {_recovered(copy)} `doe run` repairs the file.")
+                yield copy
+            return
         version = _checked_format(database, path)
         if version == len(MIGRATIONS):
             yield database
@@ -129,26 +139,88 @@ def _current_format(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def open_for_writing(path: Path) -> sqlite3.Connection:
-    """Create, check or upgrade a store. The caller holds the study's lock."""
+    """Create, check, repair or upgrade a store. The caller holds the study's lock."""
     with explained(path):
         if not path.exists():
-            # Made aside and renamed, so that a store without its tables is always damage.
-            draft = path.with_suffix(".new")
-            draft.unlink(missing_ok=True)
-            with closing(sqlite3.connect(draft)) as database:
-                _migrate(database, 0)
-            draft.rename(path)
+            with closing(sqlite3.connect(":memory:")) as empty:
+                _migrate(empty, 0)
+                _install(empty, path)
+        elif not _is_sound(path):
+            _repair(path)
         database = _connect(path)
         try:
             version = _checked_format(database, path)
-            if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-                raise damaged(path, "its pages do not fit together")
             database.execute("PRAGMA synchronous = FULL")
             _migrate(database, version)
         except BaseException:
             database.close()
             raise
         return database
+
+
+def _install(database: sqlite3.Connection, path: Path) -> None:
+    """Written aside and renamed, so that a store without its tables is always damage."""
+    draft = path.with_suffix(".new")
+    draft.unlink(missing_ok=True)
+    with closing(sqlite3.connect(draft)) as file:
+        database.backup(file)
+    draft.rename(path)
+
+
+def _is_sound(path: Path) -> bool:
+    with closing(_connect(path)) as database:
+        if _is_cut_short(database, path):
+            return False
+        try:
+            return bool(database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname.startswith(_SIGNS_OF_DAMAGE):
+                return False
+            raise
+
+
+def _is_cut_short(database: sqlite3.Connection, path: Path) -> bool:
+    # Without this pragma, SQLite refuses a file that lacks whole pages.
+    database.execute("PRAGMA writable_schema = ON")
+    pages, page_size = (_pragma(database, name) for name in ("page_count", "page_size"))
+    database.execute("PRAGMA writable_schema = OFF")
+    return path.stat().st_size < pages * page_size
+
+
+def _repair(path: Path) -> None:
+    with closing(_salvaged(path)) as sound:
+        names = (path.with_suffix(f".damaged-{number}.sqlite") for number in count(1))
+        kept = shutil.copyfile(path, next(name for name in names if not name.exists()))
+        _install(sound, path)
+        _warn(f"{path} was damaged, and is kept as {kept.name}. {_recovered(sound)}")
+
+
+def _salvaged(path: Path) -> sqlite3.Connection:
+    """A store in memory, with all that can be read of the damaged one at `path`."""
+    with closing(_connect(path)) as database:
+        database.execute("PRAGMA writable_schema = ON")
+        version = _checked_format(database, path)
+    sound = sqlite3.connect(":memory:")
+    for step in MIGRATIONS[:version]:
+        sound.executescript(step)
+    if not version or not salvage(path.read_bytes(), sound):
+        sound.close()
+        raise damaged(path, "none of its results can be read")
+    sound.executescript(
+        f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version}"
+    )
+    _migrate(sound, version)
+    return sound
+
+
+def _recovered(database: sqlite3.Connection) -> str:
+    (results,) = database.execute("SELECT count(*) FROM attempts WHERE counts").fetchone()
+    return f"Results recovered: {results:,}. Any others are pending again."
+
+
+@cache  # one command opens the store several times
+def _warn(message: str) -> None:
+    logging.getLogger("doe_ml").warning("warning: %s", message)
 
 
 @contextmanager
@@ -176,7 +248,8 @@ def unusable(path: Path, cause: str) -> StoreError:
 def damaged(path: Path, cause: str) -> StoreError:
     return StoreError(
         f"{path} is damaged ({cause}), and was left untouched. "
-        "Restore it from a copy, or set it aside and start again with `doe run --restart`."
+        "`doe run` recovers any results that can still be read. If there are none, restore it from "
+        "a copy, or set it aside and start again with `doe run --restart`."
     )
 
 
@@ -197,11 +270,12 @@ def _connect(path: Path) -> sqlite3.Connection:
     return database
 
 
+def _pragma(database: sqlite3.Connection, name: str) -> int:
+    return int(database.execute(f"PRAGMA {name}").fetchone()[0])
+
+
 def _checked_format(database: sqlite3.Connection, path: Path) -> int:
-    owner, version, pages, page_size = (
-        int(database.execute(f"PRAGMA {name}").fetchone()[0])
-        for name in ("application_id", "user_version", "page_count", "page_size")
-    )
+    owner, version = _pragma(database, "application_id"), _pragma(database, "user_version")
     if owner != APPLICATION_ID:
         raise damaged(path, "it does not hold doe's results")
     if version > len(MIGRATIONS):
@@ -209,8 +283,6 @@ def _checked_format(database: sqlite3.Connection, path: Path) -> int:
             f"{path} is from a newer version of doe (format {version}; this one reads up to "
             f"{len(MIGRATIONS)}), and was left untouched. Upgrade doe-ml."
         )
-    if path.stat().st_size < pages * page_size:
-        raise damaged(path, "its end is cut off")
     return version
 
 
