@@ -38,6 +38,9 @@ def run(
     none. `function` takes the place of the runner, and is called with each trial's settings.
     `scheduler` is a Dask scheduler's address, or one of Dask's cluster objects.
     """
+    from doe_ml.store.lock import require_posix
+
+    require_posix()  # before the modules that need it are imported
     from doe_ml.campaign.run import run_study
     from doe_ml.notebook import Analysis
     from doe_ml.study.file.load import load_study

@@ -1,6 +1,7 @@
 """The `doe` command. Commands import what they need when they run, so that help is quick."""
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -31,6 +32,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as Python does for standard error
     try:
         app()
     except DoeError as error:

@@ -44,6 +44,9 @@ def run(
     restart: Restart = False,
 ) -> None:
     """Run whatever is still to do, through all stages, and print the findings."""
+    from doe_ml.store.lock import require_posix
+
+    require_posix()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
     # Python runs a handler only after SQLite's commit, so Ctrl-Z leaves the store open to readers.
     signal.signal(signal.SIGTSTP, lambda *_: signal.raise_signal(signal.SIGSTOP))
