@@ -1,6 +1,7 @@
 """Real worker processes, each trial a line of Python that misbehaves in its own way."""
 
 import os
+import signal
 import time
 from contextlib import closing
 from types import SimpleNamespace
@@ -68,6 +69,8 @@ def gone(pid):
         ("raise KeyboardInterrupt", "failed", "KeyboardInterrupt", False),
         ("input()", "failed", "EOFError", False),
         ("sys.stdout.close(); 1 / 0", "failed", "ZeroDivisionError", False),
+        ("os.close(1); 1 / 0", "failed", "ZeroDivisionError", False),
+        ("os.close(1); kept = open(os.devnull); 1 / 0", "failed", "ZeroDivisionError", False),
         ("os._exit(0)", "crashed", "exited early with status 0", False),
         ("ctypes.string_at(0)", "crashed", "SIGSEGV", False),
         ("os.kill(os.getpid(), 9)", "crashed", "SIGKILL", True),
@@ -153,3 +156,24 @@ def test_closing_runs_exit_handlers(tmp_path):
         while not list(pool.collect(1)):
             pass
     assert (tmp_path / "flushed").exists()
+
+
+def test_time_for_which_the_run_is_suspended_times_nothing_out(home):
+    script = """\
+import os, time
+def train(a):
+    open(f"started{a}", "w")
+    while not os.path.exists("go"):
+        time.sleep(0.01)
+    print("x" * 10**a)  # a million are more than the pipe holds
+    return a
+"""
+    home.write(script, factors={"a": [1, 6]}, timeout=3)
+    with home.running("--workers", 2) as run:
+        home.until(lambda: len(list(home.folder.glob("started*"))) == 2)
+        run.send_signal(signal.SIGTSTP)
+        home.until(lambda: psutil.Process(run.pid).status() == psutil.STATUS_STOPPED)
+        (home.folder / "go").touch()
+        time.sleep(3.2)
+        run.send_signal(signal.SIGCONT)
+        assert run.wait(600) == 0, home.read("said")

@@ -20,6 +20,7 @@ from doe_ml.execution.trial import FROM_OUTSIDE
 from doe_ml.study.trials import Outcome
 
 EXIT_TIMEOUT = 5  # seconds for an idle worker's exit handlers, which may upload a tracker's data
+STALL = 0.5  # seconds between looks at the workers, beyond which the run was suspended
 LEAK = 200 * 2**20  # growth in bytes that is always allowed, for late imports and caches
 
 
@@ -28,6 +29,7 @@ class _Active:
     task: Task
     log: Log
     started: float | None = None  # None while the worker itself is starting
+    excused: float = 0  # seconds for which nobody read its output, so that it may have had to wait
 
 
 @dataclass
@@ -59,6 +61,7 @@ class Pool:
         self._idle: list[WorkerProcess] = []
         self._spent: set[WorkerProcess] = set()  # idle, and to be replaced
         self._busy: dict[WorkerProcess, _Active] = {}
+        self._next_look = math.inf  # when `collect` is due at the latest
 
     def room(self, waiting: int) -> int:
         return len(self._idle) + len(self._unused)
@@ -80,14 +83,18 @@ class Pool:
             worker.channel.send(self._setup)
 
     def collect(self, patience: float) -> Iterator[Attempt]:
+        now = time.monotonic()  # first, so that a reply from before this time is among the events
+        for active in self._busy.values():
+            if active.started is not None and now > self._next_look:
+                active.excused += now - max(self._next_look, active.started)
+        self._next_look = now + patience + STALL
         events = self._selector.select(patience)
-        now = time.monotonic()
         # Replies come first: a worker may have answered and died since the last look.
         for key, _ in sorted(events, key=lambda event: event[0].fileobj is event[0].data.lifeline):
             if not key.data.channel.closed and (attempt := self._read(key.data, key.fileobj)):
                 yield attempt
         for worker, active in list(self._busy.items()):
-            if active.started is not None and now - active.started > self._timeout:
+            if active.started is not None and now - active.started > self._timeout + active.excused:
                 self._end(worker)
                 cause = f"the trial ran past its timeout of {self._timeout:g} s."
                 yield self._conclude(worker, Outcome("timeout", {}, cause, now - active.started))

@@ -55,7 +55,7 @@ def _build(recipe: bytes) -> Runner:
 
 
 def _run_jobs(channel: "Connection[object, Job | None]", runner: Runner, metric: str) -> None:
-    pid, signals = os.getpid(), HandledSignals()
+    pid, signals, streams = os.getpid(), HandledSignals(), _streams()
     while (job := channel.recv()) is not None:
         with signals:
             outcome, killed = _run(runner, job, metric)
@@ -66,7 +66,15 @@ def _run_jobs(channel: "Connection[object, Job | None]", runner: Runner, metric:
             killed = True
         cause = (outcome.error or "").lower()
         spent = bool(number) or any(sign in cause for sign in LASTING_FAULTS)
-        channel.send(Reply(outcome, killed, spent or sys.stdout.closed or sys.stderr.closed))
+        channel.send(Reply(outcome, killed, spent or _streams() != streams))
+
+
+def _streams() -> list[object]:
+    """What the standard streams lead to, which a trial may close or point elsewhere."""
+    found: list[object] = [sys.stdout.closed, sys.stderr.closed]
+    with suppress(OSError):
+        found += [os.fstat(descriptor).st_ino for descriptor in (0, 1, 2)]
+    return found
 
 
 def _run(runner: Runner, job: Job, metric: str) -> tuple[Outcome, bool]:
