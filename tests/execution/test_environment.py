@@ -44,6 +44,7 @@ def test_xla_keeps_to_its_share():
 
 
 def test_gpus_are_dealt_out_within_an_allocation(monkeypatch):
+    monkeypatch.setenv(VISIBLE, "0,1,2")
     assert devices(3, [0, 2]) == ["0", "2", "0"]
     monkeypatch.setenv(VISIBLE, "4,GPU-8f6e")
     assert devices(2, [1, 0]) == ["GPU-8f6e", "4"]
@@ -51,7 +52,36 @@ def test_gpus_are_dealt_out_within_an_allocation(monkeypatch):
         devices(1, [2])
 
 
+@pytest.mark.parametrize(
+    ("visible", "found"),
+    [
+        (None, ["MIG-a", "MIG-b", "GPU-22"]),
+        ("MIG-b,GPU-2", ["MIG-b", "GPU-22"]),
+        ("0", ["MIG-a", "MIG-b"]),
+        ("1,7,0", ["GPU-22"]),
+        ("1,-1,0", ["GPU-22"]),
+        ("-1", []),
+        ("", []),
+        ("NoDevFiles", []),
+    ],
+)
+def test_devices_are_those_that_cuda_would_see(tmp_path, monkeypatch, visible, found):
+    (tool := tmp_path / "nvidia-smi").write_text("""#!/bin/sh
+echo 'GPU 0: NVIDIA A100-SXM4-40GB (UUID: GPU-11)
+  MIG 3g.20gb     Device  0: (UUID: MIG-a)
+  MIG 3g.20gb     Device  1: (UUID: MIG-b)
+GPU 1: NVIDIA A100-SXM4-40GB (UUID: GPU-22)'""")
+    tool.chmod(0o755)
+    if visible is not None:
+        monkeypatch.setenv(VISIBLE, visible)
+    assert [devices(1, [gpu])[0] for gpu in range(len(found))] == found
+    with pytest.raises(DoeError, match=f"no GPU {len(found)}"):
+        devices(1, [len(found)])
+
+
 def test_a_gpu_that_the_machine_lacks_is_refused(tmp_path):
+    with pytest.raises(DoeError, match="no GPU 0: nvidia-smi is missing"):
+        devices(1, [0])
     (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: A100 (UUID: GPU-1)'")
     tool.chmod(0o755)
     assert devices(1, [0]) == ["0"]
@@ -65,7 +95,8 @@ def test_a_bad_list_of_gpus_is_refused(given):
         read_gpus(given)
 
 
-def test_no_two_trials_share_a_gpu_even_after_a_crash(home):
+def test_no_two_trials_share_a_gpu_even_after_a_crash(home, monkeypatch):
+    monkeypatch.setenv(VISIBLE, "0,1,2,3,4,5")
     script = """\
 import ctypes, os, time
 def train(a):

@@ -1,10 +1,10 @@
 """What each worker gets of its machine: a share of the cores, and a GPU."""
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 
 from doe_ml.errors import DoeError
 
@@ -14,6 +14,7 @@ THREAD_LIMITS = (
     "PJRT_NPROC",  # XLA, under JAX
 )  # fmt: skip
 VISIBLE = "CUDA_VISIBLE_DEVICES"
+_LISTED = re.compile(r"^(?:GPU (\d+):|\s+MIG ).*\(UUID: ([^)]+)\)", re.MULTILINE)
 
 
 def worker_environments(workers: int, gpus: Sequence[int] = ()) -> list[dict[str, str]]:
@@ -50,11 +51,17 @@ def read_gpus(given: str | Sequence[int]) -> tuple[int, ...]:
 
 def _devices(gpus: Sequence[int]) -> list[str]:
     """Numbers count the visible devices, as CUDA's do, so a job stays inside its allocation."""
+    installed = _installed()
     if VISIBLE in os.environ:
-        visible = [name.strip() for name in os.environ[VISIBLE].split(",") if name.strip()]
+        visible = _visible(os.environ[VISIBLE], installed)
         source = f"{VISIBLE}={os.environ[VISIBLE]} leaves"
+    elif installed is None:
+        raise DoeError(
+            f"there is no GPU {max(gpus)}: nvidia-smi is missing or finds none. Leave out --gpus, "
+            f"or list the devices yourself in {VISIBLE}."
+        )
     else:
-        visible = list(map(str, range(_installed() or max(gpus) + 1)))
+        visible = [device for name in installed if name.isdecimal() for device in installed[name]]
         source = "nvidia-smi lists"
     if max(gpus) >= len(visible):  # many frameworks would train on the CPU without a word
         raise DoeError(
@@ -63,8 +70,35 @@ def _devices(gpus: Sequence[int]) -> list[str]:
     return [visible[gpu] for gpu in gpus]
 
 
-def _installed() -> int | None:
-    with suppress(OSError, subprocess.SubprocessError):
+def _visible(listed: str, installed: dict[str, list[str]] | None) -> list[str]:
+    """Read the variable as CUDA does: up to the first entry that names no device, such as -1."""
+    visible: list[str] = []
+    for name in map(str.strip, listed.split(",")):
+        if not re.fullmatch(r"\d+|(GPU|MIG)-.+", name):
+            break
+        if installed is None:
+            visible.append(name)
+        elif known := [full for full in installed if full.startswith(name)]:  # a UUID's start
+            visible += installed[min(known, key=len)]
+        else:
+            break
+    return list(dict.fromkeys(visible))
+
+
+def _installed() -> dict[str, list[str]] | None:
+    """Map each number and UUID that nvidia-smi lists to its devices: a GPU, or its MIG slices."""
+    try:
         done = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=30, check=True)
-        return sum(line.startswith(b"GPU ") for line in done.stdout.splitlines())
-    return None
+    except (OSError, subprocess.SubprocessError):
+        return None
+    listed = _LISTED.findall(done.stdout.decode(errors="replace"))
+    sliced = not all(number for number, _ in listed)  # then CUDA's numbers are not nvidia-smi's
+    installed: dict[str, list[str]] = {}
+    gpu: list[str] = []
+    for number, uuid in listed:
+        if number:
+            installed[number] = installed[uuid] = gpu = [uuid if sliced else number]
+        else:
+            installed[uuid] = [uuid]
+            gpu[:] = [*(device for device in gpu if device.startswith("MIG-")), uuid]
+    return installed
