@@ -70,7 +70,7 @@ class Placement:
                 from doe_ml.execution.cluster.slurm import SlurmCluster
 
                 jobs = self.workers or study.cluster.jobs
-                cluster = SlurmCluster(study.cluster, jobs, jobs_folder)
+                cluster = SlurmCluster(study.cluster, jobs, jobs_folder, study.timeout)
         except ImportError as error:
             raise DoeError(
                 f"a cluster needs the package {error.name}. Install it with "

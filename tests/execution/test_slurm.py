@@ -1,3 +1,4 @@
+import math
 import stat
 import subprocess
 import time
@@ -7,10 +8,14 @@ import psutil
 import pytest
 from distributed import Client, Security
 
-from doe_ml.errors import DoeError
+import doe_ml
+from doe_ml.errors import DoeError, StudyError
 from doe_ml.execution.cluster import slurm as module
+from doe_ml.execution.cluster import walltime
 from doe_ml.execution.cluster.slurm import SlurmCluster
+from doe_ml.study.file.load import load_study
 from doe_ml.study.file.schema import ClusterSection
+from doe_ml.study.file.slurm_time import limit_seconds
 
 WAITS = """\
 import os, time, psutil
@@ -91,3 +96,67 @@ def test_a_machine_without_slurm_says_so(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(DoeError, match="sbatch is not on the PATH"):
         SlurmCluster(ClusterSection(memory="1GB"), 1, tmp_path)
+
+
+def test_memory_may_be_given_by_the_cpu_and_numbers_need_no_quotes(home, slurm):
+    script = "import os\ndef train(a): return int(os.environ['SLURM_MEM_PER_CPU'])"
+    cluster = {"job_extra_directives": ["--mem-per-cpu=300"], "walltime": 60, "account": 12345}
+    home.write(script, factors={"a": [1, 2]}, cluster=cluster | {"scheduler_interface": "lo"})
+    home.run()
+    assert {row["y"] for row in home.rows()} == {300}
+
+
+def test_the_nodes_may_have_an_interface_that_this_machine_lacks(slurm, tmp_path):
+    cluster = SlurmCluster(ClusterSection(interface="ib9", scheduler_interface="lo"), 1, tmp_path)
+    assert cluster._host == "127.0.0.1"
+    assert "--interface ib9" in cluster._job_script("tls://127.0.0.1:1", [])
+
+
+@pytest.mark.parametrize(
+    ("cluster", "message"),
+    [
+        ({"walltime": 1}, "walltime of 60 s, so its jobs would end before the timeout of 61 s"),
+        ({"walltime": "4h"}, "walltime must be minutes, or a time such as 04:00:00"),
+        ({"memory": "1GB", "job_extra_directives": ["--mem-per-gpu=1G"]}, "has --mem-per-gpu"),
+    ],
+)
+def test_a_section_that_cannot_work_is_refused_at_once(cluster, message):
+    with pytest.raises(StudyError, match=message):
+        load_study({"factors": {"a": [1, 2]}, "maximize": "y", "timeout": 61, "cluster": cluster})
+
+
+def test_times_are_read_as_sbatch_reads_them():
+    minutes = {"90": 90, "1:30": 2, "2:03:00": 123, "1-2": 1560, "1-2:03": 1563, "1-0:0:1": 1441}
+    for text, length in (minutes | {"0": math.inf, "UNLIMITED": math.inf}).items():
+        assert limit_seconds(text) == 60 * length
+
+
+def test_a_limit_that_only_slurm_knows_is_held_against_the_timeout(home, slurm):
+    cluster = {"job_extra_directives": ["--time=5"]}
+    home.write(WAITS, factors={"a": [1, 2]}, cluster=cluster, timeout=301)
+    assert "a walltime of 5:00, so it would end before the timeout" in home.run(status=2)
+
+
+def test_a_job_with_too_little_time_left_is_replaced(home, slurm, monkeypatch):
+    monkeypatch.setattr(walltime, "FRESH", 1)
+    script = "import os, time\ndef train(a): time.sleep(1); return int(os.environ['SLURM_JOB_ID'])"
+    home.write(script, factors={"a": [1, 2]}, cluster={"walltime": 10}, timeout=600)
+    doe_ml.run(home.folder / "study.yaml")
+    assert len({row["y"] for row in home.rows()}) == 2
+
+
+def test_a_trial_that_its_job_does_not_outlast_names_the_walltime(home, slurm, monkeypatch):
+    monkeypatch.setattr(walltime, "SLACK", 600)  # so the job's time is up as soon as it starts
+    monkeypatch.setattr("doe_ml.campaign.run.TRIES", 1)
+    script = """\
+import os, time
+def train(a):
+    if a == 2:
+        os.system("scancel $SLURM_JOB_ID")
+        time.sleep(60)
+    return a
+"""
+    home.write(script, factors={"a": [1, 2]}, cluster={"walltime": 10, "jobs": 2})
+    doe_ml.run(home.folder / "study.yaml")
+    (error,) = (row["error"] for row in home.rows(details=True) if row["a"] == 2)
+    assert error == "the Slurm job reached its walltime of 10:00. Raise cluster.walltime."

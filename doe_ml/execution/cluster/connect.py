@@ -20,6 +20,15 @@ class Cluster(Protocol):
     def adapt(self, client: Client, trials: int, busy: Collection[str]) -> None:
         """Scale to the `trials` that want a worker. This is called often."""
 
+    def has_time(self, worker: str) -> bool:
+        """Whether a worker will last long enough for another trial."""
+
+    def note(self, seconds: float) -> None:
+        """Learn that a trial has kept a worker for so long."""
+
+    def expiry(self, worker: str) -> str | None:
+        """Say that a worker's time ran out, if it did."""
+
     def close(self) -> None: ...
 
 
@@ -48,6 +57,15 @@ class RunningCluster:
     def adapt(self, client: Client, trials: int, busy: Collection[str]) -> None:
         if not busy and self._first_task is None:  # an adaptive cluster waits for a task
             self._first_task = client.submit(int, pure=False)
+
+    def has_time(self, worker: str) -> bool:
+        return True
+
+    def note(self, seconds: float) -> None:
+        pass
+
+    def expiry(self, worker: str) -> str | None:
+        return None
 
     def close(self) -> None:
         pass

@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future as Pending
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -46,6 +46,7 @@ class _SentTask:
     answer: "Pending[bytes]"
     log: Log
     received: int = 0
+    since: float = field(default_factory=time.monotonic)
 
     def append_log(self, start: int, output: bytes) -> None:
         if start <= self.received:
@@ -165,16 +166,25 @@ class DaskExecutor:
 
     def _free(self) -> Counter[str]:
         now = time.monotonic()
-        healthy = {w: n for w, n in self._threads.items() if self._quarantined.get(w, 0) < now}
+        healthy = {
+            w: n
+            for w, n in self._threads.items()
+            if self._quarantined.get(w, 0) < now and self._cluster.has_time(w)
+        }
         return Counter(healthy) - Counter(one.worker for one in self._sent.values())
 
     def _conclude(self, name: str) -> Attempt:
         sent = self._sent.pop(name)
         attempt = None if sent.answer.cancel() else self._read_answer(sent)
-        if attempt is None:
-            outcome = Outcome("crashed", {}, f"the Dask worker at {sent.worker} was lost.")
+        self._cluster.note(time.monotonic() - sent.since)
+        expiry = self._cluster.expiry(sent.worker)
+        if attempt is None or (attempt.killed and expiry):
+            outcome = Outcome(
+                "crashed", {}, expiry or f"the Dask worker at {sent.worker} was lost."
+            )
             sent.log.close(f"{outcome.status}: {outcome.error}")
-            attempt = Attempt(sent.task.trial, outcome, urlsplit(sent.worker).hostname, True)
+            host = attempt.host if attempt else urlsplit(sent.worker).hostname
+            attempt = Attempt(sent.task.trial, outcome, host, True)
         if attempt.killed:
             self._quarantined[sent.worker] = time.monotonic() + QUARANTINE
         return attempt

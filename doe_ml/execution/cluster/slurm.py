@@ -26,8 +26,10 @@ from distributed import Client, Scheduler, Security, SpecCluster
 from distributed.utils import get_ip_interface
 
 from doe_ml.errors import DoeError
+from doe_ml.execution.cluster.walltime import Walltime
 from doe_ml.execution.logs import last_lines
 from doe_ml.study.file.schema import ClusterSection
+from doe_ml.study.file.slurm_time import limit_seconds, slurm_seconds
 
 LOOPBACK = "127.0.0.1"
 FIRST_PAUSE, LONGEST_PAUSE = 2, 30  # seconds between calls of squeue, which all users share
@@ -38,16 +40,15 @@ FAILED_STARTS = 3  # jobs in a row that may end before their worker has joined
 class SlurmCluster:
     """Dask workers in Slurm jobs. `folder` gets their logs and, during the run, their keys."""
 
-    def __init__(self, section: ClusterSection, jobs: int, folder: Path) -> None:
+    def __init__(
+        self, section: ClusterSection, jobs: int, folder: Path, timeout: float | None = None
+    ) -> None:
         if not shutil.which("sbatch"):
             raise DoeError(
                 "the study has a `cluster` section, but sbatch is not on the PATH. "
                 "Run it on a login node, give --scheduler, or remove the section to run it here."
             )
-        try:
-            self._host = get_ip_interface(section.interface) if section.interface else LOOPBACK
-        except ValueError as error:
-            raise DoeError(f"cluster.interface: {error}") from None
+        self._host = _scheduler_host(section)
         self._section, self._most, self._folder = section, jobs, folder
         place = os.fsencode(f"{socket.gethostname()}:{folder}")
         self._name = f"doe-{blake2b(place, digest_size=6).hexdigest()}"
@@ -55,6 +56,8 @@ class SlurmCluster:
         self._script = ""
         self._jobs: dict[str, str | None] = {}  # the address of each job's worker, once it joins
         self._demand: deque[tuple[float, int]] = deque()
+        self._walltimes: dict[str, Walltime] = {}  # by the worker's address
+        self._timeout, self._longest = timeout, 0.0
         self._failed_starts, self._refused = 0, -math.inf
         self._pause, self._looked = FIRST_PAUSE, -math.inf
         self._stack = ExitStack()
@@ -82,22 +85,37 @@ class SlurmCluster:
             job = str(worker["name"])
             if self._jobs.get(job, address) is None:
                 self._jobs[job], self._failed_starts = address, 0
+                self._looked = -math.inf
         self._drop([job for job, address in self._jobs.items() if address not in (None, *joined)])
-        if None in self._jobs.values() and now - self._looked > self._pause:
+        unknown = any(address not in self._walltimes for address in self._jobs.values())
+        if unknown and now - self._looked > self._pause:
             self._pause, self._looked = min(self._pause + 1, LONGEST_PAUSE), now
-            self._drop_failed()
+            self._read_queue()
+        idle = {job: at for job, at in self._jobs.items() if at not in busy}
+        self._retire(client, [job for job, at in idle.items() if at and not self.has_time(at)])
 
         self._demand.append((now, min(trials, self._most)))
         while self._demand[0][0] < now - LINGER:
             self._demand.popleft()
         if (surplus := len(self._jobs) - max(wanted for _, wanted in self._demand)) > 0:
-            idle = [job for job, address in self._jobs.items() if address not in busy]
-            leaving = sorted(idle, key=lambda job: self._jobs[job] is not None)[:surplus]
-            if addresses := [address for job in leaving if (address := self._jobs[job])]:
-                client.retire_workers(addresses)
-            self._drop(leaving)
+            spare = [job for job in idle if job in self._jobs]
+            self._retire(client, sorted(spare, key=lambda job: idle[job] is not None)[:surplus])
         while len(self._jobs) < min(trials, self._most) and now - self._refused > LONGEST_PAUSE:
             self._submit()
+
+    def has_time(self, worker: str) -> bool:
+        walltime = self._walltimes.get(worker)
+        return walltime is None or walltime.allows(self._timeout or self._longest)
+
+    def note(self, seconds: float) -> None:
+        self._longest = max(self._longest, seconds)
+
+    def expiry(self, worker: str) -> str | None:
+        if (walltime := self._walltimes.get(worker)) and walltime.reached:
+            return (
+                f"the Slurm job reached its walltime of {walltime.limit}. Raise cluster.walltime."
+            )
+        return None
 
     def close(self) -> None:
         self._stack.close()
@@ -119,21 +137,26 @@ class SlurmCluster:
     def _job_script(self, scheduler: str, tls: list[str]) -> str:
         section = self._section
         options = [*tls, "--protocol", "tls", "--no-dashboard", "--dashboard-address"]
-        options += [f"{LOOPBACK}:0", *_listening(section.interface)]
+        options += [f"{LOOPBACK}:0", *_listening(section)]
         prologue = [
-            *([] if section.interface else [_on_this_host_only(scheduler)]),
+            *(
+                []
+                if section.interface or section.scheduler_interface
+                else [_on_this_host_only(scheduler)]
+            ),
             f"export OMP_NUM_THREADS=${{OMP_NUM_THREADS:-{section.cores}}}",
             "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",
         ]
         gpus = [f"--gres=gpu:{section.gpus}"] if section.gpus else []
+        unset = {"#SBATCH -t ": section.walltime, "#SBATCH --mem=": section.memory}
         job = self._job_class(
             scheduler,
             name="$SLURM_JOB_ID",
             cores=1,  # one trial at a time
             processes=1,
             job_cpu=section.cores,
-            memory=section.memory,
-            job_mem=_megabytes(section.memory),
+            memory="1GB",  # dask-jobqueue insists; the worker gets no limit, and Slurm gets job_mem
+            job_mem=section.memory and _megabytes(section.memory),
             queue=section.queue,
             account=section.account,
             walltime=section.walltime,
@@ -144,7 +167,7 @@ class SlurmCluster:
             worker_extra_args=[shlex.join(options), "--memory-limit 0"],
             job_extra_directives=[*gpus, *section.job_extra_directives],
             job_script_prologue=[*section.job_script_prologue, *prologue],
-            job_directives_skip=[] if section.walltime else ["#SBATCH -t "],
+            job_directives_skip=[line for line, value in unset.items() if not value],
         )
         return str(job.job_script())
 
@@ -160,12 +183,16 @@ class SlurmCluster:
         self._jobs[done.stdout.split()[-1].partition(";")[0]] = None
         self._pause = FIRST_PAUSE
 
-    def _drop_failed(self) -> None:
-        done = _slurm("squeue", "--noheader", "--format=%i", *self._own)
+    def _read_queue(self) -> None:
+        """Learn how long the jobs that have joined will last, and which ended without joining."""
+        done = _slurm("squeue", "--noheader", "--format=%i %l %L", *self._own)
         if done.returncode:  # a busy controller is no reason to stop
             return
+        queue = {job: times for job, *times in map(str.split, done.stdout.splitlines())}
         for job, address in list(self._jobs.items()):
-            if address is None and job not in done.stdout.split():
+            if address and job in queue and address not in self._walltimes:
+                self._walltimes[address] = self._walltime(*queue[job])
+            if address is None and job not in queue:
                 del self._jobs[job]
                 self._failed_starts += 1
                 if self._failed_starts >= FAILED_STARTS:
@@ -175,6 +202,20 @@ class SlurmCluster:
                         f"{FAILED_STARTS} Slurm jobs in a row ended before their worker joined. "
                         f"{log} says:\n{indent(told, '    ')}"
                     )
+
+    def _walltime(self, limit: str, left: str) -> Walltime:
+        if self._timeout and self._timeout > limit_seconds(limit):
+            raise DoeError(
+                f"Slurm gives each job a walltime of {limit}, so it would end before the timeout "
+                f"of {self._timeout:,g} s. Set a longer cluster.walltime, or lower the timeout."
+            )
+        seconds = slurm_seconds(left)
+        return Walltime(limit, math.inf if seconds is None else seconds)
+
+    def _retire(self, client: Client, jobs: Collection[str]) -> None:
+        if addresses := [address for job in jobs if (address := self._jobs[job])]:
+            client.retire_workers(addresses)
+        self._drop(jobs)
 
     def _drop(self, jobs: Collection[str]) -> None:
         if jobs:
@@ -208,8 +249,22 @@ def _megabytes(memory: str) -> str:
     return f"{math.ceil(number * 1024**power)}M"
 
 
-def _listening(interface: str | None) -> tuple[str, str]:
-    return ("--interface", interface) if interface else ("--host", LOOPBACK)
+def _scheduler_host(section: ClusterSection) -> str:
+    interface = section.scheduler_interface or section.interface
+    try:
+        return str(get_ip_interface(interface)) if interface else LOOPBACK
+    except ValueError as error:
+        raise DoeError(
+            f"cluster: on this machine, {error}. Give the one by which the nodes reach it as "
+            "`scheduler_interface`; `interface` is then for the nodes alone."
+        ) from None
+
+
+def _listening(section: ClusterSection) -> tuple[str, ...]:
+    if section.interface:
+        return "--interface", section.interface
+    # Told nothing, a worker listens on the address by which it reaches the scheduler.
+    return () if section.scheduler_interface else ("--host", LOOPBACK)
 
 
 def _on_this_host_only(scheduler: str) -> str:
@@ -224,7 +279,7 @@ def _on_this_host_only(scheduler: str) -> str:
 def _slurm(*command: str, script: str = "") -> "subprocess.CompletedProcess[str]":
     try:
         return subprocess.run(
-            command, input=script, capture_output=True, text=True, errors="replace"
+            command, input=script, capture_output=True, encoding="utf-8", errors="surrogateescape"
         )
     except OSError as error:
         raise DoeError(f"cannot start {command[0]}: {error.strerror}.") from None

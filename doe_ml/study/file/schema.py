@@ -3,9 +3,10 @@
 import re
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
 
+from doe_ml.study.file.slurm_time import limit_seconds, slurm_seconds
 from doe_ml.study.space import MAX_TRIALS, Role
 
 DesignType: TypeAlias = Literal[
@@ -69,21 +70,46 @@ def _size(given: Any) -> str:
     raise PydanticCustomError("size", "must be a size with its unit, such as 16GB")
 
 
+def _walltime(given: Any) -> str:
+    if type(given) in (int, str) and slurm_seconds(str(given)) is not None:
+        return str(given)
+    raise PydanticCustomError("time", "must be minutes, or a time such as 04:00:00 or 2-00:00:00")
+
+
+def _digits(given: Any) -> Any:
+    return str(given) if type(given) is int else given
+
+
+_Size = Annotated[str, BeforeValidator(_size)]
+_Walltime = Annotated[str, BeforeValidator(_walltime, json_schema_input_type=str | int)]
+_Label = Annotated[Line, BeforeValidator(_digits, json_schema_input_type=Line | int)]
+
+
 class ClusterSection(Section):
     """Keys that dask-jobqueue has too bear its names."""
 
     type: Literal["slurm"] = "slurm"
     jobs: int = Field(default=1, ge=1, le=1024, description="The most at once; one trial in each.")
     cores: int = Field(default=1, ge=1, description="For each job.")
-    memory: Annotated[str, BeforeValidator(_size)] = Field(description="For each job: 16GB.")
+    memory: _Size | None = _optional("For each job: 16GB.")
     gpus: int = Field(default=0, ge=0, description="For each job.")
-    queue: Line | None = _optional("The partition.")
-    account: Line | None = None
-    walltime: Line | None = _optional("A job's limit, such as 04:00:00.")
+    queue: _Label | None = _optional("The partition.")
+    account: _Label | None = None
+    walltime: _Walltime | None = _optional("A job's limit: minutes, or as in 04:00:00.")
     interface: Line | None = _optional("The network that the nodes share; default: loopback only.")
+    scheduler_interface: Line | None = _optional("That network's name here, if it differs.")
     python: Line | None = _optional("On the nodes; default: this one's path.")
     job_extra_directives: list[Line] = Field(default=[], description="More options for sbatch.")
     job_script_prologue: list[str] = Field(default=[], description="Shell lines that start a job.")
+
+    @field_validator("job_extra_directives")
+    @classmethod
+    def _one_kind_of_memory(cls, directives: list[str], info: ValidationInfo) -> list[str]:
+        if info.data.get("memory") and (other := re.search(r"--mem-per-\w+", " ".join(directives))):
+            raise PydanticCustomError(
+                "memory", f"has {other[0]}, which Slurm refuses beside `memory`. Keep one of them"
+            )
+        return directives
 
 
 def _short_for(key: str, kind: type, section: Any, short: Any) -> BeforeValidator:
@@ -142,3 +168,17 @@ class StudyFile(Section):
     aggregate: Literal["mean", "rank"] = Field(
         default="mean", description="Over the context levels."
     )
+
+    @field_validator("cluster")
+    @classmethod
+    def _outlasts_a_trial(
+        cls, cluster: ClusterSection | None, info: ValidationInfo
+    ) -> ClusterSection | None:
+        timeout, walltime = info.data.get("timeout"), cluster and cluster.walltime
+        if timeout and walltime and timeout > (limit := limit_seconds(walltime)):
+            raise PydanticCustomError(
+                "walltime",
+                f"has a walltime of {limit:,.0f} s, so its jobs would end before the timeout of "
+                f"{timeout:,g} s. Raise the walltime, or lower the timeout",
+            )
+        return cluster
