@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from doe_ml.errors import MAX_ERROR, TableError, suggestion
+from doe_ml.errors import TableError, suggestion
 from doe_ml.study.file.factors import RESERVED_NAMES
 from doe_ml.study.levels import Level, is_number, spell
 from doe_ml.study.study import Study
@@ -50,7 +50,8 @@ class ToldRow:
         planned = {**study.fixed, **trial.settings, "seed": trial.seed}
         for name, cell in self.stated.items():
             if name in planned and not _agrees(cell, planned[name]):
-                return f"{name} is {spell(cell)}, but {trial.id} has {spell(planned[name])}"
+                found, wanted = spell(cell), spell(planned[name])
+                return study.mask(f"{name} is {found}, but {trial.id} has {wanted}")
         return None
 
 
@@ -136,7 +137,7 @@ class _Columns:
                 raise TableError(f"row {row}: {name} is {spell(cells[column])}, not a number.")
         outcome = None
         if status or (self._metric in metrics and word not in _UNDER_WAY):
-            cause = unguard(error)[:MAX_ERROR] if isinstance(error, str) else None
+            cause = unguard(error) if isinstance(error, str) else None
             outcome = self._outcome(status or "done", metrics, cause, _number(seconds))
         added = cells.keys() & {*self._free, self.objective, *self._required.values()}
         numbers = all(_number(cells[name]) is not None for name in added)

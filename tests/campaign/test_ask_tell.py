@@ -273,3 +273,9 @@ def test_a_result_that_was_withdrawn_never_counts_again(study, rows):
     doe_ml.tell(study, rows)
     doe_ml.tell(study, {"trial": rows[0]["trial"], "status": "failed"}, replace=True)
     assert len(doe_ml.ask(study, retry_failed=True)) == len(doe_ml.ask(study)) == 1
+
+
+def test_a_told_error_is_masked_before_it_is_cut(study, rows, monkeypatch):
+    monkeypatch.setenv("HUB_TOKEN", token := "q7Zr1xv9Lm42Tk8wPd30")
+    doe_ml.tell(study, rows[0] | {"status": "failed", "error": "no " * 330 + token})
+    assert token[:8].encode() not in Layout.beside(study).database.read_bytes()
