@@ -100,7 +100,7 @@ def test_results_equal_those_of_the_calling_process(site, tmp_path, workers):
     exec(SMOOTH, script := {})
     (tmp_path / "here.yaml").write_text(json.dumps(REFINING | {"maximize": "y"}))
     expected = doe_ml.run(tmp_path / "here.yaml", script["train"])
-    assert {row["stage"] for row in site.rows()} == {"design", "refine", "confirm"}
+    assert {row["stage"] for row in site.rows()} == {"design", "refine", "probe", "confirm"}
     assert doe_ml.analyze(site.folder / "study.yaml").to_dict() == expected.to_dict()
 
 
