@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from hashlib import sha256
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -101,6 +102,22 @@ class Masker:
         if _is_secret(name, value):
             return MASK
         return self(value) if isinstance(value, str) else value
+
+
+def conceal_logins(text: str) -> str:
+    """Put a stand-in for each URL's login, in text that must be read back whole."""
+    return _LOGIN.sub(lambda login: _stand_in(login[0]), text) if "://" in text else text
+
+
+def reveal_logins(text: str, source: str) -> str:
+    """The inverse of `conceal_logins`, for the logins that `source` still holds."""
+    for login in set(_LOGIN.findall(source)) if MASK in text else ():
+        text = text.replace(_stand_in(login), login)
+    return text
+
+
+def _stand_in(login: str) -> str:
+    return MASK + sha256(login.encode()).hexdigest()[:6]
 
 
 def _secrets(name: str, value: Any) -> Iterator[str]:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import doe_ml
 from doe_ml.secrets import Masker, masked
 
 
@@ -119,3 +120,13 @@ def test_no_secret_reaches_the_store_or_what_is_read_from_it(doe, tmp_path, monk
     assert "***" in shown and "zqzq" not in shown + ran.stdout + ran.stderr
     files = [path for path in (tmp_path / "s.doe").rglob("*") if path.is_file()]
     assert [path.name for path in files if b"zqzq" in path.read_bytes()] == []
+
+
+def test_a_level_with_a_password_is_stored_without_it_and_resumes(tmp_path):
+    urls, calls = ["db://me:zqzq1@host/a", "db://me:zqzq22@host/a"], []
+    study = {"factors": {"url": urls}, "maximize": "y", "design": "factorial", "confirm": 2}
+    (tmp_path / "s.yaml").write_text(json.dumps(study))
+    for _ in range(2):
+        analysis = doe_ml.run(tmp_path / "s.yaml", lambda url: calls.append(url) or len(url))
+        assert (analysis.best.settings, len(calls)) == ({"url": urls[1]}, 4)
+    assert b"zqzq" not in (tmp_path / "s.doe/results.sqlite").read_bytes()

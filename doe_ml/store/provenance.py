@@ -72,6 +72,7 @@ class Code:
         self._declared = [os.path.relpath(folder / file, folder) for file in files]
         self._watched: dict[str, tuple[str, Stamp | None]] = {}  # each digest's path and stamp
         self._sorter = Sorter(folder, ())
+        self._met: set[tuple[str, Stamp | None]] = set()  # each state of a file that was digested
         self._edited: set[str] = set()
         self.digests: dict[str, str] = {}
         for name in self._declared:
@@ -107,6 +108,11 @@ class Code:
         """Watch the files that a trial has read. True if the set of watched files has changed."""
         before = set(self._watched)
         known = {key.removeprefix(READ) for key in before}
+        # An edit that was undone before the trial ended shows only in what the trial found.
+        for name in known & use.read.keys() - use.written:
+            then = use.read[name]
+            if (name, then) not in self._met and then != stamp(str(self._folder / name)):
+                self._edited.add(name)
         if self._study.path:  # its edits are judged by what they mean
             known.add(self._study.path.resolve().name)
         for name, then in self._sorter.inputs(use, done, known).items():
@@ -134,13 +140,16 @@ class Code:
         for key, (path, then) in self._watched.items():
             if (now := stamp(path)) != then:
                 self._watched[key] = path, now
+                self._met.add((key.removeprefix(READ), now))
                 if file_digest(Path(path)) != self.digests[key]:
                     self._edited.add(key.removeprefix(READ))
         return sorted(self._edited)
 
     def _watch(self, key: str, earlier: Recorded) -> None:
         path = str(self._folder / key.removeprefix(READ))
-        self._watched[key] = path, stamp(path)
+        now = stamp(path)
+        self._watched[key] = path, now
+        self._met.add((key.removeprefix(READ), now))
         self.digests[key] = earlier.digest_now(key, self._folder)
 
     def _references(self) -> dict[str, str]:

@@ -4,9 +4,11 @@ import json
 import math
 from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from doe_ml.errors import suggestion
 from doe_ml.results.rounds import Round, decode_round
+from doe_ml.secrets import reveal_logins
 from doe_ml.store.database import decode_metrics, explained, reading
 from doe_ml.store.paths import Layout
 from doe_ml.store.provenance import study_digest
@@ -44,9 +46,11 @@ def read_stored(study: Study) -> Stored:
         ).fetchall()
         declared = database.execute("SELECT overlap FROM runs ORDER BY id DESC LIMIT 1").fetchone()
         past = database.execute(_PAST, (study_digest(study),)).fetchall() if study.refine else []
+    levels = json.dumps([getattr(one.domain, "levels", ()) for one in study.space.factors])
+    whole = partial(reveal_logins, source=levels)
     with explained(layout.database):
         return Stored(
-            rounds=[decode_round(*row) for row in issued],
+            rounds=[decode_round(*map(whole, row)) for row in issued],
             outcomes={
                 # An earlier release may have stored a secret.
                 trial: judged(
@@ -57,7 +61,7 @@ def read_stored(study: Study) -> Stored:
             },
             overlap=study.overlap or (declared and declared[0]),
             past=[
-                PastTrial(trial, seed, json.loads(fixed) | json.loads(settings))
+                PastTrial(trial, seed, json.loads(fixed) | json.loads(whole(settings)))
                 for trial, seed, settings, fixed in past
             ],
         )

@@ -20,7 +20,7 @@ from typing import IO, Literal, TypeAlias
 
 from doe_ml.errors import MAX_ERROR, StoreError
 from doe_ml.results.rounds import Round, encode_round
-from doe_ml.secrets import Masker
+from doe_ml.secrets import Masker, conceal_logins
 from doe_ml.store.database import (
     ADD_ATTEMPT,
     copy_spool,
@@ -134,7 +134,7 @@ class Writer:
             if issue is not None:
                 database.execute(
                     "INSERT INTO rounds (stage, points, notes) VALUES (?, ?, ?)",
-                    encode_round(issue),
+                    tuple(map(conceal_logins, encode_round(issue))),
                 )
             database.execute("DELETE FROM plan WHERE position > ?", (kept,))
             database.executemany(
@@ -206,11 +206,12 @@ class Writer:
     def _row(
         self, trial: Trial, outcome: Outcome, host: str | None, counts: bool
     ) -> tuple[object, ...]:
+        settings = conceal_logins(json.dumps(trial.settings))
         error = outcome.error and self._mask(outcome.error)[:MAX_ERROR]
         return (
             *(next(self._attempt_ids), self._run, trial.id, int(counts)),
             *(outcome.status, encode_metrics(outcome.metrics), error, outcome.seconds),
-            *(time.time(), host, trial.seed, json.dumps(trial.settings), self._fixed),
+            *(time.time(), host, trial.seed, settings, self._fixed),
         )
 
     @contextmanager

@@ -211,3 +211,21 @@ def test_a_renamed_study_names_the_store_beside_it(tmp_path, capsys):
             call(study)
     doe_ml.run(write_study(tmp_path, "other.yaml"), lambda x: x)
     assert "results in s.doe" in capsys.readouterr().err
+
+
+def test_an_edit_that_is_undone_within_a_trial_is_noticed(tmp_path):
+    (config := tmp_path / "c.yaml").write_text("1")
+    calls = []
+
+    def train(x):
+        calls.append(x)
+        if calls[1:]:  # as an editor would, where no hook sees it
+            subprocess.run(["sh", "-c", "echo 100 > c.yaml"], cwd=tmp_path, check=True)
+        score = float(config.read_text())
+        if calls[1:]:
+            subprocess.run(["sh", "-c", "printf 1 > c.yaml"], cwd=tmp_path, check=True)
+        return score
+
+    with pytest.raises(StoreError, match=r"c.yaml changed during the run"):
+        doe_ml.run(study := write_study(tmp_path), train)
+    assert read_status(load_study(study)).trials.done == 1
