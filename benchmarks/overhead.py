@@ -32,10 +32,11 @@ study.optimize(lambda t: sum(t.suggest_int(n, 0, 99) for n in "abc"), n_trials=i
 """
 # As `doe run` up to the last trial. The analysis that follows is no overhead of running.
 RUN_ONLY = """\
-import doe_ml
+from doe_ml.campaign.run import run_study
 from doe_ml.stages.schedule import Schedule
+from doe_ml.study.file.load import load_study
 Schedule.findings = lambda *given: None
-doe_ml.run("study.yaml")
+run_study(load_study("study.yaml"))
 """
 
 
