@@ -11,7 +11,7 @@ from doe_ml.study.study import Study
 from doe_ml.study.trials import derive_seed
 
 OPENING = "latin_hypercube"
-FEWEST, PER_FACTOR, MOST = 4, 0.3, 60  # runs
+FEWEST, PER_FACTOR, MOST = 4, 0.3, 12  # runs; more would only delay the search
 PART = 7  # of the budget: from 42 candidates on, no gap is wider than a sixth of a range
 UNBUDGETED = 100  # the candidates that a study without a budget is expected to take
 HYPERCUBES = 20  # the best spread of this many is used

@@ -6,6 +6,7 @@ import numpy as np
 
 from doe_ml.analysis.verdicts.margin import default_margin
 from doe_ml.analysis.verdicts.verdicts import screen
+from doe_ml.designs.design import affordable
 from doe_ml.designs.region import Region
 from doe_ml.results.candidates import Candidates, tabulate
 from doe_ml.results.results import Note, Results
@@ -19,6 +20,7 @@ class Focus:
     held: dict[int, float]  # coded values of negligible factors, by column of the choices
     tolerance: float
     stated: bool  # whether the study gives a tolerance or a margin
+    funds: int  # the candidates that the budget pays for in each arm; 0 without one
     notes: tuple[Note, ...] = ()
 
     def narrow(self, region: Region) -> Region:
@@ -38,7 +40,8 @@ def focus_after(study: Study, design: Results, options: RefineSection) -> Focus:
     text = f"Shown to be negligible, and so fixed while refining: {spell_settings(settings)}."
     margin = (study.margin or default_margin(tried.score, 0)) if tolerance is None else tolerance
     stated = tolerance is not None or study.margin is not None
-    return Focus(held, margin, stated, (Note("fixed", text),) if held else ())
+    funds = (affordable(study) or 0) // len(study.space.compared)
+    return Focus(held, margin, stated, funds, (Note("fixed", text),) if held else ())
 
 
 def _values(study: Study, tried: Candidates, negligible: frozenset[str]) -> dict[int, float]:

@@ -12,6 +12,7 @@ from doe_ml.study.file.schema import RefineSection
 CLASSICAL_PATIENCE = 6  # rounds
 # Kriging explores, so it waits for this many, and more for each factor.
 WAIT, WAIT_PER_FACTOR = 10, 4
+MOST_WAIT = 80  # candidates, however large the budget
 LEAST_PATIENCE = 3
 PROMISING = 0.1  # of the tolerance: one candidate's expected gain is a small part of what is left
 FINEST = 0.05  # of a default tolerance: a smaller gain is none, even without noise
@@ -26,13 +27,15 @@ class Stall(NamedTuple):
     tolerance: float
 
 
-def patience(arm: Search, options: RefineSection) -> int:
+def patience(arm: Search, options: RefineSection, focus: Focus) -> int:
     """The rounds without gain after which refinement may stop."""
     if options.patience:
         return options.patience
     if options.method == "quadratic":
         return CLASSICAL_PATIENCE
     candidates = WAIT + WAIT_PER_FACTOR * len(arm.narrowed.free)
+    if not focus.stated:  # a larger budget asks for a finer answer
+        candidates = max(candidates, min(focus.funds // 2, MOST_WAIT))
     return max(math.ceil(candidates / options.batch), LEAST_PATIENCE)
 
 
@@ -43,7 +46,7 @@ def stall_of(
 
     `expected_gain` is the gain expected of the next candidate. A stated patience overrules it.
     """
-    rounds = patience(arm, options)
+    rounds = patience(arm, options, focus)
     if options.patience:
         tests = [Stall(rounds, focus.tolerance)]
     else:
