@@ -24,10 +24,16 @@ def _watch(here: str, reports: str, folder: str) -> None:
             return
 
     # A program may end its own helpers by a signal, so only the last outermost Python reports.
+    # It takes over what the one before it had got by then, as `eval.py` does from `train.py`.
     if os.environ.pop("DOE_WATCH_SIGNALS", None):
         draft = os.path.join(reports, str(os.getpid()))
-        signal.set_wakeup_fd(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, 0o600))
-        os.replace(draft, os.path.join(reports, "signals"))
+        signals = os.path.join(reports, "signals")
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, 0o600)
+        if os.path.exists(signals):
+            with open(signals, "rb") as file:
+                os.write(descriptor, file.read())
+        signal.set_wakeup_fd(descriptor)
+        os.replace(draft, signals)
         os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
     opens.OpenWatcher(tell).start(folder)
 
