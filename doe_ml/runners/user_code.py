@@ -117,10 +117,10 @@ def module_files(name: str, folders: Iterable[Path]) -> list[Path]:
     return []
 
 
-def with_local_imports(files: Iterable[Path], folder: Path) -> tuple[Path, ...]:
-    """The files, and the modules beside them or in `folder` that they import, at any depth."""
+def with_local_imports(files: Iterable[Path], *folders: Path) -> tuple[Path, ...]:
+    """The files, and the modules beside them or in `folders` that they import, at any depth."""
     waiting = [file.resolve() for file in files]
-    roots = [*(file.parent for file in waiting if file.suffix == ".py"), folder]
+    roots = [*(file.parent for file in waiting if file.suffix == ".py"), *folders]
     found: set[Path] = set()
     while waiting:
         if (file := waiting.pop()) not in found:

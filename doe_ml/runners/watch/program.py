@@ -4,7 +4,6 @@ Of other programs, only the files are known that the command line or its shell s
 """
 
 import os
-import re
 from ast import literal_eval
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -14,12 +13,8 @@ from tempfile import TemporaryDirectory
 
 from doe_ml.runners.watch.files import TRIAL_FILES
 from doe_ml.runners.watch.opens import stamp
+from doe_ml.runners.watch.shell import named_paths
 from doe_ml.runners.watch.signals import stop_signal
-
-SCRIPT_BYTES = 100_000
-_WORD = re.compile(r"""[^\s=,:;@'"<>|&()`]+""")
-_COMMENT = re.compile(r"(?m)(?<!\S)#.*")
-_SHELL = re.compile(r"#!.*\b(ba|da|z|k)?sh\b")
 
 
 @dataclass
@@ -31,7 +26,8 @@ class Watch:
 @contextmanager
 def watching(words: Iterable[str], env: Mapping[str, str], folder: Path) -> Iterator[Watch]:
     """Start the program within this. `words` may name files, relative to the folder."""
-    named = {path: stamp(path) for path in _named_paths(words, folder)}
+    paths, targets = named_paths(words, folder)
+    named = {path: stamp(path) for path in paths}
     with TemporaryDirectory(prefix="doe-", ignore_cleanup_errors=True) as reports:
         places = [str(Path(__file__).with_name("startup")), env.get("PYTHONPATH")]
         own = {"PYTHONPATH": os.pathsep.join(filter(None, places)), "DOE_WATCH_SIGNALS": "1"}
@@ -44,26 +40,7 @@ def watching(words: Iterable[str], env: Mapping[str, str], folder: Path) -> Iter
             for line in Path(reports, "files").read_text().splitlines():
                 TRIAL_FILES.add(*literal_eval(line))
     for path, before in named.items():
-        if before or stamp(path):
-            TRIAL_FILES.add("named" if before else "written", path, before)
-
-
-def _named_paths(words: Iterable[str], folder: Path) -> set[str]:
-    waiting = [part for word in words for part in (word, *_WORD.findall(word))]
-    found: set[str] = set()
-    while waiting:
-        if (path := os.path.normpath(folder / waiting.pop())) not in found:
-            found.add(path)
-            waiting += _WORD.findall(_COMMENT.sub("", _shell_script(path)))
-    return found
-
-
-def _shell_script(path: str) -> str:
-    """The text of a shell script. Any other file has none."""
-    known = path.endswith((".sh", ".bash"))
-    found = stamp(path)
-    if found and found[1] <= SCRIPT_BYTES and (known or os.access(path, os.X_OK)):
-        with suppress(OSError):
-            text = Path(path).read_text(errors="replace")
-            return text if known or _SHELL.match(text) else ""
-    return ""
+        if before and path not in targets:
+            TRIAL_FILES.add("named", path, before)
+        elif stamp(path) != before:
+            TRIAL_FILES.add("written", path, before)
