@@ -101,7 +101,9 @@ class Code:
         # An earlier release recorded only the declared names. Others count where both have them.
         keys = Recorded(self.digests).declared | earlier.declared
         keys |= self.digests.keys() & earlier.digests.keys()
-        changed = (key for key in keys if self.digests.get(key) != earlier.digests.get(key))
+        changed = (
+            key for key in keys if not alike(self.digests.get(key), earlier.digests.get(key))
+        )
         return sorted({key.removeprefix(READ).removeprefix(REFERS) for key in changed})
 
     def learn(self, use: FileUse, done: bool) -> bool:
@@ -131,7 +133,7 @@ class Code:
         """What has changed while trials ran, such as a counter or a generator, is their state."""
         now = self._references()
         for key in Recorded(self.digests).names(REFERS):
-            if now.get(REFERS + key) != self.digests[REFERS + key]:
+            if not alike(now.get(REFERS + key), self.digests[REFERS + key]):
                 self.digests[REFERS + key] = VARIES
         self.digests |= dict.fromkeys(now.keys() - self.digests.keys(), VARIES)
 
@@ -157,8 +159,14 @@ class Code:
             return {}
         from doe_ml.store.references import reference_digests
 
-        found = reference_digests(self._function, self._folder)
+        settings = [*self._study.space.names, *self._study.fixed, "seed"]
+        found = reference_digests(self._function, self._folder, settings)
         return {REFERS + name: digest for name, digest in found.items()}
+
+
+def alike(one: str | None, other: str | None) -> bool:
+    """Whether two digests agree, in either form where a value looks ephemeral."""
+    return one == other or bool(one and other and {*one.split()} & {*other.split()})
 
 
 def study_digest(study: Study) -> str:

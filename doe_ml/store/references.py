@@ -10,7 +10,7 @@ import inspect
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import is_dataclass
 from enum import Enum
@@ -22,34 +22,108 @@ from typing import Any
 
 import numpy as np
 
+from doe_ml.store.assignments import ANY, COLLECTING, LOADS, LOOKUPS, assigned_parts
+from doe_ml.store.ephemeral import without_ephemera
+
 MAX_DEPTH = 40
+MOST_PARTS, MOST_LEVELS = 200, 4  # of a variable whose parts get a digest each
+MOST_NAMES = 5000
 _INSTALLED = ("site-packages", "dist-packages", "doe_ml")
-_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
-_LOOKUPS = ("LOAD_METHOD", "LOAD_ATTR")
-_COLLECTING = ("append", "appendleft", "extend", "add", "put", "write", "writerow")
 _PLAIN = (type(None), bool, int, float, complex, bytes, range, slice, Enum, np.generic)
 _IN_MEMORY = ("numpy", "pandas", "polars", "pyarrow", "torch", "jax", "tensorflow")
 _HOLDS_DATA = ("data", "dataset", "tensors", "targets", "indices", "indptr", "batch_size")
 
 
-def reference_digests(function: Callable[..., Any], folder: Path) -> dict[str, str]:
-    """Map each name that the function reaches to a digest of its value."""
-    walk = _Walk(str(folder))
-    walk.refer("the function", function)
-    return {name: _hash("".join(sorted(found))) for name, found in walk.found.items()}
+def reference_digests(
+    function: Callable[..., Any], folder: Path, settings: Collection[str]
+) -> dict[str, str]:
+    """Map each name that the function reaches to a digest of its value.
+
+    A dictionary, namespace or estimator has one for each key, such as `cfg.epochs`. What the code
+    assigns to has none; where it computes the key, that is taken to be one of the `settings`.
+    A value that looks ephemeral has two, with a space between: as it is, and without that part.
+    """
+    walk = _Walk(str(folder), settings)
+    walk.found["the function"].add(walk.digest(function))
+    return walk.digests()
 
 
 class _Walk:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, settings: Collection[str]) -> None:
         self.found: dict[str, set[str]] = defaultdict(set)
-        self._folder = folder
+        self._ephemeral: dict[str, set[tuple[str, str]]] = defaultdict(set)  # exact, lasting
+        self._folder, self._settings = folder, settings
         self._followed: dict[int, object] = {}  # holding each keeps its id its own
         self._inside: list[int] = []
+        self._assigned: set[str] = set()
+        self._keys: dict[str, set[str]] = defaultdict(set)  # of the variables that were split
+        self._collections: set[str] = set()
 
-    def refer(self, name: str, value: Any) -> None:
-        self.found[name].add(self._digest(value))
+    def digests(self) -> dict[str, str]:
+        state = set(self._assigned)
+        for owner, _, key in (name.rpartition(".") for name in self._assigned):
+            if key == ANY:
+                state.update(f"{owner}.{setting}" for setting in self._settings)
+        tallies = {name for name in self._collections if self._assigns_within(name)}
+        found = {}
+        for name, digests in self.found.items():
+            if state.isdisjoint(_owners(name)) and name not in tallies:
+                keys = {key for key in self._keys.get(name, ()) if f"{name}.{key}" not in state}
+                forms = zip(*self._ephemeral[name], strict=True) if self._ephemeral[name] else [()]
+                found[name] = " ".join(_hash(repr(sorted({*digests, *keys, *f}))) for f in forms)
+        return found
 
-    def _digest(self, value: Any) -> str:
+    def _assigns_within(self, name: str) -> bool:
+        """Whether the code writes to a part of it that has no digest of its own."""
+        if name in self._keys:
+            return any(one.startswith(f"{name}.{ANY}") for one in self._assigned)
+        return any(one.startswith(f"{name}.") for one in self._assigned)
+
+    def _refer(self, name: str, value: Any, level: int = 0) -> None:
+        if isinstance(value, list | set | Mapping):
+            self._collections.add(name)
+        parts: dict[Any, Any] = {}
+        if level < MOST_LEVELS and len(self.found) < MOST_NAMES:
+            with suppress(Exception):  # as in `digest`
+                parts = self._split(name, value)
+        if not parts and name not in self._keys:
+            exact, lasting = self.digest(value), without_ephemera(value)
+            if lasting is value or (other := self.digest(lasting)) == exact:
+                self.found[name].add(exact)
+            else:
+                self.found.setdefault(name, set())
+                self._ephemeral[name].add((exact, other))
+            return
+        named = {k for k in parts if isinstance(k, str) and k.isidentifier()}
+        rest = {key: part for key, part in parts.items() if key not in named}
+        self.found[name].add(self.digest([type(value), rest]))
+        self._keys[name] |= named
+        for key in sorted(named):
+            self._refer(f"{name}.{key}", parts[key], level + 1)
+
+    def _split(self, name: str, value: Any) -> dict[Any, Any]:
+        """Its parts by key, if it has few. Then the name is entered in `_keys`, even with none."""
+        kind, pandas = type(value), sys.modules.get("pandas")
+        if isinstance(value, Mapping) and value is not os.environ and len(value) <= MOST_PARTS:
+            parts = dict(value)
+        elif hasattr(kind, "get_params"):
+            parts = _parameters(value)
+        elif is_dataclass(kind) or kind.__name__.endswith("Namespace"):
+            parts = _members(value)
+        elif pandas and isinstance(value, pandas.DataFrame) and self._assigns_within(name):
+            parts = {None: value.index, **dict(value.items())}
+        elif _is_own_class(kind) and not isinstance(
+            value, (*_PLAIN, str, list, tuple, set, Mapping)
+        ):
+            parts = {} if callable(value) else _members(value)
+            if not parts:
+                return {}
+        else:
+            return {}
+        self._keys[name] |= set()
+        return parts
+
+    def digest(self, value: Any) -> str:
         if isinstance(value, _PLAIN):
             return repr(value)
         if isinstance(value, str | PurePath):  # a study may be moved with its results
@@ -65,7 +139,7 @@ class _Walk:
             self._inside.pop()
 
     def _parts(self, value: Any) -> Iterator[object]:
-        digest = self._digest
+        digest = self.digest
         if isinstance(value, CodeType):
             yield value.co_code, value.co_names, *map(digest, value.co_consts)
         elif isinstance(value, Mapping) and value is not os.environ:
@@ -82,13 +156,16 @@ class _Walk:
             yield digest(value.__func__), digest(value.__self__)
         elif isinstance(value, FunctionType) and _is_own(value.__code__.co_filename):
             yield digest(value.__code__), digest(getattr(value, "__wrapped__", None))
+            outer = {*value.__globals__, *value.__code__.co_freevars}
+            for code in _nested(value.__code__):
+                self._assigned.update(assigned_parts(code, outer - {*value.__code__.co_cellvars}))
             self._follow(value, dict(_variables(value)))
         elif isinstance(value, ModuleType):
             yield value.__name__
         elif isinstance(value, type):
             yield value.__qualname__
             for one in filter(_is_own_class, value.__mro__):
-                self._follow(one, _members(one, one.__name__))
+                self._follow(one, _members(one, f"{one.__name__}."))
         elif callable(value) and (inner := getattr(value, "__wrapped__", None)):
             yield digest(inner)
         elif isinstance(value, property | staticmethod | classmethod):
@@ -101,24 +178,26 @@ class _Walk:
     def _contents(self, value: Any) -> Iterator[object]:
         kind, pandas = type(value), sys.modules.get("pandas")
         if pandas and isinstance(value, pandas.DataFrame):
-            yield self._digest([value.index, *value.items()])
+            yield self.digest([value.index, *value.items()])
         elif hasattr(kind, "__array__") and kind.__module__.startswith(_IN_MEMORY):
             tensor = hasattr(value, "detach")  # PyTorch's, which may be on a GPU
             array = np.asarray(value.detach().cpu().double() if tensor else value)
             yield array.shape, str(array.dtype)
             if array.dtype.hasobject:
-                yield self._digest(array.tolist())
+                yield self.digest(array.tolist())
             else:
                 yield hashlib.sha256(np.ascontiguousarray(array).ravel().view("u1").data).digest()
         elif hasattr(kind, "get_params"):  # an estimator's settings, and not what it has learned
-            yield self._digest(value.get_params(deep=False)), self._digest(kind)
+            yield self.digest(value.get_params(deep=False)), self.digest(kind)
+        elif hasattr(kind, "get_n_splits") and not _is_own_class(kind):  # a splitter has no state
+            yield self.digest(vars(value))
         elif _is_own_class(kind):
-            yield self._digest(kind)
-            self._follow(value, _members(value, kind.__name__))
+            yield self.digest(kind)
+            self._follow(value, _members(value, f"{kind.__name__}."))
         elif is_dataclass(value) or kind.__name__.endswith("Namespace"):
-            yield self._digest(vars(value))
+            yield self.digest(vars(value))
         else:
-            yield self._digest({k: v for k, v in vars(value).items() if k in _HOLDS_DATA})
+            yield self.digest({k: v for k, v in vars(value).items() if k in _HOLDS_DATA})
 
     def _follow(self, owner: object, variables: Mapping[str, Any]) -> None:
         """Each variable gets a digest of its own, so that a message can name it."""
@@ -126,7 +205,7 @@ class _Walk:
             self._followed[id(owner)] = owner
             inside, self._inside = self._inside, [0] * len(self._inside)
             for name, value in variables.items():
-                self.refer(name, value)
+                self._refer(name, value)
             self._inside = inside
 
 
@@ -141,8 +220,8 @@ def _variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
     for inner in _nested(code):
         for step, following in pairwise(dis.get_instructions(inner)):
             outer = "DEREF" not in step.opname or step.argval in code.co_freevars
-            collects = following.opname in _LOOKUPS and following.argval in _COLLECTING
-            if step.opname in _LOADS and outer:
+            collects = following.opname in LOOKUPS and following.argval in COLLECTING
+            if step.opname in LOADS and outer:
                 if not collects or isinstance(scope.get(step.argval), ModuleType):
                     read.add(step.argval)
             elif step.opname in ("STORE_GLOBAL", "STORE_DEREF") and outer:
@@ -150,7 +229,46 @@ def _variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
     for name in sorted((read - assigned) & scope.keys()):
         if not name.startswith("__"):
             yield from _through_modules(name, scope[name], attributes)
-    yield f"{function.__name__}'s defaults", (function.__defaults__, function.__kwdefaults__)
+    yield from _imported(function, attributes)
+    positional = reversed(code.co_varnames[: code.co_argcount])
+    defaults = dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
+    for name, value in (defaults | (function.__kwdefaults__ or {})).items():
+        yield f"{function.__name__}'s default {name}", value
+
+
+def _imported(function: FunctionType, attributes: set[str]) -> Iterator[tuple[str, Any]]:
+    """What it imports from modules that are loaded already. Trials are seen to read the others."""
+    package = function.__globals__.get("__package__") or ""
+    for code in _nested(function.__code__):
+        for step in dis.get_instructions(code):
+            if step.opname == "IMPORT_NAME" and step.argval not in sys.stdlib_module_names:
+                for name in {
+                    step.argval,
+                    f"{package}.{step.argval}".strip("."),
+                } & sys.modules.keys():
+                    yield from _through_modules(name, sys.modules[name], attributes)
+
+
+def _parameters(estimator: Any) -> dict[str, Any]:
+    """Its settings at any depth, each once: an inner estimator stands only for its class."""
+    found = estimator.get_params(deep=True)
+    listed = {
+        id(value) for name, value in found.items() if any(k.startswith(f"{name}__") for k in found)
+    }
+
+    def outline(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [outline(item) for item in value]
+        return type(value) if id(value) in listed else value
+
+    return {name: outline(value) for name, value in found.items()}
+
+
+def _owners(name: str) -> Iterator[str]:
+    """`a.b.c`, `a.b` and `a`."""
+    while name:
+        yield name
+        name = name.rpartition(".")[0]
 
 
 def _through_modules(name: str, value: Any, attributes: set[str]) -> Iterator[tuple[str, Any]]:
@@ -168,14 +286,14 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _members(owner: object, prefix: str) -> dict[str, Any]:
+def _members(owner: object, prefix: str = "") -> dict[str, Any]:
     """Attributes, without those that Python and its decorators add to a class."""
     slots = () if isinstance(owner, type) else getattr(owner, "__slots__", ())
     members = {name: getattr(owner, name, None) for name in slots} | dict(
         getattr(owner, "__dict__", {})
     )
     return {
-        f"{prefix}.{name}": value
+        prefix + name: value
         for name, value in members.items()
         if not name.startswith("__") or isinstance(value, FunctionType)
     }

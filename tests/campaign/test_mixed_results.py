@@ -132,7 +132,7 @@ def train(x):
         ("class Scaler:\n def scale(self): return 2", "Scaler.scale"),
         ("X[3] = 0", "X"),
         ("FRAME.loc[0, 'a'] = 'w'", "FRAME"),
-        ("model = Ridge(alpha=2)", "model"),
+        ("model = Ridge(alpha=2)", "model.alpha"),
         ("UNUSED = 2; history.clear(); seen.clear(); count = 9", None),
         ("\n\n" + NOTEBOOK, None),
     ],
