@@ -2,27 +2,36 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from hashlib import sha256
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote, unquote
 
 MASK = "***"
 SHORTEST_SECRET = 8  # a shorter hidden value, such as 1 or true, is not looked for elsewhere
 SHORTEST_PASSWORD = 4  # but a password is, as a whole word
 
-# How a name, or a word of it, ends. The `vague` words name ordinary things too.
-_SECRET_NAME = re.compile(
-    r"(?i)(token|secret|pass(word|wd|phrase)|credentials?|(api|access|secret|private)_?key"
-    r"|(?<![a-z0-9])(?P<vague>secrets|creds|key|pass|pwd?|pat|auth|authorization|cookie|dsn"
-    r"|webhook|signature|header|account))$"
+# These match a name in lower case, with `_` between its words. `vague` words name other things too.
+_SECRET_WORD = re.compile(
+    r"(token|secret|pass(word|wd|phrase)|credentials?|(api|access|secret|private)_?keys?"
+    r"|(?<![a-z0-9])(?P<vague>secrets|creds|keys?|tokens|passwords|pass|pwd?|pat|auth"
+    r"|authorization|cookie|dsn|webhook|signature|header))\d*(?![a-z0-9])"
 )
-_PASSWORD_NAME = re.compile(r"(?i)(pass(word|wd|phrase)?|pwd?|secret)$")
+_PASSWORD_NAME = re.compile(r"(?i)(pass(word|wd|phrase)?s?|pwd?|secret)_?\d*$")
 _ORDINARY_NAME = re.compile(
-    r"(OLD)?PWD|(?i:(.*_)?((pad|[be]os|unk|sep|cls|mask|stop)_token|(for|back)ward_pass))"
+    r"(.*_)?((pad|[be]os|unk|sep|cls|mask|stop|start|end|special)_tokens?"
+    r"|((for|back)ward|first|second)_pass|(sort|metric|label|target|group|monitor)_keys?)"
+    r"|(n|num|max|min)_.*|.*_(file|path|dir|sock|name|type)"
 )
-_ABOUT_A_SECRET = re.compile(r"(?i)(account|header|signature)$")
-_PATH = re.compile(r"(~|\.{0,2})/.*")
-_PLAIN_NAME = re.compile(r"[A-Za-z][a-z]*([_./][a-z]+)*[_.]?\d{0,2}")
+_ABOUT_A_SECRET = re.compile(r"(?i)(header|signature)$")
+_PATH = re.compile(r"(~|\.{1,2})/.*|/[A-Za-z][a-z_.-]*\d{0,2}(/.*)?")
+_PLAIN_NAME = re.compile(
+    r"(?!(hf|sk|pk|gh[pousr]|glpat|xox.)[_-])"  # how services begin their keys
+    r"[A-Za-z][a-z]{0,13}([_./-][A-Za-z][a-z]{0,13})*[_.]?\d{0,2}"
+)
+_SPECIAL_TOKEN = re.compile(r"<[^<>]{1,20}>|\[[A-Z]+\]")
+_MAY_NAME_A_SECRET = re.compile(r"(?i)token|secret|pass|cred|key|pw|pat\b|auth|cookie|dsn|webhook")
+_BEARER = re.compile(r"(?i)\bbearer +([^\s\"']+)")
 _ENVIRONMENT = re.compile(r"env(iron(ment)?)?|headers|prologue|directives")
 _LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _URL_PASSWORD = re.compile(r"://[^/\s:]*:([^/\s]+)@")
@@ -60,8 +69,10 @@ def masked(study: Mapping[str, Any]) -> dict[str, Any]:
                 for key, item in value.items()
             }
         if isinstance(value, list):
-            flags = [False, *(by_name and _is_secret_option(item) for item in value)]
-            return [clean(v, hide or flag, by_name) for v, flag in zip(value, flags, strict=False)]
+            return [
+                clean(item, hide or (by_name and _hides(name, item)), by_name)
+                for name, item in _parts("", value)
+            ]
         if hide or not isinstance(value, str):
             return MASK if hide else value
         value = mask(value)
@@ -94,14 +105,23 @@ class Masker:
         return _LOGIN.sub(MASK, text) if "://" in text else text
 
     def within(self, value: Any, name: str = "") -> Any:
-        """A copy of JSON data with its secrets masked, however short they are."""
-        if isinstance(value, dict):
-            return {key: self.within(item, key) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.within(item, name) for item in value]
-        if _is_secret(name, value):
-            return MASK
-        return self(value) if isinstance(value, str) else value
+        """A copy of JSON data, with a stand-in for each text that holds a secret, however short."""
+        if isinstance(value, dict | list):
+            items = [self.within(item, own) for own, item in _parts(name, value)]
+            return dict(zip(value, items, strict=True)) if isinstance(value, dict) else items
+        secret = isinstance(value, str) and (_is_secret(name, value) or self(value) != value)
+        return _stand_in(value) if secret else value
+
+
+def reveal_within(value: Any, source: Any) -> Any:
+    """The inverse of `Masker.within`, for the texts that the JSON data `source` still holds."""
+    if isinstance(value, dict):
+        return {key: reveal_within(item, source) for key, item in value.items()}
+    if isinstance(value, list):
+        return [reveal_within(item, source) for item in value]
+    if isinstance(value, str) and value.startswith(MASK):
+        return next((text for _, text in _texts("", source) if _stand_in(text) == value), value)
+    return value
 
 
 def conceal_logins(text: str) -> str:
@@ -117,57 +137,90 @@ def reveal_logins(text: str, source: str) -> str:
 
 
 def _stand_in(login: str) -> str:
-    return MASK + sha256(login.encode()).hexdigest()[:6]
+    return MASK + sha256(login.encode(errors="replace")).hexdigest()[:6]
+
+
+def _parts(name: str, value: dict[Any, Any] | list[Any]) -> Iterator[tuple[str, Any]]:
+    """Each item, with the name that says most: its key, the option before it, or the whole's."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield name if _kind(name) and not _kind(str(key)) else str(key), item
+    else:
+        for before, item in zip([None, *value], value, strict=False):
+            is_value = _is_option(before) and not _is_option(item)
+            yield str(before) if is_value else name, item
+
+
+def _is_option(item: Any) -> bool:
+    return isinstance(item, str) and item.startswith("-") and "=" not in item
+
+
+def _texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Each text at any depth, with its name."""
+    if isinstance(value, dict | list):
+        for own, item in _parts(name, value):
+            yield from _texts(own, item)
+    elif isinstance(value, str):
+        yield name, value
 
 
 def _secrets(name: str, value: Any) -> Iterator[str]:
     """The secrets within a value that are long enough to be told from ordinary text."""
-    if isinstance(value, dict | list):
-        items = value.items() if isinstance(value, dict) else ((name, item) for item in value)
-        for key, item in items:
-            yield from _secrets(str(key), item)
-        return
-    text = str(value)
-    shortest = SHORTEST_PASSWORD if _PASSWORD_NAME.search(name) else SHORTEST_SECRET
-    if len(text) >= shortest and _is_secret(name, value):
-        yield text
+    for own, text in _texts(name, value):
+        for key, item in [(own, text), *_named_within(text)]:
+            shortest = SHORTEST_PASSWORD if _PASSWORD_NAME.search(key) else SHORTEST_SECRET
+            if len(item) >= shortest and _is_secret(key, item):
+                yield item
+
+
+def _named_within(text: str) -> Iterator[tuple[str, str]]:
+    """The names and values in a URL, a header or a command line."""
     if "://" in text:
         for password in _URL_PASSWORD.findall(text):
-            yield from _secrets("password", [password, unquote(password)])
+            yield from (("password", password), ("password", unquote(password)))
         for key, item in _URL_PARAMETER.findall(text):
-            yield from _secrets("token" if key == "sig" else key, item.replace("://", ""))
+            yield "token" if key == "sig" else key, item
+    yield from (("token", token) for token in _BEARER.findall(text))
+    if _MAY_NAME_A_SECRET.search(text):
+        for option, key, item in _NAMED.findall(text):
+            if not item.startswith("--"):
+                yield option or key, item.strip("\"'")
 
 
 def _is_secret(name: str, value: Any) -> bool:
-    """A cause must stay readable, so `sort_key` keeps a value that is a path or a plain name."""
-    found = _SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
-    if not found or _ORDINARY_NAME.fullmatch(name) or value is None or isinstance(value, bool):
+    """The one test for a secret. Under a vague name, a path or a plain name is none."""
+    if not isinstance(value, str) or not (kind := _kind(name)) or _SPECIAL_TOKEN.fullmatch(value):
         return False
-    text = str(value)
-    if not isinstance(value, str) and len(text) < SHORTEST_PASSWORD:
-        return False
-    if not found["vague"] or _PASSWORD_NAME.search(name):
+    if kind == "sure" or _PASSWORD_NAME.search(name):
         return True
     if _ABOUT_A_SECRET.search(name):
-        return not re.fullmatch(r"[a-z_.-]+\d*", text)
-    return not (_PATH.fullmatch(text) or (_PLAIN_NAME.fullmatch(text) and not name.isupper()))
+        return not re.fullmatch(r"[a-z_.-]+\d*", value)
+    if _PATH.fullmatch(value) or re.fullmatch(r"[\d.e-]{1,12}", value):
+        return False
+    return name.isupper() or not _PLAIN_NAME.fullmatch(value)
+
+
+@lru_cache(maxsize=4096)
+def _kind(name: str) -> Literal["sure", "vague"] | None:
+    """How plainly a name speaks of a secret. Words after the telling one make it vague."""
+    words = "_".join(filter(None, _words(name)))
+    found = list(_SECRET_WORD.finditer(words))
+    if not found or name in ("PWD", "OLDPWD") or _ORDINARY_NAME.fullmatch(words):
+        return None
+    last = found[-1]
+    return "vague" if last["vague"] or words[last.end() :].strip("_0123456789") else "sure"
 
 
 def _words(name: str) -> list[str]:
     return re.split(r"[^a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
 
 
-def _names_a_secret(name: str) -> bool:
-    return any(map(_SECRET_NAME.search, _words(name)))
-
-
-def _is_secret_option(item: Any) -> bool:
-    return isinstance(item, str) and item.startswith("-") and _names_a_secret(item)
-
-
 def _hides(key: str, value: Any) -> bool:
-    several = isinstance(value, dict | list)
-    return _names_a_secret(key) or (several and any(map(_ENVIRONMENT.fullmatch, _words(key))))
+    """A report is for sharing, so beside secrets it leaves out accounts and whole environments."""
+    if isinstance(value, dict | list) and any(map(_ENVIRONMENT.fullmatch, _words(key))):
+        return True
+    is_secret = _kind(key) and any(_is_secret(*one) for one in _texts(key, value))
+    return bool(is_secret) or "account" in _words(key)
 
 
 def _hidden(value: Any, hide: bool = False) -> Iterator[str]:
@@ -185,7 +238,7 @@ def _scrubbed(text: str) -> str:
     """Secrets within a command line or a URL. A `{factor}` is only a placeholder, and stays."""
     text = _WHERE_SECRETS_STAND.sub(lambda m: m[m.lastindex or 0] + MASK, printable(text))
     for found in reversed([*_NAMED.finditer(text)]):
-        if _names_a_secret(found[1] or found[2]) and (
+        if _hides(found[1] or found[2], found[3].strip("\"'")) and (
             value := re.match(_VALUE, text[found.end() :])
         ):
             text = text[: found.end()] + MASK + text[found.end() + value.end() :]

@@ -4,6 +4,8 @@ import pytest
 
 import doe_ml
 from doe_ml.secrets import Masker, masked
+from doe_ml.store.reader import read_stored
+from doe_ml.study.file.load import load_study
 
 
 @pytest.mark.parametrize(
@@ -57,7 +59,12 @@ def test_what_explains_a_study_stays():
         ("openai_key", "sk-abcdefgh"),
         ("DB_PASS", "hunter2"),
         ("dbPass", "swordfish"),
-        ("api_key", 12345678),
+        ("api_key", "12345678"),
+        ("OPENAI_API_KEY_2", "sk-aaaa1111bbbb"),
+        ("HF_TOKEN_WRITE", "hf_aaaa1111bbbb"),
+        ("AZURE_KEY", "/abcDEF123456xyz"),
+        ("hf_key", "hf_abcdefghijk"),
+        ("openai_key", "supersecretvalue"),
         ("WANDB_KEY", "3f9a0c1b77"),
         ("MYSQL_PWD", "Tr0ub4dor&3"),
     ],
@@ -130,3 +137,39 @@ def test_a_level_with_a_password_is_stored_without_it_and_resumes(tmp_path):
         analysis = doe_ml.run(tmp_path / "s.yaml", lambda url: calls.append(url) or len(url))
         assert (analysis.best.settings, len(calls)) == ({"url": urls[1]}, 4)
     assert b"zqzq" not in (tmp_path / "s.doe/results.sqlite").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"run": "python t.py --api-key zqzq1111 --seed {seed}"},
+        {"run": ["python", "t.py", "--api-key", "zqzq1111"]},
+        {"run": "python t.py hub.token='zqzq1111'"},
+        {"api_keys": ["zqzq1111"]},
+        {"api_keys": {"hub": "zqzq1111"}},
+        {"headers": {"Authorization": "Bearer zqzq1111"}},
+    ],
+)
+def test_a_secret_is_found_inside_a_value(source):
+    mask = Masker(source)
+    assert mask("failed: ['t.py', 'zqzq1111']") == "failed: ['t.py', '***']"
+    assert "zqzq" not in json.dumps([mask.within(source), masked({"fixed": source})])
+
+
+def test_harmless_settings_are_stored_and_shown_as_they_are():
+    fixed = {"max_token": 2048, "n_pass": 1000, "key": 1234, "start_token": "<s>"}
+    fixed |= {"sort_key": "val-loss", "metric_key": "eval_F1", "token_pooling": "attention"}
+    assert Masker(fixed).within(fixed) == masked({"fixed": fixed})["fixed"] == fixed
+
+
+@pytest.mark.parametrize(
+    ("name", "levels"), [("max_token", [2048, 4096]), ("hub_token", ["zqzq1111", "other"])]
+)
+def test_a_fixed_setting_that_becomes_a_factor_keeps_its_trials(tmp_path, name, levels):
+    path, factors = tmp_path / "s.yaml", {"x": {"low": 0, "high": 1}}
+    study = {"maximize": "y", "budget": 20, "factors": factors}
+    path.write_text(json.dumps(study | {"fixed": {name: levels[0]}}))
+    doe_ml.tell(path, [row | {"y": 1} for row in doe_ml.ask(path)])
+    assert b"zqzq" not in (tmp_path / "s.doe/results.sqlite").read_bytes()
+    path.write_text(json.dumps(study | {"factors": factors | {name: levels}}))
+    assert {one.settings[name] for one in read_stored(load_study(path)).past} == {levels[0]}

@@ -8,7 +8,7 @@ from functools import partial
 
 from doe_ml.errors import suggestion
 from doe_ml.results.rounds import Round, decode_round
-from doe_ml.secrets import reveal_logins
+from doe_ml.secrets import reveal_logins, reveal_within
 from doe_ml.store.database import decode_metrics, explained, reading
 from doe_ml.store.paths import Layout
 from doe_ml.store.provenance import study_digest
@@ -46,8 +46,8 @@ def read_stored(study: Study) -> Stored:
         ).fetchall()
         declared = database.execute("SELECT overlap FROM runs ORDER BY id DESC LIMIT 1").fetchone()
         past = database.execute(_PAST, (study_digest(study),)).fetchall() if study.refine else []
-    levels = json.dumps([getattr(one.domain, "levels", ()) for one in study.space.factors])
-    whole = partial(reveal_logins, source=levels)
+    levels = [list(getattr(one.domain, "levels", ())) for one in study.space.factors]
+    whole = partial(reveal_logins, source=json.dumps(levels))
     with explained(layout.database):
         return Stored(
             rounds=[decode_round(*map(whole, row)) for row in issued],
@@ -61,7 +61,11 @@ def read_stored(study: Study) -> Stored:
             },
             overlap=study.overlap or (declared and declared[0]),
             past=[
-                PastTrial(trial, seed, json.loads(fixed) | json.loads(whole(settings)))
+                PastTrial(
+                    trial,
+                    seed,
+                    reveal_within(json.loads(fixed), levels) | json.loads(whole(settings)),
+                )
                 for trial, seed, settings, fixed in past
             ],
         )
