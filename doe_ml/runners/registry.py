@@ -69,7 +69,7 @@ def worker_recipe(setup: Setup, runner: Runner) -> bytes:
 
 
 def _checked(study: "Study", runner: Runner) -> Runner:
-    study.refuse_refining_on_test((), getattr(runner, "test_metrics", ()))
+    study.refuse_refining_on_test({}, getattr(runner, "test_metrics", ()))
     return runner
 
 

@@ -1,7 +1,7 @@
 """Which rows a metric was measured on, as far as its name tells."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
@@ -12,6 +12,8 @@ SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(("val", "valid", "validation", "dev", "eval", "evaluation"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_SPLIT = "|".join(SPLIT_WORDS)
+_AT_AN_END = re.compile(rf"(?i)^(?:{_SPLIT})[\W_]|[\W_](?:{_SPLIT})$")
 
 
 @lru_cache(maxsize=4096)
@@ -27,3 +29,16 @@ def tested_metrics(reported: Collection[str]) -> list[str]:
     splits = {name: split_of(name) for name in reported}
     held_out = "validation" in splits.values()
     return [name for name, split in splits.items() if split == "test" and held_out]
+
+
+def without_split(metric: str) -> str:
+    """`acc` for `val_acc`, `test acc` or `acc/val`."""
+    return _AT_AN_END.sub("", metric)
+
+
+def stands_for_test(metric: str, reported: Mapping[str, float]) -> bool:
+    """Whether it is a test metric, or the bare name that stands for a program's `test acc`."""
+    tested = tested_metrics(reported)
+    labelled = [name for name in reported if name.endswith(f" {metric}")]
+    is_copy = len(labelled) == 1 and reported[labelled[0]] == reported.get(metric)
+    return metric in tested or (is_copy and labelled[0] in tested)

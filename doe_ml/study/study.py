@@ -18,7 +18,7 @@ from doe_ml.study.file.source import Source
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.requirements import Requirement
 from doe_ml.study.space import Space
-from doe_ml.study.splits import split_of, tested_metrics
+from doe_ml.study.splits import split_of, stands_for_test
 from doe_ml.study.trials import Stage, Trial, derive_seed, trial_id
 
 UNBUDGETED_CANDIDATES = 500  # refinement without a budget ends here at the latest
@@ -62,13 +62,13 @@ class Study:
         return self.source.error((key,), message)
 
     def refuse_refining_on_test(
-        self, reported: Collection[str], declared: Collection[str] = ()
+        self, reported: Mapping[str, float], declared: Collection[str] = ()
     ) -> None:
         """Raise if a search would go by a test metric: one that is named so, or `declared` so."""
         deciding = {rule.metric: "require" for rule in self.require}
         deciding[self.metric] = "maximize" if self.maximize else "minimize"
         for metric, key in deciding.items() if self.refine else ():
-            if metric in declared or metric in tested_metrics(reported):
+            if metric in declared or stands_for_test(metric, reported):
                 fair = [name for name in reported if split_of(name) == "validation"]
                 raise self.error(
                     key,

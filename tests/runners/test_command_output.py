@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from doe_ml.runners.command.output import OutputReader, Rule
+from doe_ml.study.splits import stands_for_test
 
 
 def read(output, objective="acc", piece=1 << 16, **rules):
@@ -137,3 +138,75 @@ def test_all_metrics_come_from_the_chosen_step(step, summary):
 def test_a_metric_with_its_own_rule_keeps_it():
     output = "acc=0.9 memory=1\nacc=0.5 memory=2"
     assert read(output, acc=Rule(take="max"), memory=Rule(take="max")) == {"acc": 0.9, "memory": 2}
+
+
+@pytest.mark.parametrize(
+    "rest", ["| top5 acc: 0.91", "(best acc: 0.9)", "best val acc: 0.9", "| acc: 0.9"]
+)
+def test_a_later_pair_does_not_overwrite_the_objective(rest):
+    assert read(f"epoch 9 | val acc: 0.1 {rest}", "val acc")["val acc"] == 0.1
+
+
+@pytest.mark.parametrize(
+    ("output", "choices"),
+    [
+        (
+            "Validation balanced acc: 1\nTest balanced acc: 2",
+            ["Validation balanced acc", "Test balanced acc"],
+        ),
+        ("val acc: 1\ntest top-1 acc: 2", ["val acc", "test top-1 acc"]),
+        ("val acc: 1\nholdout acc: 2", ["val acc", "holdout acc"]),
+        ("val fold 1 acc: 1\ntest fold 1 acc: 2", ["val acc", "test acc"]),
+        ("val\tacc: 1\ntest\tacc: 2", ["val acc", "test acc"]),
+        ("acc: 1 (val)\nacc: 2 (test)", ["val acc", "test acc"]),
+        ("== Validation ==\nacc: 1\n== Test ==\nacc: 2", ["Validation acc", "Test acc"]),
+        ("val acc: 1\ntrain step 100 acc: 2", ["val acc", "train acc"]),
+        ("top1 acc: 1\ntop5 acc: 2", ["top1 acc", "top5 acc"]),
+        ("val_acc: 1\ntest acc: 2", ["val_acc", "test acc"]),
+        ("val acc: 1\nEvaluating on test data... acc: 2", ["val acc", "test acc"]),
+    ],
+)
+def test_an_ambiguous_name_has_choices_that_serve_as_objectives(output, choices):
+    reader = OutputReader("acc", {}, ())
+    reader.feed(f"{output}\n".encode())
+    assert (reader.candidates("acc"), "acc" in reader.values) == (choices, False)
+    assert [read(output, choice)[choice] for choice in choices] == [1, 2]
+
+
+@pytest.mark.parametrize("take", [None, "min"])
+def test_an_unlabelled_curve_is_not_taken_for_the_validation_metric(take):
+    output = "epoch 1 loss: 0.5\nval loss: 0.6\nepoch 2 loss: 0.1"
+    assert "loss" not in read(output, "loss", loss=Rule(take=take))
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "epoch 1 acc: 0.5\nFinal acc: 0.9",
+        "Training...\nacc=0.5\nacc=0.9",
+        "The model reached acc=0.9",
+        "Validation balanced acc: 0.9",
+    ],
+)
+def test_a_name_without_a_rival_needs_no_label(output):
+    assert read(output)["acc"] == 0.9
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "loss=3\nval_acc=0.7\ntest_acc=0.6\nloss=2\nval_acc=0.9\ntest_acc=0.85\nloss=1\nval_acc=0.8",
+        "val_acc=0.1\nloss=2\nval_acc=0.9 test_acc=0.85\nloss=1\nval_acc=0.8 test_acc=0.7",
+        "val_acc=0.9 test_acc=0.85 loss=2\nval_acc=0.8 test_acc=0.7 loss=1\nbest val_acc=0.9004",
+        "loss=2\nval_acc=0.9\ntest_acc=0.85\nloss=1\nval_acc=0.8\ntest_acc=0.7\n"
+        "best val_acc=0.9004",
+    ],
+)
+def test_the_chosen_step_survives_an_uneven_start_or_end(output):
+    values = read(output, "val_acc", val_acc=Rule(take="max"))
+    assert values == pytest.approx({"val_acc": 0.9, "test_acc": 0.85, "loss": 2}, abs=1e-3)
+
+
+def test_a_bare_name_for_a_test_metric_is_known_as_one():
+    assert stands_for_test("acc", read("val_loss: 1\ntest acc: 2"))
+    assert not stands_for_test("acc", read("val acc: 1\ntest loss: 2"))

@@ -3,14 +3,15 @@
 import codecs
 import json
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
 
+from doe_ml.runners.command.labels import COUNTER, Labeller, Name, last_label
 from doe_ml.runners.command.steps import MAX_METRICS, BestStep, Values, improves
-from doe_ml.study.splits import SPLIT_WORDS, split_of
+from doe_ml.study.splits import SPLIT_WORDS, split_of, without_split
 
 MAX_LINE = 1_000_000  # characters; of a longer line, the end is read
 LAST_LINES = 10
@@ -23,13 +24,7 @@ _NUMBER = r"(?i:[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?))"
 _FIGURE = r"[-+]?\.?\d(?:[\w%]|[.,:/+-](?=\d)|\.(?=e))*|(?i:[-+]?(?:nan|inf(?:inity)?|none|null))\b"
 _READABLE = re.compile(rf"({_NUMBER})(?:%|s|ms)?")
 _WRAPPER = r"(?:(?:tensor|array|Array|np\.float\d+)\(\[?|[\"'])?"
-_SPLIT = "|".join(SPLIT_WORDS)
-# `val loss:`, `[val]`, `Test set:`, `Train Epoch 3` or `phase=val`, but not `training is over`.
-_LABEL = re.compile(
-    rf"(?i)(?<![\w./@-])({_SPLIT})(?=(?: +(?:set|data|results?|metrics|avg|average|mean))*"
-    r"(?: *[\])|:>,'\"-]| +epoch\b| +[^\W\d][\w./@-]* *[=:]))(?![\w./@-])(?!['\"]? *: *[-+.\d])"
-)
-_WORD_BEFORE = re.compile(r"(?<![^\s,;|(\[])([^\W\d][\w@-]*) +$")
+_BEST = re.compile(r"(?i)\bbest\b")
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,9 @@ class OutputReader:
     ) -> None:
         self._objective, self._mask = objective, mask
         self._values: Values = {}  # the most recently printed come last
-        self._bare: dict[str, str] = {}  # the labelled names, each without its label
+        self._labelled: dict[str, Name] = {}
+        self._labeller = Labeller()
+        self._in_curve: set[str] = set()  # wanted names last printed beside an epoch or a step
         self._steps: dict[str, BestStep] = {}  # for each name that may be the objective
         self._last_lines: deque[str] = deque(maxlen=LAST_LINES)
         self._rules = {objective: Rule(), **rules}
@@ -93,20 +90,37 @@ class OutputReader:
         found = dict(self._values)
         meant = self.candidates(self._objective)
         if len(meant) == 1 and meant[0] in self._steps:
-            own = {name: value for name, value in found.items() if self._take(name)}
+            rivals = self._steps.keys() - meant
+            own = {k: v for k, v in found.items() if self._take(k) and k not in rivals}
             found = self._steps[meant[0]].values(found) | own
-        for bare in set(self._bare.values()):
-            meant = self.candidates(bare)
-            if len(meant) == 1 and meant[0] in found:
-                found[bare] = found[meant[0]]
-            else:
-                found.pop(bare, None)
+        bare = {one.bare for one in self._labelled.values()}
+        for name in sorted(bare | self._rules.keys()):
+            meant = self.candidates(name)
+            if len(meant) != 1 or meant[0] not in found:
+                found.pop(name, None)
+            elif meant[0] != name:
+                found[name] = found[meant[0]]
+        for name, one in self._labelled.items():
+            # The word before a name that has no rival may be any word of a sentence.
+            if not one.split and name not in self._rules and self.candidates(one.bare) == [name]:
+                found.pop(name, None)
         return found
 
     def candidates(self, name: str) -> list[str]:
-        """The printed metrics that `name` may mean. Printed last without a label, it is itself."""
-        found = [one for one in self._values if name in (one, self._bare.get(one))]
-        return [name] if found[-1:] == [name] else found
+        """The printed metrics that `name` may mean."""
+        if name in self._values and (split_of(name) or name in self._labelled):
+            return [name]
+        found = [one for one in self._values if self._may_mean(name, one)]
+        if name in found:
+            closing = name not in self._in_curve and self._take(name) not in ("max", "min")
+            return [name] if closing and found[-1] == name else found
+        if any(map(split_of, found)):  # then `val_acc` is a rival of `test acc`
+            return [one for one in self._values if one in found or without_split(one) == name]
+        return found
+
+    def _may_mean(self, name: str, printed: str) -> bool:
+        labelled = self._labelled.get(printed)
+        return name == printed or (labelled is not None and labelled.answers_to(name))
 
     def _read(self, line: str) -> None:
         if line := line.rstrip():
@@ -115,8 +129,17 @@ class OutputReader:
         series: dict[str, list[float | str]] = {}
         for name, value in self._metrics(line):
             series.setdefault(name, []).append(value)
-        for index in range(max(map(len, series.values()), default=0)):
-            self._record({name: one[index] for name, one in series.items() if index < len(one)})
+        if not series:
+            self._labeller.see_text(line)
+            return
+        if wanted := series.keys() & self._rules.keys():
+            self._in_curve = (
+                self._in_curve | wanted if COUNTER.search(line) else self._in_curve - wanted
+            )
+        says_best = bool(self._steps and _BEST.search(line))
+        for index in range(max(map(len, series.values()))):
+            step = {name: one[index] for name, one in series.items() if index < len(one)}
+            self._record(step, says_best)
 
     def _metrics(self, line: str) -> Iterator[tuple[str, float | str]]:
         for name, pattern in self._patterns.items():
@@ -124,16 +147,14 @@ class OutputReader:
                 if (figure := found[found.lastindex or 0]) is not None:
                     yield name, _number(figure.strip())
         if "=" in line or ":" in line:
-            for label, name, value in self._pairs(line):
-                if name in self._ignored or f"{label} {name}" in self._ignored:
-                    continue
-                if label and not split_of(name):
-                    self._bare[f"{label} {name}"] = name
-                    name = f"{label} {name}"
-                yield name, value
+            for parts, value in self._pairs(line):
+                name = str(parts)
+                if parts.bare not in self._ignored and name not in self._ignored:
+                    if name != parts.bare:
+                        self._labelled[name] = parts
+                    yield name, value
 
-    def _pairs(self, line: str) -> Iterator[tuple[str, str, float | str]]:
-        """Each label, name and value. A label such as `val` holds until the line's next one."""
+    def _pairs(self, line: str) -> Iterator[tuple[Name, float | str]]:
         # A JSON object may follow a logger's prefix, or a progress bar on the same line.
         record: dict[str, Any] = {}
         if line.endswith("}") and (start := line.find("{")) >= 0:
@@ -142,33 +163,23 @@ class OutputReader:
             except (ValueError, RecursionError):
                 record = {}
         line = line.replace("...", " ")
-        pairs = list(self._pair.finditer(line))
-        labels = deque(_LABEL.finditer(line) if pairs or record else ())
-        label, labelled = "", []
-        for pair in pairs:
-            while labels and labels[0].start() <= pair.start():
-                label = labels.popleft()[1]
-            labelled.append((label, pair[1]))
-        counts = Counter(labelled)
-        for (own, name), pair in zip(labelled, pairs, strict=True):
-            # Twice on a line, as in `top1 acc: 0.7 top5 acc: 0.9`, the word before labels it.
-            before = line[max(pair.start() - 40, 0) : pair.start()]
-            if counts[own, name] > 1 and (word := _WORD_BEFORE.search(before)):
-                own = own if word[1] == own else f"{own} {word[1]}".lstrip()
-            yield own, name, _number(pair[2])
-        named = (v for v in record.values() if isinstance(v, str) and v.lower() in SPLIT_WORDS)
-        label = next(named, labels[-1][1] if labels else label)
-        for name, value in _flattened(record):
-            yield label, name, value
+        if pairs := list(self._pair.finditer(line)):
+            for name, pair in zip(self._labeller.names(line, pairs), pairs, strict=True):
+                yield name, _number(pair[2])
+        if record:
+            named = (v for v in record.values() if isinstance(v, str) and v.lower() in SPLIT_WORDS)
+            label = next(named, last_label(line))
+            for key, value in _flattened(record):
+                yield Name("" if split_of(key) else label, "", key), value
 
-    def _record(self, step: Values) -> None:
+    def _record(self, step: Values, says_best: bool) -> None:
         for name in step.keys() - self._steps.keys():
-            is_objective = self._objective in (name, self._bare.get(name))
+            is_objective = self._may_mean(self._objective, name)
             take = self._rules[self._objective].take
             if is_objective and take in ("max", "min") and len(self._steps) < MAX_LABELS:
                 self._steps[name] = BestStep(name, take, self._values)
         for best in self._steps.values():
-            best.see(step)
+            best.see(step, says_best)
         for name, value in step.items():
             earlier = self._values.pop(name, None)
             better = earlier is None or improves(value, earlier, self._take(name))
@@ -177,14 +188,16 @@ class OutputReader:
                 spare = (old for old in self._values if old not in self._rules)
                 oldest = min(islice(spare, MAX_LABELS), key=self._has_rule)
                 del self._values[oldest]
-                self._bare.pop(oldest, None)
+                self._labelled.pop(oldest, None)
 
     def _has_rule(self, name: str) -> bool:
-        return self._bare.get(name) in self._rules
+        return any(self._may_mean(wanted, name) for wanted in self._rules)
 
     def _take(self, name: str) -> str | None:
-        rule = self._rules.get(name) or self._rules.get(self._bare.get(name, name))
-        return rule.take if rule else None
+        if name in self._rules and self._rules[name].take:
+            return self._rules[name].take
+        takes = (rule.take for one, rule in self._rules.items() if self._may_mean(one, name))
+        return next(filter(None, takes), None)
 
 
 def _number(figure: str) -> float | str:

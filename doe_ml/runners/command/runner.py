@@ -82,9 +82,10 @@ class CommandRunner:
         if "trial_dir" in self._used:
             job.folder.mkdir(parents=True, exist_ok=True)
         env = self._environment(values)
-        mask = Masker(env, job.settings)
-        reader = OutputReader(self._setup.metric, self._rules, self._not_metrics, mask)
         words = fill_line(self._arguments, values)
+        mask = Masker(env, job.settings, {"run": words})
+        rules = dict.fromkeys(self._setup.required, Rule()) | self._rules
+        reader = OutputReader(self._setup.metric, rules, self._not_metrics, mask)
         named = [*words, *(env[name] for name in self._env if name in env)]
         with (
             watching(named, env, self._setup.folder) as watch,
