@@ -62,7 +62,8 @@ def write_documents(contents: Mapping[Path, bytes]) -> None:
 def _check(path: Path, untouched: Callable[[Path], bool]) -> None:
     if path.exists() and not (path.is_file() and (not path.stat().st_size or untouched(path))):
         raise DoeError(
-            f"{path} holds something that doe did not write, and was left as it is. "
+            f"{path} was left as it is, as doe cannot tell that it holds only its own output: "
+            "it may be yours, edited, or from an earlier release. "
             "Choose another name, or move it away."
         )
 

@@ -48,7 +48,7 @@ def test_one_edited_document_keeps_all_from_being_written(tmp_path, name):
         write_documents(dict.fromkeys(paths, content))
     for text in (edited.read_bytes() + b"mine", edited.read_bytes().replace(b"two", b"2"), b"x"):
         edited.write_bytes(text)
-        with pytest.raises(doe_ml.DoeError, match=f"{name} holds something that doe did not write"):
+        with pytest.raises(doe_ml.DoeError, match=f"{name} was left as it is.*earlier release"):
             write_documents(dict.fromkeys(paths, b"three"))
         assert edited.read_bytes() == text
         assert paths[0].read_bytes().startswith(b"two")
