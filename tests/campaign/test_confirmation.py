@@ -10,6 +10,7 @@ from scipy import stats
 
 import doe_ml
 from doe_ml.errors import StudyError
+from doe_ml.report.text.decision import decision
 from doe_ml.report.text.sentences import conclusions
 
 RANGE = {"factors": {"x": {"low": 0, "high": 1}}, "budget": 30}
@@ -76,7 +77,10 @@ def test_a_trial_that_ignores_its_seed_gets_no_interval_and_no_more_repeats(repl
     assert max(calls.values()) <= replicates + 2
     assert replicates == 1 or sum(count == 1 for count in calls.values()) > 1
     said = " ".join(conclusions(analysis))
-    assert "ignores its seed" in said and "±" not in said.partition("Confirmed")[2]
+    assert "ignores its seed" in said and "±" not in said.partition("Repeated")[2]
+    assert "The seed made no difference" in said
+    shown = said + str(decision(analysis))
+    assert "Confirmed" not in shown and "score to quote" not in shown
 
 
 def test_identical_confirmations_give_no_interval():

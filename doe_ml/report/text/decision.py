@@ -59,7 +59,10 @@ def decision(findings: Findings) -> Decision:
 def _scores(findings: Findings) -> Iterator[Score]:
     best, contexts = findings.best, findings.workings.results.space.context_names
     over = f", averaged over {joined(contexts)}" if contexts else ""
-    if score := best.confirmed:
+    if (score := best.confirmed) and sentences.seed_is_ignored(findings):
+        note = f"the same on every seed{over}, which does not show that it will hold"
+        yield Score(f"Repeated {findings.response}", figure(score.mean, 5), note)
+    elif score:
         value = plus_minus(score.mean, score.low, score.high, sign="")
         note = f"on {sentences.fresh_seeds(score)}{over}: the score to quote"
         note += f"; it covers {sentences.covered(findings)}"
@@ -135,6 +138,8 @@ def _about_the_winner(findings: Findings) -> str:
             "their own score, so expect a little worse."
         )
     if best.gain is None or baseline is None:
+        if sentences.seed_is_ignored(findings):
+            return "Use the best settings, and say that their score has no interval."
         return "Use the best settings, and quote their confirmed score."
     means = required_metrics(results, baseline)
     for rule in results.require:

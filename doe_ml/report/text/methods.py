@@ -8,6 +8,7 @@ from doe_ml.designs.design import counted
 from doe_ml.linear.model import Modelled
 from doe_ml.report.page.origin import Origin
 from doe_ml.report.text.numbers import figure, joined
+from doe_ml.report.text.sentences import seed_is_ignored
 from doe_ml.study.domains import Range
 from doe_ml.study.levels import spell, spell_settings
 from doe_ml.study.space import Factor
@@ -140,7 +141,9 @@ def _choice(findings: Findings) -> Iterator[str]:
     results, best = findings.workings.results, findings.best
     if rules := list(dict.fromkeys(rule.text for rule in results.require)):
         yield f"Candidates had to meet {joined(rules)}."
-    if best.confirmed and (tuned := [one for one in findings.comparisons if one.tuned]):
+    if best.confirmed and seed_is_ignored(findings):
+        yield "The best settings scored the same on every seed, so the noise is unknown."
+    elif best.confirmed and (tuned := [one for one in findings.comparisons if one.tuned]):
         yield (
             f"Each level of {tuned[0].factor} was tuned on its own, and their best settings were "
             f"compared on the same {counted(best.confirmed.seeds, 'fresh seed')} by paired t-tests "

@@ -74,6 +74,11 @@ def fresh_seeds(score: Confirmed) -> str:
     return f"{score.seeds} fresh seeds" if score.seeds > 1 else "one fresh seed"
 
 
+def seed_is_ignored(findings: Findings) -> bool:
+    """Whether every seed gave the same score, so that fresh ones have confirmed nothing."""
+    return any(note.code == "ignores_seed" for note in findings.warnings)
+
+
 def covered(findings: Findings) -> str:
     """What a confirmed score has been averaged over, and what it has not."""
     varied = "splits of these rows" if findings.workings.results.overlap else "seeds"
@@ -183,6 +188,11 @@ def _best(findings: Findings) -> Iterator[str]:
     others = "; ".join(said).capitalize() + "."
     if (score := best.confirmed) is None:
         yield f"{others} Not confirmed on fresh seeds, so expect a little worse."
+    elif seed_is_ignored(findings):
+        yield (
+            f"Repeated {findings.response}: {_score(score.mean, findings)}. {others} "
+            "The seed made no difference, so the repeat does not show that the score will hold."
+        )
     else:
         seeds = fresh_seeds(score)
         quoted = plus_minus(score.mean, score.low, score.high, sign="")
