@@ -190,7 +190,7 @@ class _Run:
             for answer in self.executor.collect(TICK):
                 attempt = self._received(answer)
                 trial, edited = running.pop(attempt.trial), self._edited()
-                if not self._record(trial, attempt, edited):
+                if not self._record(trial, attempt, edited or self._outdated(answer)):
                     waiting.appendleft(trial)
                     continue
                 progress.add(trial, attempt.outcome)
@@ -208,6 +208,10 @@ class _Run:
 
     def _edited(self) -> list[str]:
         return self.code.edited() if self.code and not self.keep_results else []
+
+    def _outdated(self, attempt: Attempt) -> list[str]:
+        use = attempt.outcome.files
+        return self.code.outdated(use) if use and self.code and not self.keep_results else []
 
     def _received(self, attempt: Attempt) -> Attempt:
         """Judge an attempt, mask its log, and learn from the files that it used."""

@@ -18,6 +18,21 @@ class Sorter:
     def __init__(self, folder: Path, outputs: Iterable[str]) -> None:
         self._folder, self._began = folder, time.time_ns()
         self.outputs = set(outputs)
+        # Read, and then changed by an unseen hand: an editor's, or a shell's or C++'s in the trial.
+        self._doubtful: dict[str, Stamp] = {}  # each as it was left
+
+    def outdated(self, use: FileUse) -> list[str]:
+        """The files that a trial read before what may have been an edit."""
+        doubtful = self._doubtful.items()
+        return sorted(name for name, left in doubtful if use.read.get(name, left) != left)
+
+    def rewritten(self) -> list[str]:
+        """The doubtful files that have changed once more, and so are outputs from now on."""
+        again = [n for n, left in self._doubtful.items() if stamp(str(self._folder / n)) != left]
+        for name in again:
+            del self._doubtful[name]
+        self._note(again)
+        return again
 
     def inputs(self, use: FileUse, done: bool, known: Collection[str]) -> dict[str, Stamp]:
         """A trial's inputs that are not yet `known`, each as the trial found it."""
@@ -28,10 +43,12 @@ class Sorter:
             if name in known or name in self.outputs or name in use.written:
                 continue
             source = name.endswith(SOURCE_SUFFIXES)
-            untouched = stamp(str(self._folder / name)) == then
+            now = stamp(str(self._folder / name))
             older = then[0] < (use.started if source else self._began)
-            if older and (untouched or (source and name in use.read)):
+            if older and (now == then or (source and name in use.read)):
                 found[name] = then
+            elif older and now and name in use.read:
+                found[name] = self._doubtful[name] = now
             elif name in use.read:  # written where no hook sees it, as by a shell or by C++
                 self._note([name])
         return found

@@ -109,9 +109,10 @@ class Code:
     def learn(self, use: FileUse, done: bool) -> bool:
         """Watch the files that a trial has read. True if the set of watched files has changed."""
         before = set(self._watched)
-        known = {key.removeprefix(READ) for key in before}
+        self._release(self._sorter.rewritten())
+        known = {key.removeprefix(READ) for key in self._watched}
         # An edit that was undone before the trial ended shows only in what the trial found.
-        for name in known & use.read.keys() - use.written:
+        for name in known & use.read.keys() - {*use.written, *self.outdated(use)}:
             then = use.read[name]
             if (name, then) not in self._met and then != stamp(str(self._folder / name)):
                 self._edited.add(name)
@@ -122,12 +123,12 @@ class Code:
                 self._edited.add(name)
             elif len(self._watched) < MOST_INPUTS:
                 self._watch(READ + name, Recorded())
-        for name in use.written:
-            if self._watched.pop(READ + name, None):
-                del self.digests[READ + name]
-        for name in self._sorter.outputs.intersection([*use.written, *use.read]):
-            self.digests[WRITTEN + name] = VARIES
+        self._release([*use.written, *self._sorter.outputs.intersection(use.read)])
         return before != self._watched.keys()
+
+    def outdated(self, use: FileUse) -> list[str]:
+        """The files that changed under a trial when it was not yet known who changes them."""
+        return self._sorter.outdated(use)
 
     def forget_what_varies(self) -> None:
         """What has changed while trials ran, such as a counter or a generator, is their state."""
@@ -139,6 +140,7 @@ class Code:
 
     def edited(self) -> list[str]:
         """The files that were seen to change during this run. Cheap enough for every trial."""
+        self._release(self._sorter.rewritten())
         for key, (path, then) in self._watched.items():
             if (now := stamp(path)) != then:
                 self._watched[key] = path, now
@@ -146,6 +148,13 @@ class Code:
                 if file_digest(Path(path)) != self.digests[key]:
                     self._edited.add(key.removeprefix(READ))
         return sorted(self._edited)
+
+    def _release(self, outputs: Iterable[str]) -> None:
+        for name in outputs:
+            if self._watched.pop(READ + name, None):
+                del self.digests[READ + name]
+            if name in self._sorter.outputs:
+                self.digests[WRITTEN + name] = VARIES
 
     def _watch(self, key: str, earlier: Recorded) -> None:
         path = str(self._folder / key.removeprefix(READ))

@@ -1,6 +1,7 @@
 """What a script or its trials change by themselves stops nothing, and hides no real edit."""
 
 import json
+import subprocess
 import sys
 import time
 from types import ModuleType
@@ -139,6 +140,26 @@ def test_a_shell_script_depends_on_what_it_runs_not_on_what_it_writes_or_prints(
     for name in files:
         (tmp_path / name).write_text("9")
     assert read_status(load_study(study)).stale == inputs
+
+
+@pytest.mark.parametrize(
+    ("change", "best", "stale"),
+    [("grep -q 10 data.csv || echo 10 > data.csv", 11, ["data.csv"]), ("echo >> data.csv", 1, [])],
+)
+def test_data_that_change_under_the_first_trial(tmp_path, change, best, stale):
+    (data := tmp_path / "data.csv").write_text("0")
+    time.sleep(0.02)
+
+    def train(x):
+        base = float(data.read_text())
+        subprocess.run(["sh", "-c", change], cwd=tmp_path, check=True)  # where no hook sees it
+        return base + 1
+
+    study = write_study(tmp_path)
+    study.write_text(study.read_text().replace("maximize", "minimize"))
+    assert doe_ml.run(study, train).best.observed == best
+    data.write_text("100")
+    assert read_status(load_study(study)).stale == stale
 
 
 def test_a_handled_signal_outlasts_the_next_python(tmp_path):
