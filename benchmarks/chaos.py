@@ -138,7 +138,7 @@ def try_study(folder, seed, kills, wanted):
         assert not finished.intersection(calls(study)[before:]), "a finished trial ran again"
 
     found = rows(study)
-    assert {row["stage"] for row in found} == {"design", "refine", "confirm"}
+    assert {row["stage"] for row in found} >= {"design", "refine", "confirm"}
     assert found == rows(calm), "the trials differ from an undisturbed run's"
     assert doe_ml.analyze(study).to_dict() == expected.to_dict(), "the findings differ"
     with closing(sqlite3.connect(study.with_suffix(".doe") / "results.sqlite")) as store:

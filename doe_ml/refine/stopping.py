@@ -34,7 +34,7 @@ def patience(arm: Search, options: RefineSection, focus: Focus) -> int:
     if options.method == "quadratic":
         return CLASSICAL_PATIENCE
     candidates = WAIT + WAIT_PER_FACTOR * len(arm.narrowed.free)
-    if not focus.stated:  # a larger budget asks for a finer answer
+    if not focus.stated and arm.tried.worked.any():  # a larger budget asks for a finer answer
         candidates = max(candidates, min(focus.funds // 2, MOST_WAIT))
     return max(math.ceil(candidates / options.batch), LEAST_PATIENCE)
 

@@ -27,7 +27,7 @@ def run(doe, tmp_path):
 
 def test_tuning_finds_the_planted_products(run):
     analysis, trials = run("karsein", design="auto", replicates=1, budget=26, confirm=2)
-    assert {trial["stage"] for trial in trials} == {"design", "refine", "confirm"}
+    assert {trial["stage"] for trial in trials} == {"design", "refine", "probe", "confirm"}
     assert analysis["best"]["settings"]["product_layers"] == [0]
     assert analysis["best"]["confirmed"]["mean"] > 0.72
 

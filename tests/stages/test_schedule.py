@@ -170,7 +170,7 @@ def test_an_unfinished_study_has_findings(steps):
 
 def test_a_study_in_which_everything_fails_ends():
     record = Record(lambda trial: np.nan).run(budget=200)
-    assert len(record.outcomes) < 50 and "confirm" not in record.stages
+    assert len(record.outcomes) < 40 and "confirm" not in record.stages
     assert record.findings.best.settings == {}
 
 
