@@ -16,7 +16,7 @@ from doe_ml.errors import DoeError
 
 
 @dataclass(frozen=True)
-class Ledger:
+class TableLedger:
     """The digest and the name of each table that was written for a study."""
 
     path: Path
@@ -39,7 +39,7 @@ class Ledger:
             self.add(table)
 
 
-def write_table(path: Path, write: Callable[[Path], None], ledger: Ledger) -> None:
+def write_table(path: Path, write: Callable[[Path], None], ledger: TableLedger) -> None:
     """Write a table with `write`, and enter it in the ledger."""
     with _drafting(path) as draft:
         write(draft)

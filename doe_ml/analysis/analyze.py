@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from doe_ml.analysis.checks import advice, caveats
@@ -143,7 +142,7 @@ def _with_winner(
 def _surface(near: NearBest, given: bool) -> Surface | None:
     results = near.predictor.results
     modelled = near.screening and near.screening.modelled
-    searched = results.take(np.isin(results.stage, ("design", "refine")))
+    searched = results.take(results.in_search)
     if given and modelled:
         return given_surface(modelled.fit, results.maximize)
     if modelled and modelled.one_at_a_time and not results.searched:

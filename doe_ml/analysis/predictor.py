@@ -1,7 +1,7 @@
 """The one model behind the penalties, the ties, the figures and `Analysis.predict`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -37,6 +37,7 @@ class Predictor:
     """
 
     results: Results
+    _parts: dict[bytes, "Predictor"] = field(default_factory=dict, repr=False, compare=False)
 
     def predict(self, coded: Floats) -> Floats:
         """The mean and the ends of its 95% interval, in the metric's units. Shape (3, points).
@@ -95,8 +96,10 @@ class Predictor:
         return OBSERVATIONAL_DF if self.results.observational else DF
 
     def within(self, rows: Mask) -> "Predictor":
-        """The same for some of the trials, such as those of one context."""
-        return Predictor(self.results.take(rows))
+        """The same for some of the trials, such as those of one context. Each is fitted once."""
+        if (key := rows.tobytes()) not in self._parts:
+            self._parts[key] = Predictor(self.results.take(rows))
+        return self._parts[key]
 
     def arm_of(self, coded: Floats) -> Arm:
         """The arm that a candidate, given as one coded row, belongs to."""
@@ -141,6 +144,12 @@ class Predictor:
             high = 0
         return (low, high) if results.maximize else (-high, -low)
 
+    @property
+    def metric_bounds(self) -> tuple[float, float]:
+        """The same in the metric's own direction."""
+        low, high = self.bounds
+        return (low, high) if self.results.maximize else (-high, -low)
+
     @cached_property
     def seeds_half_width(self) -> float:
         """What other seeds than the search's would add to any interval; 0 where it is unknown."""
@@ -151,7 +160,7 @@ class Predictor:
             return max(noises, default=0.0) * t_critical(DF)
         if not (results.overlap or "seed" in results.blocks):
             return 0.0
-        own = results.take(results.succeeded & np.isin(results.stage, ("design", "refine")))
+        own = results.take(results.succeeded & results.in_search)
         seeds = len(np.unique(own.replicate))
         # One setting's spread over seeds bounds that of their shifts, and is largest near the best.
         sd, df = _spread_over_seeds(results.take(results.succeeded))
@@ -172,7 +181,7 @@ class Predictor:
     def pure_error(self) -> tuple[float, int]:
         """The standard deviation of a good candidate's score by its replicates, and their df."""
         results = self._results
-        done = results.take(results.succeeded & np.isin(results.stage, ("design", "refine")))
+        done = results.take(results.succeeded & results.in_search)
         first, point = done.points
         if len(first) == len(point):
             return 0.0, 0

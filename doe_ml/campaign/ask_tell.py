@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from doe_ml.campaign.state import StudyState, open_study
 from doe_ml.errors import DoeError, TableError
-from doe_ml.outputs import Ledger
+from doe_ml.outputs import TableLedger
 from doe_ml.store.reader import UNSCORED, judged
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Trial
@@ -68,7 +68,7 @@ def tell_study(study: Study, table: "Path | DataFrame", correct: bool = False) -
                 new[name], state.outcomes[name] = (trials[name], outcome, row.host), outcome
         pending = _exchange(state, new.values(), (), corrected)
         if isinstance(table, Path) and state.store and not notes and all(r.whole for r in rows):
-            Ledger(state.store.layout.outputs).release(table)
+            TableLedger(state.store.layout.outputs).release(table)
         return Receipt(
             stored=len(new),
             failed=sum(state.outcomes[name].status != "done" for name in new),

@@ -26,14 +26,14 @@ FINISHED = "The study is finished. `doe analyze` shows the findings."
 def ask(study: StudyPath, output: Output = None, retry_failed: RetryFailed = False) -> None:
     """Write the pending trials as CSV, to be run elsewhere. With no rows, the study is finished."""
     from doe_ml.campaign.ask_tell import ask_study
-    from doe_ml.outputs import Ledger
+    from doe_ml.outputs import TableLedger
     from doe_ml.store.paths import Layout
     from doe_ml.study.file.load import load_study
     from doe_ml.tables.export import PendingTrials, export_to
 
     loaded = load_study(study)
     orders = PendingTrials(loaded, ask_study(loaded, retry_failed))
-    export_to(orders, output, Ledger(Layout.beside(study).outputs))
+    export_to(orders, output, TableLedger(Layout.beside(study).outputs))
     advice = f"Add each trial's {loaded.metric} in a column of that name, then use `doe tell`."
     typer.echo(f"{len(orders.trials):,} pending. {advice}" if orders.trials else FINISHED, err=True)
 

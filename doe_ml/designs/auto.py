@@ -8,7 +8,7 @@ from doe_ml.designs.design import Design, affordable, check_size, counted, cross
 from doe_ml.designs.families.factorial import DEFAULT_LEVELS, factorial, grid_size
 from doe_ml.designs.opening import opening
 from doe_ml.designs.optimal.lattice import MOST_LISTED, constrained_columns, lattice
-from doe_ml.designs.optimal.point_exchange import FLAT, Search
+from doe_ml.designs.optimal.point_exchange import FLAT, PointExchange
 from doe_ml.designs.quality.model_matrix import ERROR_DF, parameters, second_order_terms
 from doe_ml.study.domains import Range
 from doe_ml.study.study import Study
@@ -104,7 +104,7 @@ def _bayesian_design(study: Study, runs: int | None) -> Design:
     if len(coded):
         compared = [c for c, factor in enumerate(space.factors) if factor.role == "compare"]
         free = [c for c, _ in squares if c not in compared and c not in constrained_columns(space)]
-        coded = Search(points, coding, priors, compared, free).best(runs, EFFORT, rng)
+        coded = PointExchange(points, coding, priors, compared, free).best(runs, EFFORT, rng)
 
     reason = f"{why}, so this is a Bayesian D-optimal design of {counted(len(coded), 'point')}. "
     effects = "main effect and curvature" if squares else "main effect"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from doe_ml.analysis.effects.penalties import Trace
+from doe_ml.analysis.effects.penalties import Trace, in_line
 from doe_ml.analysis.verdicts.near_best import NearBest
 from doe_ml.analysis.winner.winner import Arm, settings_of
 from doe_ml.results.repeats import ignores_seed
@@ -76,8 +76,7 @@ def _need(near: NearBest, one: Trace, probed: Floats) -> tuple[int, float, Float
     ran = _among(one.points, probed)
     ran[one.centre] = False
     untested = [place for place in one.untested.tolist() if not ran[place]]
-    others = np.delete(probed - near.winner, [one.column, *one.nested], axis=1)
-    moves = probed[~(np.abs(others) > 1e-9).any(axis=1), one.column]
+    moves = probed[in_line(probed, near.winner, [one.column, *one.nested]), one.column]
     count = int(np.sum(np.abs(moves - one.levels[one.centre]) > 1e-9))
     if count >= MOST_PER_FACTOR:
         return None

@@ -59,6 +59,11 @@ class Results:
     def succeeded(self) -> Mask:
         return np.isfinite(self.response)
 
+    @property
+    def in_search(self) -> Mask:
+        """The trials on the study's own seeds: neither probes nor confirmation."""
+        return np.isin(self.stage, ("design", "refine"))
+
     @cached_property
     def points(self) -> tuple[Ints, Ints]:
         """The first row of each distinct design point, and the point of every row."""

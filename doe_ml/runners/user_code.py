@@ -142,13 +142,17 @@ def missing_file(path: Path) -> str:
     return f"there is no file {path}. Paths are relative to the study file."
 
 
-def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[Path]:
+def syntax_nodes(file: Path) -> Iterator[ast.AST]:
+    """Every node of a Python file. One that does not parse has none: running it will say why."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(file.read_bytes())
+            return ast.walk(ast.parse(file.read_bytes()))
     except (SyntaxError, ValueError):
-        return  # running it will say what is wrong
-    for node in ast.walk(tree):
+        return iter(())
+
+
+def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[Path]:
+    for node in syntax_nodes(file):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield from module_files(alias.name, roots)

@@ -120,7 +120,7 @@ class Kernel:
         return np.asarray(INTERCEPT + self.variances @ parts)
 
     def gradient(self, at: Features, own: Covariance, sensitivity: Floats) -> Floats:
-        """By the parameters, of a function whose derivative by `own.total` is `pull`."""
+        """By the parameters, of a function whose derivative by `own.total` is `sensitivity`."""
         slopes, products, squares, curves, rest = self.variances
         closeness = 6 * rest * sensitivity * own.fading
         by_linear = (

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 from typing import Any, TextIO, TypeAlias
 
 from doe_ml.errors import TableError
-from doe_ml.outputs import Ledger, write_table
+from doe_ml.outputs import TableLedger, write_table
 from doe_ml.study.file.factors import RESERVED_NAMES
 from doe_ml.study.levels import Level
 from doe_ml.study.study import Study
@@ -119,7 +119,7 @@ def write_csv(listing: Sheet, file: TextIO) -> None:
     )
 
 
-def export_to(listing: Sheet, path: Path | None, ledger: Ledger) -> None:
+def export_to(listing: Sheet, path: Path | None, ledger: TableLedger) -> None:
     """Write to a file, or else as CSV on standard output."""
     if path:
         return export_file(listing, path, ledger)
@@ -133,7 +133,7 @@ def export_to(listing: Sheet, path: Path | None, ledger: Ledger) -> None:
         raise TableError(f"cannot write the table: {error.strerror}.") from None
 
 
-def export_file(listing: Sheet, path: Path, ledger: Ledger) -> None:
+def export_file(listing: Sheet, path: Path, ledger: TableLedger) -> None:
     """Write in the format of the suffix. It replaces only a file that the `ledger` vouches for."""
     if (write := _WRITERS.get(path.suffix.lower())) is None:
         raise TableError(f"{path}: the name must end in one of {', '.join(_WRITERS)}.")

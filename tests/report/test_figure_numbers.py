@@ -154,18 +154,18 @@ def test_contours_are_the_true_quadratic_at_the_winners_other_settings():
     factors = [analysis.workings.results.space.factors[column] for column in found.columns]
     axes = [f.domain.natural(grid) for f, grid in zip(factors, found.grid, strict=True)]
     mesh = dict(zip([f.name for f in factors], np.meshgrid(*axes, indexing="ij"), strict=True))
-    assert found.heights == pytest.approx(truth(**mesh, kind="b"), abs=0.05)
+    assert found.predictions == pytest.approx(truth(**mesh, kind="b"), abs=0.05)
     corner = {name: values[0, -1] for name, values in mesh.items()}
-    assert found.heights[0, -1] == pytest.approx(analysis.predict(corner).mean)
+    assert found.predictions[0, -1] == pytest.approx(analysis.predict(corner).mean)
     peak = {f.name: f.domain.natural(x) for f, x in zip(factors, found.optimum, strict=True)}
     assert peak == pytest.approx(analysis.surface.stationary)
 
 
 def test_contours_are_blank_where_trials_failed_or_may_not_run(example):
     (found,) = contours(example("tuned"))  # lr, then decay
-    assert np.isnan(found.heights[-1]).all()
-    assert np.isnan(found.heights[0, -1])
-    assert np.isfinite(found.heights[:25, :30]).all()
+    assert np.isnan(found.predictions[-1]).all()
+    assert np.isnan(found.predictions[0, -1])
+    assert np.isfinite(found.predictions[:25, :30]).all()
 
 
 def test_the_best_so_far_passes_over_failures_and_contexts():

@@ -7,7 +7,7 @@ import pyarrow.parquet
 import pytest
 
 from doe_ml.errors import DoeError
-from doe_ml.outputs import Ledger
+from doe_ml.outputs import TableLedger
 from doe_ml.study.file.load import load_study
 from doe_ml.study.levels import identity
 from doe_ml.study.trials import Outcome
@@ -54,7 +54,7 @@ def test_an_error_stays_text():
 
 
 def test_json_lines_keep_types_and_leave_absent_factors_out(tmp_path):
-    export_file(LISTING, path := tmp_path / "out.jsonl", Ledger(tmp_path / "ledger"))
+    export_file(LISTING, path := tmp_path / "out.jsonl", TableLedger(tmp_path / "ledger"))
     rows = list(map(json.loads, path.read_text().splitlines()))
     assert "odd" not in rows[0]
     assert rows[0]["=x"] is None
@@ -62,7 +62,7 @@ def test_json_lines_keep_types_and_leave_absent_factors_out(tmp_path):
 
 
 def test_parquet_has_plain_columns_where_it_can_and_json_where_not(tmp_path):
-    export_file(LISTING, path := tmp_path / "out.parquet", Ledger(tmp_path / "ledger"))
+    export_file(LISTING, path := tmp_path / "out.parquet", TableLedger(tmp_path / "ledger"))
     table = pyarrow.parquet.read_table(path)
     assert [str(table[name].type) for name in ("size", "y")] == ["int64", "double"]
     assert json.loads(table.schema.metadata[b"doe.json_columns"]) == ["odd"]
@@ -76,5 +76,5 @@ def test_parquet_has_plain_columns_where_it_can_and_json_where_not(tmp_path):
 )
 def test_a_bad_destination_is_refused(tmp_path, name, message):
     with pytest.raises(DoeError, match=message):
-        export_file(LISTING, tmp_path / name, Ledger(tmp_path / "ledger"))
+        export_file(LISTING, tmp_path / name, TableLedger(tmp_path / "ledger"))
     assert not list(tmp_path.iterdir())

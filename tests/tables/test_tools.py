@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from doe_ml.errors import TableError
-from doe_ml.outputs import Ledger
+from doe_ml.outputs import TableLedger
 from doe_ml.study.domains import Categories, Ordered
 from doe_ml.study.file.load import load_study
 from doe_ml.study.levels import identity
@@ -209,7 +209,9 @@ def test_doe_reads_back_its_own_export(tmp_path, suffix, response):
         for trial in trials[1:]
     }
     export_file(
-        Listing(study, trials, outcomes), tmp_path / f"export{suffix}", Ledger(tmp_path / "ledger")
+        Listing(study, trials, outcomes),
+        tmp_path / f"export{suffix}",
+        TableLedger(tmp_path / "ledger"),
     )
     results = load_table(tmp_path / f"export{suffix}", maximize=response)
     settings = results.space.decode(results.coded)

@@ -190,13 +190,12 @@ class Trace:
     def _toward_failure(self) -> Mask:
         """The places beyond the last run that worked, on a side where runs fail."""
         tried, beyond = self.predictor.tried, np.zeros(len(self.levels), dtype=bool)
-        others = np.delete(tried.coded - self.points[self.centre], self.column, axis=1)
-        in_line = ~np.any(np.abs(others) > 1e-9, axis=1)
+        lined = in_line(tried.coded, self.points[self.centre], [self.column])
         for side in (-1, 1) if self.factor.numeric else ():
             levels, runs = side * self.levels, side * tried.coded[:, self.column]
             own = levels[self.centre]
-            if self.failing[levels > own].any() or (in_line & ~tried.worked & (runs > own)).any():
-                beyond |= levels > runs[in_line & tried.worked].max(initial=own) + 1e-9
+            if self.failing[levels > own].any() or (lined & ~tried.worked & (runs > own)).any():
+                beyond |= levels > runs[lined & tried.worked].max(initial=own) + 1e-9
         return beyond
 
     def whole(self) -> Safe:
@@ -246,9 +245,9 @@ def trace(predictor: Predictor, centre: Floats, column: int, margin: float) -> T
         return None
     seen, levels = arm.surrogate.seen.coded, factor.domain.grid(STOPS)
     if factor.numeric:
-        in_line = ~np.any(np.abs(np.delete(seen - centre, column, axis=1)) > 1e-9, axis=1)
+        lined = in_line(seen, centre, [column])
         baseline = space.encode([predictor.results.baseline])[0, column]
-        levels = np.concatenate([levels, seen[in_line, column][:STOPS], [baseline]])
+        levels = np.concatenate([levels, seen[lined, column][:STOPS], [baseline]])
     else:
         levels = levels[np.isin(levels, seen[:, column])]
     levels = levels[np.abs(levels - own) > 1e-9]
@@ -258,6 +257,11 @@ def trace(predictor: Predictor, centre: Floats, column: int, margin: float) -> T
         return None
     place = int(np.searchsorted(levels[legal], own))
     return Trace(predictor, arm.surrogate, column, points[legal], place, margin)
+
+
+def in_line(coded: Floats, centre: Floats, columns: list[int]) -> Mask:
+    """The points that differ from the centre in no other columns than these."""
+    return np.asarray(~(np.abs(np.delete(coded - centre, columns, axis=1)) > 1e-9).any(axis=1))
 
 
 def moved(arm: Arm, centre: Floats, column: int, levels: Floats) -> Floats:

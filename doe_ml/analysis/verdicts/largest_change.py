@@ -66,8 +66,8 @@ def largest_change(fit: Fit, noise: Noise, column: int) -> Change:
         complete, wanted = bool(known[wanted].all()), wanted & known
     if not wanted.any():
         return Change(np.nan, np.nan, np.inf)
-    heights = rows @ fit.coefficients[positions]
-    sizes = np.abs(heights[:, :, None] - heights[:, None, :])[wanted]
+    predictions = rows @ fit.coefficients[positions]
+    sizes = np.abs(predictions[:, :, None] - predictions[:, None, :])[wanted]
     sizes[sizes**2 <= fit.cells.rounding] = 0
     se, bound = (0.0, sizes.max()) if noise.kind == "zero" else (np.nan, np.nan)
     for error in noise.errors:

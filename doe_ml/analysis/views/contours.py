@@ -18,7 +18,7 @@ class Contour:
 
     columns: tuple[int, ...]  # in the space of choices
     grid: tuple[Floats, ...]
-    heights: Floats  # indexed by the first axis, then the second; NaN where unknown or illegal
+    predictions: Floats  # indexed by the first axis, then the second; NaN where unknown or illegal
     trials: Floats  # those of the winner's branch and compared level
     responses: Floats  # NaN where they failed
     winner: Floats
@@ -61,13 +61,13 @@ def contours(findings: Findings) -> list[Contour]:
         grid = (np.linspace(-1, 1, GRID_POINTS),) * len(axes)
         points = np.tile(winner, (GRID_POINTS ** len(axes), 1))
         points[:, axes] = np.stack(np.meshgrid(*grid, indexing="ij"), -1).reshape(-1, len(axes))
-        heights = np.where(space.legal(points), near.predictor.predict(points)[0], np.nan)
-        if np.isfinite(heights).any():
+        predictions = np.where(space.legal(points), near.predictor.predict(points)[0], np.nan)
+        if np.isfinite(predictions).any():
             found.append(
                 Contour(
                     columns=tuple(axes),
                     grid=grid,
-                    heights=heights.reshape([GRID_POINTS] * len(axes)),
+                    predictions=predictions.reshape([GRID_POINTS] * len(axes)),
                     trials=coded[shown][:, axes],
                     responses=results.response[shown],
                     winner=winner[axes],

@@ -138,8 +138,7 @@ def _with_intervals(
     allowed = np.nan_to_num(estimates.half_width) / 10 + 1e-9 * np.abs(curve.mean).max()
     fitted = np.abs(estimates.value + fit.cells.centre - curve.mean) <= allowed
     half = np.where(fitted, estimates.half_width, np.nan)
-    bounds = np.sort(np.multiply(near.predictor.bounds, 1 if findings.goal == "maximize" else -1))
-    low, high = np.clip([curve.mean - half, curve.mean + half], *bounds)
+    low, high = np.clip([curve.mean - half, curve.mean + half], *near.predictor.metric_bounds)
     return replace(curve, low=low, high=high), fitted
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from doe_ml.analysis.effects.penalties import Trace
+from doe_ml.analysis.effects.penalties import Trace, in_line
 from doe_ml.analysis.predictor import Predictor
 from doe_ml.analysis.views.curves import MOST_LINES, Curve
 from doe_ml.results.divergence import without_diverged
@@ -45,10 +45,10 @@ def runs_along(predictor: Predictor, trace: Trace) -> Runs:
     coded = results.coded[:, ~results.space.is_context]
     own = coded[:, trace.column]
     nearest = np.searchsorted((trace.levels[1:] + trace.levels[:-1]) / 2, own)
-    gaps = np.delete(np.abs(coded - trace.points[nearest]), trace.column, axis=1)
+    lined = in_line(coded, trace.points[nearest], [trace.column])
     # A context in which nothing has worked is no part of the average.
     alive = np.bincount(results.context, results.succeeded) > 0
-    rows = np.flatnonzero(~(gaps > 1e-9).any(axis=1) & ~np.isnan(own) & alive[results.context])
+    rows = np.flatnonzero(lined & ~np.isnan(own) & alive[results.context])
     stage = np.unique(results.stage[rows], return_inverse=True)[1]
     first, run = distinct_rows(np.column_stack([own[rows], results.replicate[rows], stage]))
     cells, cell = distinct_rows(np.column_stack([run, results.context[rows]]))

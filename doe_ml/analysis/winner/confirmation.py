@@ -22,6 +22,11 @@ class Confirmed:
     high: float | None
     seeds: int
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether its interval excludes 0."""
+        return self.low is not None and self.high is not None and self.low * self.high > 0
+
 
 def rows_at(results: Results, candidate: Settings) -> Mask:
     """The trials of a candidate, in any context."""

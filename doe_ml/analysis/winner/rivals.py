@@ -45,7 +45,7 @@ def level_bests(
 ) -> Iterator[LevelBest]:
     """One for each compared level, or else for each level of the first factor with branches."""
     results = predictor.results
-    space, searching = results.space.choices, np.isin(results.stage, ("design", "refine"))
+    space, searching = results.space.choices, results.in_search
     names = [factor.name for factor in space.factors if factor.role == "compare"]
     if not rivals and space.parents:
         column, arm = space.parents[0], predictor.arms[0]

@@ -195,12 +195,11 @@ def _borne_out(surface: Surface, near: NearBest, residual: float) -> Surface | N
     One that passes a bound by less than the fit's `residual` standard deviation is put on it.
     """
     predictor, space = near.predictor, near.predictor.results.space.choices
-    bounds = np.sort(np.multiply(predictor.bounds, 1 if predictor.results.maximize else -1))
 
     def checked(settings: dict[str, float], predicted: float) -> float | None:
         point = space.encode([space.decode(near.winner)[0] | settings])
         _, low, high = predictor.predict(point)[:, 0]
-        possible = float(np.clip(predicted, *bounds))
+        possible = float(np.clip(predicted, *predictor.metric_bounds))
         impossible = abs(possible - predicted) > residual + 1e-6 * near.margin
         ruled_out = possible < low - near.margin or possible > high + near.margin
         return None if impossible or ruled_out else possible

@@ -7,7 +7,7 @@ import numpy as np
 from doe_ml.designs.design import Design, counted, crossed, listed, option_error, spendable
 from doe_ml.designs.families.factorial import grid_size
 from doe_ml.designs.optimal.lattice import Lattice, filled, lattice
-from doe_ml.designs.optimal.point_exchange import FLAT, MOST_COLUMNS, Search
+from doe_ml.designs.optimal.point_exchange import FLAT, MOST_COLUMNS, PointExchange
 from doe_ml.designs.quality.model_matrix import (
     ERROR_DF,
     inestimable,
@@ -66,7 +66,7 @@ def optimal(study: Study) -> Design:
     copies, rest = divmod(runs, len(points.points))
     coded, repeats = filled(points.points, runs)
     if rest:
-        search = Search(points, coding, dict.fromkeys(terms, FLAT))
+        search = PointExchange(points, coding, dict.fromkeys(terms, FLAT))
         coded = np.vstack([coded[: copies * len(points.points)], search.best(rest, EFFORT, rng)])
     _check_estimable(study, coding, terms, coded)
     reason = (

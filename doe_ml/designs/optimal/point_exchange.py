@@ -32,7 +32,7 @@ FIRST_START = 6e9  # the first start may go on this long, whatever the effort al
 
 
 @dataclass(frozen=True)
-class Search:
+class PointExchange:
     """What to look for. `priors` gives each term of the model its prior precision.
 
     The levels of the `even` columns share the runs equally. The `centred` columns keep about a

@@ -34,7 +34,7 @@ def search_figures(findings: Findings) -> Iterator[Figure]:
             + "The optimum is that of the quadratic surface. "
             * any(one.optimum is not None for one in found)
             + "It is blank where trials failed or a constraint forbids. "
-            * any(np.isnan(one.heights).any() for one in found)
+            * any(np.isnan(one.predictions).any() for one in found)
             + "Other factors are held at their best; the trials shown may differ in them."
             * (len(findings.workings.winner) > len(found[0].columns))
         )
@@ -72,14 +72,14 @@ def _surface(findings: Findings, one: Contour, axes: Axes) -> None:
     worked = np.isfinite(one.responses)
     if y:
         colours = "cividis" if findings.goal == "maximize" else "cividis_r"
-        levels = _band_edges(findings, one.heights)
+        levels = _band_edges(findings, one.predictions)
         norm = BoundaryNorm(levels, 256)
-        bands = axes.contourf(x, y[0], one.heights.T, levels=levels, cmap=colours, norm=norm)
+        bands = axes.contourf(x, y[0], one.predictions.T, levels=levels, cmap=colours, norm=norm)
         bar = axes.figure.colorbar(bands, ax=axes, ticks=levels, format="%.6g", pad=0.04)
         bar.set_label(shared.label(findings.response, 26))
         trials = one.trials[worked][distinct_rows(one.trials[worked])[0]]
     else:
-        axes.plot(x, one.heights, color=BLUE)
+        axes.plot(x, one.predictions, color=BLUE)
         shared.response_axis(axes, findings.response)
         trials = np.column_stack([one.trials, one.responses])[worked]
 
@@ -92,7 +92,7 @@ def _surface(findings: Findings, one: Contour, axes: Axes) -> None:
         entries.append((dots, name))
 
     def lifted(point: Floats) -> Floats:
-        return np.append(point, [] if y else np.interp(point, one.grid[0], one.heights))[None]
+        return np.append(point, [] if y else np.interp(point, one.grid[0], one.predictions))[None]
 
     mark(
         "trials", trials[shared.thinned(trials[:, 0], trials[:, 1], MOST_TRIALS)], "o", 3.5, "white"
@@ -106,9 +106,9 @@ def _surface(findings: Findings, one: Contour, axes: Axes) -> None:
     shared.legend(axes, entries)
 
 
-def _band_edges(findings: Findings, heights: Floats) -> Floats:
+def _band_edges(findings: Findings, predictions: Floats) -> Floats:
     """Even steps; beside a cliff, steps that grow with the distance from the best."""
-    low, high, margin = np.nanmin(heights), np.nanmax(heights), findings.margin or 0.0
+    low, high, margin = np.nanmin(predictions), np.nanmax(predictions), findings.margin or 0.0
     if not 0 < shared.CLIFF * margin < high - low:
         edges = np.asarray(MaxNLocator(BANDS, steps=[1, 2, 5, 10]).tick_values(low, high))
         step = edges[1] - edges[0]

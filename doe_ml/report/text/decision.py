@@ -147,7 +147,7 @@ def _about_the_winner(findings: Findings) -> str:
             return f"Use the best settings: the baseline does not meet {rule.text}."
     if best.gain.mean * (1 if findings.goal == "maximize" else -1) <= 0:
         return "Keep the baseline: on fresh seeds, nothing beat it."
-    if sentences.is_clear(best.gain):
+    if best.gain.is_clear:
         return "Replace the baseline with the best settings, and quote their confirmed score."
     if best.gain.low is None:
         return "Use the best settings, but claim no gain: the lead has no interval."

@@ -37,11 +37,11 @@ def tuned_levels(findings: Findings) -> Iterator[str]:
     name = ", ".join(levels[0].level)
     if not tuned:
         ranked = sorted(levels, key=lambda one: one.observed, reverse=findings.goal == "maximize")
-        scores = joined([f"{figure(one.observed, 5)} for {_name(one)}" for one in ranked])
+        scores = joined([f"{figure(one.observed, 5)} for {level_name(one)}" for one in ranked])
         yield f"With each {name} at its own best, the observed {findings.response} is {scores}."
     trials = [one.trials for one in levels]
     if max(trials) >= UNEQUAL * min(trials):
-        counts = joined([f"{_name(one)} {one.trials:,}" for one in levels])
+        counts = joined([f"{level_name(one)} {one.trials:,}" for one in levels])
         sentence = f"The levels of {name} got unequal numbers of trials: {counts}."
         results = findings.workings.results
         if results.searched or results.observational:
@@ -54,8 +54,8 @@ def tuned_levels(findings: Findings) -> Iterator[str]:
 def ties(findings: Findings) -> Iterator[str]:
     """Name the tuned levels that the winner was not shown to beat, and what would tell."""
     best = findings.best
-    errors = {_name(one): one.tuning_error or 0.0 for one in best.by_level}
-    own = next((_name(one) for one in best.by_level if one.settings == best.settings), None)
+    errors = {level_name(one): one.tuning_error or 0.0 for one in best.by_level}
+    own = next((level_name(one) for one in best.by_level if one.settings == best.settings), None)
     searched = findings.workings.results.searched
     tied: dict[str, list[str]] = {}
     for one in findings.comparisons:
@@ -111,5 +111,5 @@ def _contest(ahead: str, behind: str, size: str, clear: bool) -> str:
     return f"{ahead} and {behind} cannot be told apart: {ahead} leads by {size}"
 
 
-def _name(one: LevelBest) -> str:
+def level_name(one: LevelBest) -> str:
     return ", ".join(map(spell, one.level.values()))

@@ -35,7 +35,7 @@ def costs(active: Sequence[Verdict], findings: Findings) -> Iterator[str]:
 def gains(findings: Findings) -> Iterator[str]:
     """Say which changes from the baseline earned the gain, unless fresh seeds showed none."""
     best, baseline = findings.best, findings.workings.results.baseline
-    if best.gain and not (best.gain.low or 0) * (best.gain.high or 0) > 0:
+    if best.gain and not best.gain.is_clear:
         return
     earned, idle = [], []
     for factor in findings.factors:

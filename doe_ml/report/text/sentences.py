@@ -89,12 +89,7 @@ def clarity(gain: Confirmed) -> str:
     """What to add to a gain that is not shown to differ from 0."""
     if gain.low is None:
         return ", with no interval to judge it by"
-    return "" if is_clear(gain) else ": no clear difference"
-
-
-def is_clear(gain: Confirmed) -> bool:
-    """Say whether a gain's interval excludes 0."""
-    return gain.low is not None and gain.high is not None and gain.low * gain.high > 0
+    return "" if gain.is_clear else ": no clear difference"
 
 
 def baseline_is_best(findings: Findings) -> bool:

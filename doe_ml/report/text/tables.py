@@ -9,7 +9,7 @@ from doe_ml.analysis.views.curves import MOST_LINES, clear_interactions, interac
 from doe_ml.analysis.winner.pareto import Pareto
 from doe_ml.analysis.winner.surface import Surface
 from doe_ml.linear.distributions import finite
-from doe_ml.report.text.levels import own_settings
+from doe_ml.report.text.levels import level_name, own_settings
 from doe_ml.report.text.numbers import between, figure, p_value, percent, plus_minus, within
 from doe_ml.report.text.penalties import safe_values, short
 from doe_ml.study.levels import spell, spell_settings
@@ -99,7 +99,7 @@ def _levels(findings: Findings) -> Table:
     confirmed = sum(one.confirmed is not None for one in levels) > 1
     rows = []
     for one in levels:
-        row = [", ".join(map(spell, one.level.values())), own_settings(one) or "-"]
+        row = [level_name(one), own_settings(one) or "-"]
         row += [f"{one.trials:,}", figure(one.observed, 5)]
         if confirmed:
             score = one.confirmed

@@ -1,13 +1,13 @@
 """Command lines that a script's own argparse options would misread without a word."""
 
 import ast
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from doe_ml.runners.command.template import Argument
 from doe_ml.runners.protocol import Setup
+from doe_ml.runners.user_code import syntax_nodes
 
 
 def check_switches(arguments: Sequence[Argument], files: Iterable[Path], setup: Setup) -> None:
@@ -40,12 +40,7 @@ def _means_false(level: object) -> bool:
 
 def _options(file: Path) -> Iterator[tuple[str, dict[str, str]]]:
     """Each option that a script gives to `add_argument`, with the source of its keywords."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):
-        return  # running it will say what is wrong
-    for node in ast.walk(tree):
+    for node in syntax_nodes(file):
         if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "add_argument":
             keywords = {str(one.arg): ast.unparse(one.value) for one in node.keywords}
             for name in node.args:
