@@ -1,5 +1,6 @@
 """Masking the secrets that a study, a failure's cause or a log may hold."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -20,7 +21,7 @@ _SECRET_WORD = re.compile(
 _PASSWORD_NAME = re.compile(r"(?i)(pass(word|wd|phrase)?s?|pwd?|secret)_?\d*$")
 _ORDINARY_NAME = re.compile(
     r"(.*_)?((pad|[be]os|unk|sep|cls|mask|stop|start|end|special)_tokens?"
-    r"|((for|back)ward|first|second)_pass|(sort|metric|label|target|group|monitor)_keys?)"
+    r"|((for|back)ward|first|second|low|high|band)_pass|(sort|metric|label|target|group|monitor)_keys?)"
     r"|(n|num|max|min)_.*|.*_(file|path|dir|sock|name|type)"
 )
 _ABOUT_A_SECRET = re.compile(r"(?i)(header|signature)$")
@@ -109,8 +110,8 @@ class Masker:
         if isinstance(value, dict | list):
             items = [self.within(item, own) for own, item in _parts(name, value)]
             return dict(zip(value, items, strict=True)) if isinstance(value, dict) else items
-        secret = isinstance(value, str) and (_is_secret(name, value) or self(value) != value)
-        return _stand_in(value) if secret else value
+        text = _as_text(name, value)
+        return _stand_in(text) if text and (_is_secret(name, text) or self(text) != text) else value
 
 
 def reveal_within(value: Any, source: Any) -> Any:
@@ -127,6 +128,12 @@ def reveal_within(value: Any, source: Any) -> Any:
 def conceal_logins(text: str) -> str:
     """Put a stand-in for each URL's login, in text that must be read back whole."""
     return _LOGIN.sub(lambda login: _stand_in(login[0]), text) if "://" in text else text
+
+
+def without_logins(value: Any) -> Any:
+    """The same for every text within JSON data."""
+    text = json.dumps(value)
+    return json.loads(conceal_logins(text)) if "://" in text else value
 
 
 def reveal_logins(text: str, source: str) -> str:
@@ -160,8 +167,15 @@ def _texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict | list):
         for own, item in _parts(name, value):
             yield from _texts(own, item)
-    elif isinstance(value, str):
-        yield name, value
+    elif (text := _as_text(name, value)) is not None:
+        yield name, text
+
+
+def _as_text(name: str, value: Any) -> str | None:
+    """Text as it is, and the digits of a password that YAML has read as a number."""
+    if type(value) is int and _kind(name) and _PASSWORD_NAME.search(name):
+        return str(value) if len(str(value)) >= SHORTEST_PASSWORD else None
+    return value if isinstance(value, str) else None
 
 
 def _secrets(name: str, value: Any) -> Iterator[str]:

@@ -173,3 +173,40 @@ def test_a_fixed_setting_that_becomes_a_factor_keeps_its_trials(tmp_path, name, 
     assert b"zqzq" not in (tmp_path / "s.doe/results.sqlite").read_bytes()
     path.write_text(json.dumps(study | {"factors": factors | {name: levels}}))
     assert {one.settings[name] for one in read_stored(load_study(path)).past} == {levels[0]}
+
+
+@pytest.mark.parametrize("name", ["password", "DB_PASS"])
+def test_a_password_of_digits_is_a_secret(tmp_path, name):
+    def train(x, **fixed):
+        if x == 1:
+            raise ValueError(f"refused {fixed}")
+        return x
+
+    study = {"factors": {"x": [1, 2, 3]}, "maximize": "y", "fixed": {name: 73915048}}
+    (tmp_path / "s.yaml").write_text(json.dumps(study))
+    doe_ml.write_report(doe_ml.run(tmp_path / "s.yaml", train), tmp_path / "s.html")
+    files = [tmp_path / "s.html", *(p for p in (tmp_path / "s.doe").rglob("*") if p.is_file())]
+    assert [path.name for path in files if b"73915048" in path.read_bytes()] == []
+
+
+def test_a_number_that_only_sounds_like_a_password_stays():
+    fixed = {"low_pass": 4000, "highPass": 8000, "bypass": 1234, "pass": 2, "password": True}
+    assert Masker(fixed).within(fixed) == masked({"fixed": fixed})["fixed"] == fixed
+
+
+def test_only_ask_shows_the_login_of_a_level(doe, tmp_path):
+    urls = [f"db://me:{'zq' * 45}{n}@host/a" for n in (1, 22)]
+    study = {"factors": {"url": urls}, "maximize": "y", "design": "factorial", "replicates": 2}
+    (tmp_path / "s.yaml").write_text(json.dumps(study))
+    rows = doe_ml.ask(tmp_path / "s.yaml")
+    assert {row["url"] for row in rows} == set(urls)
+    doe_ml.tell(tmp_path / "s.yaml", [row | {"y": len(row["url"])} for row in rows])
+    for command in ("plan", "status", "analyze"):
+        for options in ((), ("--json",)):
+            shown = doe(command, "s.yaml", *options).stdout
+            assert "db://***" in shown and "zqzq" not in shown, (command, options)
+
+    doe("export", "s.yaml", "-o", "out.csv")
+    assert "zqzq" not in (tmp_path / "out.csv").read_text()
+    assert doe_ml.tell(tmp_path / "s.yaml", tmp_path / "out.csv").known == 4
+    assert doe_ml.analyze(tmp_path / "out.csv", maximize="y").best.observed == len(urls[1])

@@ -13,6 +13,7 @@ from typing import Any, TextIO, TypeAlias
 
 from doe_ml.errors import TableError
 from doe_ml.outputs import TableLedger, write_table
+from doe_ml.secrets import without_logins
 from doe_ml.study.file.factors import RESERVED_NAMES
 from doe_ml.study.levels import Level
 from doe_ml.study.study import Study
@@ -63,7 +64,8 @@ class Listing:
             waiting = "running" if trial.id in self.running else "pending"
             status = outcome.status if outcome else waiting
             start = (trial.id, trial.stage, trial.replicate, trial.seed, status)
-            row: dict[str, Any] = dict(zip(RESERVED_NAMES, start, strict=True), **trial.settings)
+            row: dict[str, Any] = dict(zip(RESERVED_NAMES, start, strict=True))
+            row |= without_logins(trial.settings)
             if outcome:
                 row |= {self.metrics[name]: value for name, value in outcome.metrics.items()}
             if outcome and self.origins and trial.id in self.origins:

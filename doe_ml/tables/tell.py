@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from doe_ml.errors import TableError, suggestion
+from doe_ml.secrets import without_logins
 from doe_ml.study.file.factors import RESERVED_NAMES
 from doe_ml.study.levels import Level, is_number, spell
 from doe_ml.study.study import Study
@@ -49,7 +50,9 @@ class ToldRow:
         """Describe a setting or seed in which the row differs from its trial, if any."""
         planned = {**study.fixed, **trial.settings, "seed": trial.seed}
         for name, cell in self.stated.items():
-            if name in planned and not _agrees(cell, planned[name]):
+            if name not in planned or _agrees(cell, planned[name]):
+                continue
+            if not _agrees(cell, without_logins(planned[name])):  # as an export spells it
                 found, wanted = spell(cell), spell(planned[name])
                 return study.mask(f"{name} is {found}, but {trial.id} has {wanted}")
         return None

@@ -12,6 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from doe_ml.secrets import conceal_logins
+
 PIPED_WIDTH = 80
 _CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -23,7 +25,7 @@ def console(stderr: bool = False) -> Console:
 
 
 def text(content: str, style: str = "") -> Text:
-    return Text(_CONTROL_CODES.sub("?", content), style=style)
+    return Text(_CONTROL_CODES.sub("?", conceal_logins(content)), style=style)
 
 
 def bullets(items: Iterable[str]) -> Text:
@@ -31,7 +33,8 @@ def bullets(items: Iterable[str]) -> Text:
     wrapper = TextWrapper(
         console().width, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False
     )
-    return text("\n".join(map(wrapper.fill, items)))
+    # Logins go first, as a line break within one would hide it.
+    return text("\n".join(wrapper.fill(conceal_logins(item)) for item in items))
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1) -> Table:
@@ -45,4 +48,4 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1)
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, allow_nan=False))
+    print(conceal_logins(json.dumps(value, allow_nan=False)))
