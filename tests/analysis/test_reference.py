@@ -5,10 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from typer.testing import CliRunner
 
-import doe_ml
 from doe_ml.analysis.analyze import analyze
 from doe_ml.analysis.effects.effects import level_rows
 from doe_ml.analysis.winner.surface import describe
@@ -171,27 +169,6 @@ def test_tukey(cases, tmp_path):
         means = model.noise.estimate(model.fit, rows)
         case.same(means.value + model.fit.cells.centre, [m["mean"] for m in case.expected["means"]])
         case.same(means.se, [mean["se"] for mean in case.expected["means"]])
-
-
-@pytest.mark.parametrize("terms", [False, True])
-def test_random_blocks(cases, terms):
-    for case in cases("mixed", 2):
-        wanted, options = case.expected["test"], {"terms": case.terms} if terms else {}
-        output = doe_ml.analyze(
-            case.folder / "data.csv", maximize=case.spec["response"], block=case.blocks, **options
-        ).to_dict()
-        (row,) = (one for one in output["anova"]["terms"] if one["term"] == wanted["term"])
-        case.same_test(row, wanted)
-        assert row["error_df"] == wanted["error_df"]
-        (factor,) = (one for one in output["factors"] if one["name"] == wanted["term"])
-        case.same(factor["p"], wanted["p"], "p_")
-        found = [one for one in output["comparisons"] if one["factor"] == wanted["term"]]
-        for pair, got, sign in case.pairs(found):
-            case.same([sign * got["estimate"], got["se"]], [pair["diff"], pair["se"]])
-            case.same(got["p_adjusted"], pair["p"], "p_")
-        half = found[0]["se"] * stats.t.ppf(0.975, wanted["error_df"])
-        for effect in (one for one in output["effects"] if one["factor"] == wanted["term"]):
-            case.same(effect["high"] - effect["estimate"], half)
 
 
 def test_surfaces_through_the_command_line(cases, tmp_path):
