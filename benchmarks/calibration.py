@@ -16,6 +16,7 @@ import pandas as pd
 from simulation import designed, ranges, with_response
 from sklearn.naive_bayes import GaussianNB
 
+from doe_ml.analysis.analyze import with_shares
 from doe_ml.analysis.effects.effects import effects, interval_noises
 from doe_ml.analysis.verdicts.verdicts import screen
 from doe_ml.tables.load import table_results
@@ -59,6 +60,7 @@ TABLES = [(2, 2, 5, 1), (3, 3, 10, 1), (3, 6, 3, 1), (5, 12, 2, 1), (3, 2, 2, 3)
 LAYOUTS = 5  # random designs are drawn afresh this many times
 SPLITS, ROWS, TEST_FRACTION = 5, 300, 0.3
 NOISE = 0.3
+CELL = "{:.1f} / {:.0f} / {:.0f} / {:.0f}"
 
 
 @cache
@@ -78,20 +80,26 @@ def signed(results, coded):
     return np.nan_to_num(coded / spans - shifts)
 
 
+def mean_of(case, a, b):
+    """It is a + 0.7 b, with 0.5 ab in all but the plain normal case."""
+    mean = a + 0.7 * b + {"normal": 0, "large ab": 3}.get(case, 0.5) * a * b
+    return np.where(a > 0.5, -10, mean) if case == "cliff" else mean  # training diverges
+
+
 def made_up(case, x, a, b, rng):
-    """The response, whose mean is a + 0.7 b, with 0.5 ab in all but the plain normal case."""
-    mean = x[:, a] + 0.7 * x[:, b]
-    noise = NOISE * rng.normal(size=len(x))
-    if case == "normal":
-        return mean + noise
-    if case == "large ab":
-        return mean + 3 * x[:, a] * x[:, b] + noise
-    mean = mean + 0.5 * x[:, a] * x[:, b]
+    """The response, and the mean variance of its noise."""
+    noise, sizes = rng.normal(size=len(x)), NOISE
     if case == "heavy tails":
-        return mean + NOISE * rng.standard_t(3, len(x)) / np.sqrt(3)
+        noise = rng.standard_t(3, len(x)) / np.sqrt(3)
     if case == "unequal":  # four times the standard deviation at one end of any one factor
-        return mean + noise * 2.0 ** x[:, rng.integers(x.shape[1])]
-    return np.where(x[:, a] > 0.5, -10, mean) + noise  # training diverges
+        sizes = NOISE * 2.0 ** x[:, rng.integers(x.shape[1])]
+    return mean_of(case, x[:, a], x[:, b]) + sizes * noise, np.mean(np.square(sizes))
+
+
+def true_shares(case, x, a, b, noise):
+    """The total effects of the two active columns, over every pair of their tried levels."""
+    means = mean_of(case, np.unique(x[:, a])[:, None], np.unique(x[:, b]))
+    return {c: means.var(axis=i).mean() / (means.var() + noise) for i, c in enumerate((a, b))}
 
 
 def copied(results, x, a, b, rng, blur):
@@ -133,12 +141,14 @@ def one_study(family, case, index, offset):
     factors, x = results.space.factors, signed(results, results.coded)
     free = [c for c, f in enumerate(factors) if not f.when and c not in results.space.parents]
     a, b = rng.choice(free, 2, replace=False)
+    shares = dict.fromkeys((a, b), np.nan)
     if case == "re-splits":
         y = really_split(results, x, a, b, rng)
     elif "copies" in case:
         y = copied(results, x, a, b, rng, blur=0.1 * (case == "near copies"))
     else:
-        y = made_up(case, x, a, b, rng)
+        y, noise = made_up(case, x, a, b, rng)
+        shares = true_shares(case, x, a, b, noise)
     screening = screen(with_response(results, y))
 
     real = {factors[a].name, factors[b].name}
@@ -152,8 +162,15 @@ def one_study(family, case, index, offset):
             ends[:, column] = factors[column].domain.code([effect.versus, effect.level])
             truth = np.diff(signed(results, ends)[:, column])[0] * {a: 1, b: 0.7}.get(column, 0)
             covered.append(effect.low <= truth <= effect.high)
+    true = {factors[column].name: share for column, share in shares.items()}
+    shares_covered = [
+        one.share_low <= true[one.name] <= one.share_high
+        for one in with_shares(screening.verdicts, screening.modelled)
+        if one.share_low is not None and true.get(one.name, np.nan) >= 0
+    ]
+    coverage = [np.mean(one) if one else np.nan for one in (covered, shares_covered)]
     exact = screening.verdicts[0].guarantee == "exact"
-    return bool(active - real), np.mean(covered) if covered else np.nan, real <= active, exact
+    return bool(active - real), *coverage, real <= active, exact
 
 
 def blocked_table(shape, balanced, terms, rng):
@@ -200,15 +217,15 @@ def main():
     if options.blocks:
         blocked_tables(options.studies, options.seed)
         return
-    print("Each cell: % of studies with a false active / % coverage / % that find both factors.")
+    print("Each cell, in %: any false active / effects covered / shares covered / both found.")
     print(f"| Design | Guarantee | {' | '.join(options.cases)} |")
     print("|" + " --- |" * (2 + len(options.cases)))
     for family in options.only:
         runs = product(options.cases, range(options.studies))
         found = np.array([one_study(family, case, index, options.seed) for case, index in runs])
         rates = 100 * np.nanmean(found.reshape(len(options.cases), options.studies, -1), axis=1)
-        cells = [f"{false:.1f} / {cover:.0f} / {power:.0f}" for false, cover, power, _ in rates]
-        guarantee = "exact" if rates[0, 3] > 50 else "approximate"
+        cells = [CELL.format(*one).replace("nan", "-") for one in rates]
+        guarantee = "exact" if rates[0, -1] > 50 else "approximate"
         print(f"| {family} | {guarantee} | {' | '.join(cells)} |", flush=True)
 
 

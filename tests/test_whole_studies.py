@@ -84,7 +84,8 @@ def test_a_cliff_inflates_neither_the_margin_nor_a_prediction(name, keys):
     assert analysis.margin < 0.02 and by_name(analysis)["width"].verdict != "negligible"
     for lr in np.geomspace(1e-5, 1, 30):
         found = analysis.predict({"lr": lr, "width": 1024})
-        assert 0 <= found.low <= found.mean <= found.high <= 1
+        assert 0 <= (found.low or 0) <= found.mean <= (found.high or 1) <= 1
+        assert keys or found.low is not None
 
 
 def test_predictions_pass_through_what_was_measured():
@@ -282,3 +283,32 @@ def test_a_lone_peak_on_a_plateau_wins():
     keys = {"design": {"type": "factorial", "levels": 7}, "budget": 52, "confirm": 0}
     analysis, _ = run({"x": UNIT, "z": UNIT}, response, **keys, probe=False)
     assert analysis.best.settings == {"x": 0.5, "z": 0.5}
+
+
+def test_three_levels_that_all_miss_the_window_give_no_interval_between_them():
+    analysis = landscape("window", 30, refine=False)
+    between, tried = analysis.predict({"lr": 1e-4}), analysis.predict(analysis.best.settings)
+    assert between.low is None and between.high is None
+    assert tried.low < tried.mean < tried.high
+
+
+def test_an_interval_in_a_gap_allows_for_a_rise_up_to_a_cliff():
+    analysis, edge = landscape("enabling", 30, refine=False), {"lr": 0.09, "aug": True}
+    found = analysis.predict(edge)
+    assert found.low <= landscapes.enabling(**analysis.best.settings | edge) <= found.high
+
+
+def test_the_few_runs_that_leave_a_plateau_draw_the_search():
+    """Nothing is learnt outside a ninth of the space, and within it the scores are rough."""
+
+    def rough(a, b, **idle):
+        own = np.random.default_rng(int(1e6 * sum(idle.values())))
+        if a > 0.85:
+            return -(10 ** own.uniform(0, 5))
+        return -0.69 + (0.3 < a < 0.63 and b < 0.33) * own.uniform(0.05, 0.3)
+
+    factors, inside = dict.fromkeys("abcdef", UNIT), []
+    for seed in range(6):
+        _, calls = run(factors, rough, 1e-5, budget=50, seed=seed, confirm=0, probe=False)
+        inside += [rough(**settings) > -0.68 for _, settings in calls[25:]]
+    assert np.mean(inside) > 3 / 9

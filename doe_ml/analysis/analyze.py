@@ -84,7 +84,7 @@ def _with_tests(
             *caveats.fit_notes(diagnostics),
         ),
         trials=replace(findings.trials, tested=cells.rows),
-        factors=_with_shares(screening.verdicts, modelled)
+        factors=with_shares(screening.verdicts, modelled)
         if not results.observational
         else screening.verdicts,
         margin=screening.margin,
@@ -151,15 +151,17 @@ def _surface(near: NearBest, given: bool) -> Surface | None:
     return surface_near(near, searched, cells)
 
 
-def _with_shares(verdicts: tuple[Verdict, ...], modelled: Modelled) -> tuple[Verdict, ...]:
+def with_shares(verdicts: tuple[Verdict, ...], modelled: Modelled) -> tuple[Verdict, ...]:
     if not (modelled.fit.df or modelled.fit.full_rank):
         return verdicts  # with more terms than trials, any split of the variance fits
+    if modelled.one_at_a_time or modelled.confounded:
+        return verdicts  # interactions that cannot be seen, or credited, may hold most of it
     found, cells, shared = shares(modelled.fit, even_points(modelled)), modelled.fit.cells, []
     for one in verdicts:
         columns = [c for c in cells.space.columns(one.name) if c < cells.factors]
-        share, low, high = found.of(
-            {c: modelled.guarded(modelled.noise, c).errors for c in columns}
-        )
+        errors = {c: modelled.guarded(modelled.noise, c).errors for c in columns}
+        missed = [error.variance for c in columns if (error := modelled.missed((c,)))]
+        share, low, high = found.of(errors, max(missed, default=0.0))
         shared.append(replace(one, share=share, share_low=low, share_high=high))
     return tuple(shared)
 

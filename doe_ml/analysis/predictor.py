@@ -22,6 +22,9 @@ from doe_ml.surrogate.gp import Surrogate, fit_surrogate
 
 MOST_CANDIDATES = 300  # of an arm: those in line with its best, and a random sample of the others
 WIDE_GAP = 0.45  # in coded units, so five even levels leave such gaps and six do not
+RISE = 0.1  # of the difference between a gap's sides, for each coded unit of its width
+# The lower half of the scores is a floor if it spans so many s.d. of noise, or this part of all.
+FLOOR_NOISES, FLOOR_PART = 4, 0.25
 DRAWS = 1000
 FIT_STEPS = 60  # of the optimiser
 # The surrogate takes its parameters for known, so its errors are Student's on so many df. Another
@@ -58,17 +61,21 @@ class Predictor:
     def _interval(self, surrogate: Surrogate, coded: Floats) -> Floats:
         def limits(points: Floats) -> Floats:
             mean, error = surrogate.posterior(points)
-            return surrogate.scores(mean + t_critical(self.df) * error * [[0], [-1], [1]])
+            return np.asarray(mean + t_critical(self.df) * error * [[0], [-1], [1]])
 
-        middle, low, high = limits(coded)
-        # A cliff may lie anywhere in a wide gap, so there the score may be that of either side.
-        for column, *ends in wide_gaps(surrogate):
-            rows = (ends[0] + 1e-6 < coded[:, column]) & (coded[:, column] < ends[1] - 1e-6)
-            for end in ends if rows.any() else ():
-                beside = coded[rows]
-                beside[:, column] = end
-                _, below, above = limits(beside)
-                low[rows], high[rows] = np.minimum(low[rows], below), np.maximum(high[rows], above)
+        warped = limits(coded)
+        # A cliff may lie anywhere in a wide gap, and the score may go on rising until its edge.
+        for column, start, end in wide_gaps(surrogate):
+            rows = (start + 1e-6 < coded[:, column]) & (coded[:, column] < end - 1e-6)
+            if rows.any():
+                moved = np.arange(coded.shape[1]) == column
+                sides = np.array([limits(np.where(moved, x, coded[rows])) for x in (start, end)])
+                rise = RISE * (end - start) * np.ptp(sides[:, 0], axis=0)
+                warped[1, rows] = np.minimum(warped[1, rows], sides[:, 1].min(axis=0))
+                warped[2, rows] = np.maximum(warped[2, rows], sides[:, 2].max(axis=0) + rise)
+                if mostly_at_floor(surrogate):
+                    warped[1:, rows] = np.nan
+        middle, low, high = surrogate.scores(warped)
         down, up = np.hypot([low - middle, high - middle], self.seeds_half_width)
         return np.array([middle, middle - down, middle + up])
 
@@ -152,18 +159,17 @@ class Predictor:
 
     @cached_property
     def seeds_half_width(self) -> float:
-        """What other seeds than the search's would add to any interval; 0 where it is unknown."""
+        """What other seeds than the search's would add to any interval."""
         results = self._results
-        if results.observational and not results.blocks:
-            # A tuner's trials may all share one seed, which may shift them as much as noise does.
+        seeded = results.overlap or "seed" in results.blocks
+        if not seeded and (results.blocks or not results.observational):
+            return 0.0
+        # One setting's spread over seeds bounds that of their shifts, and is largest near the best.
+        sd, df = _spread_over_seeds(results.take(results.succeeded)) if seeded else (0.0, 0)
+        if not df:  # the trials may all share one seed, which may shift them as much as noise does
             noises = [arm.surrogate.noise_near_top for arm in self.arms if arm.surrogate]
             return max(noises, default=0.0) * t_critical(DF)
-        if not (results.overlap or "seed" in results.blocks):
-            return 0.0
-        own = results.take(results.succeeded & results.in_search)
-        seeds = len(np.unique(own.replicate))
-        # One setting's spread over seeds bounds that of their shifts, and is largest near the best.
-        sd, df = _spread_over_seeds(results.take(results.succeeded))
+        seeds = len(np.unique(results.replicate[results.succeeded & results.in_search]))
         share = 1 / seeds + (results.overlap or 0)
         return float(sd * np.sqrt(share) * t_critical(max(df, DF)))
 
@@ -230,6 +236,13 @@ def wide_gaps(surrogate: Surrogate) -> Iterator[tuple[int, float, float]]:
         tried = np.unique(surrogate.seen.coded[:, column])
         for place in np.flatnonzero(np.diff(tried) > WIDE_GAP):
             yield column, float(tried[place]), float(tried[place + 1])
+
+
+def mostly_at_floor(surrogate: Surrogate) -> bool:
+    """Whether most runs learnt nothing. Any gap may then hide the values at which they would."""
+    worst, middle, top = np.quantile(surrogate.seen.scores, [0.05, 0.5, 1])
+    width = max(FLOOR_NOISES * surrogate.noise_near_top, FLOOR_PART * (top - worst))
+    return bool(middle - worst <= width)
 
 
 def _by_seeds(results: Results) -> list[Mask]:

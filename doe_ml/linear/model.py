@@ -8,7 +8,7 @@ import numpy as np
 from doe_ml.designs.quality.model_matrix import covers_every_combination
 from doe_ml.linear.blocks import block_error, seed_errors
 from doe_ml.linear.cells import Cells
-from doe_ml.linear.distributions import STRICT_ALPHA, f_tail
+from doe_ml.linear.distributions import ALPHA, STRICT_ALPHA, f_tail
 from doe_ml.linear.error_terms import (
     ENOUGH_DF,
     ErrorTerm,
@@ -18,11 +18,14 @@ from doe_ml.linear.error_terms import (
     textbook_noise,
 )
 from doe_ml.linear.fit import Fit
+from doe_ml.linear.lenth import pseudo_error
 from doe_ml.linear.point_residuals import PointResiduals, spare_df
+from doe_ml.linear.stepwise import full_aliases
 from doe_ml.study.space import Space
 from doe_ml.study.terms import Term
 
 DOMINANT_RATIO = 4  # of the residual mean squares, without and with the higher orders
+FEWEST_MAINS = 6  # for Lenth's error of the main effects alone
 FEWEST_CONTRASTS = 3  # with fewer, small effects cannot be told from large ones
 
 
@@ -89,6 +92,16 @@ class Modelled:
         return noise
 
     @cached_property
+    def confounded(self) -> set[int]:
+        """The columns whose main effect may as well be the interaction of two that show effects."""
+        if not self.selected:
+            return set()
+        fit, mains = self.fit, self._mains
+        shown = {t[0] for t in mains if self.noise.p(fit, fit.explained_by([t])) < ALPHA}
+        likely = [t for t in fit.model.terms if t not in fit.terms and {*t} <= shown]
+        return {term[0] for term in mains if likely and full_aliases(fit, term, likely)}
+
+    @cached_property
     def misfit(self) -> PointResiduals | None:
         """The lack of fit at each point. None where it cannot bias an effect, or is unknown."""
         replicated = self.fit.cells.pure_error.df > 0
@@ -110,8 +123,26 @@ class Modelled:
         return [self.missed(term), *own]
 
     def guarded(self, noise: Noise, column: int) -> Noise:
-        missed = self.missed((column,))
-        return Noise(noise.kind, (*noise.errors, missed)) if missed and noise.errors else noise
+        """Add the errors that come from what the model misses."""
+        further = filter(None, (self.missed((column,)), self._leak))
+        return Noise(noise.kind, (*noise.errors, *further)) if noise.errors else noise
+
+    @cached_property
+    def _leak(self) -> ErrorTerm | None:
+        """Lenth's error of the main effects, where even the small ones exceed the residual.
+
+        In a foldover, odd terms that the model misses land on them and leave no residual.
+        """
+        fit = self.fit
+        if not self.selected or self.crossed or self.noise.kind != "residual":
+            return None
+        mains = np.hstack([fit.model.response @ fit.explained_by([t]) for t in self._mains])
+        error = ErrorTerm(pseudo_error(mains) ** 2, len(mains) / 3)
+        return error if len(mains) >= FEWEST_MAINS and _prefers_lenth(error, fit, True) else None
+
+    @property
+    def _mains(self) -> list[Term]:
+        return [t for t in self.fit.terms if len(t) == 1 and t not in self.fit.cells.blocks]
 
 
 def _prefers_lenth(lenth: ErrorTerm, fit: Fit, saturated: bool) -> bool:

@@ -52,7 +52,21 @@ def select_terms(model: LinearModel, crossed: bool) -> Fit:
         elif leaving and max(leaving.values()) > 1:
             worst = max(leaving, key=leaving.__getitem__)
             fit = model.fit(term for term in fit.terms if term != worst)
-    return model.fit(term for term in model.terms if term in fit.terms)
+    chosen = {_likeliest_alias(fit, term) for term in fit.terms}
+    return model.fit(term for term in model.terms if term in chosen)
+
+
+def _likeliest_alias(fit: Fit, term: Term) -> Term:
+    """Of interactions that share a column, the one with most factors that matter by themselves.
+
+    One may have entered while it still hid those main effects.
+    """
+    rivals = [one for one in fit.model.terms if len(set(one)) > 1 and one not in fit.terms]
+    if len(set(term)) < 2 or not (aliases := full_aliases(fit, term, rivals)):
+        return term
+    established, width = established_columns(fit), fit.model.coding.width
+    alike = [term, *(one for one in aliases if width(one) == width(term))]
+    return max(alike, key=lambda one: len(established & {*one}))
 
 
 def established_columns(fit: Fit) -> set[int]:

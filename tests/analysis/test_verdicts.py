@@ -341,3 +341,41 @@ def test_selection_does_not_spend_the_last_df_on_the_wrong_interactions(planted)
     study = {"factors": dict.fromkeys("abcdefghi", (-1, 1)), "design": "plackett_burman"}
     results = planted(lambda a, b, **_: a + b + 1.3 * a * b, 0.2, replicates=3, **study)
     assert active(results) <= {"a", "b"}
+
+
+def strong_interaction(a, b, **idle):
+    return a + 0.7 * b + 3 * a * b
+
+
+@pytest.mark.parametrize("pair", ["ab", "cf", "gh"])
+def test_an_interaction_is_credited_to_the_alias_whose_factors_matter(planted, pair):
+    results = planted(
+        lambda **settings: strong_interaction(*map(settings.get, pair)),
+        factors=dict.fromkeys("abcdefgh", RANGE),
+        design={"type": "fractional", "runs": 16},
+    )
+    analysis = analyze(results)
+    assert ":".join(pair) in [row.term for row in analysis.anova.terms]
+    assert by_name(analysis)[pair[0]].share == pytest.approx(10 / 10.49, abs=0.02)
+
+
+def test_effects_that_may_be_an_interaction_get_no_interval_or_share(planted):
+    design, factors = {"type": "fractional", "runs": 16}, dict.fromkeys("abcdefghijklmno", RANGE)
+    analysis = analyze(planted(strong_interaction, factors=factors, design=design))
+    large = [one for one in analysis.effects if abs(one.estimate) > 1]
+    assert len(large) == 3 and {one.low for one in large} == {None}
+    assert {one.share for one in analysis.factors} == {None}
+
+
+def test_one_factor_at_a_time_gives_no_shares(planted):
+    analysis = analyze(planted(strong_interaction, factors=ABC, design="ofat", replicates=3))
+    assert {one.share for one in analysis.factors} == {None}
+
+
+@pytest.mark.parametrize("design", ["ccd", {"type": "sobol", "runs": 32}], ids=str)
+def test_a_share_allows_for_a_cliff_that_the_model_misses(planted, design):
+    """Only `a` acts, and the noise is next to none, so its share is all but 1."""
+    for seed in range(3):
+        keys = {"factors": dict.fromkeys("abcd", RANGE), "design": design, "seed": seed}
+        found = by_name(analyze(planted(lambda a, **idle: -10.0 * (a > 0.4), 1e-3, **keys)))["a"]
+        assert found.share_high > 0.9999

@@ -83,7 +83,10 @@ def interval_noises(modelled: Modelled) -> list[Noise]:
         noise = Noise(noise.kind, (sandwich_error(fit),))
     elif noise.kind == "residual" and modelled.selected:  # too few trials to tell, so allow for it
         noise = Noise(noise.kind, (*noise.errors, sandwich_error(fit)))
-    return [modelled.guarded(noise, column) for column in range(fit.cells.factors)]
+    return [
+        Noise("unknown") if column in modelled.confounded else modelled.guarded(noise, column)
+        for column in range(fit.cells.factors)
+    ]
 
 
 def effects(fit: Fit, noises: list[Noise], baseline: Settings) -> list[Effect]:

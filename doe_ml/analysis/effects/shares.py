@@ -26,9 +26,12 @@ class Shares:
     forms: Mapping[int, Floats]
 
     def of(
-        self, errors: Mapping[int, Sequence[ErrorTerm]]
+        self, errors: Mapping[int, Sequence[ErrorTerm]], missed: float = 0.0
     ) -> tuple[float, float | None, float | None]:
-        """The share of some columns together, and its 95% limits, from each column's errors."""
+        """The share of some columns together, and its 95% limits, from each column's errors.
+
+        `missed` is the variance that the model may have missed, of which any part may be theirs.
+        """
         fit, total = self.fit, self._total
         parts = [(self._positions(c), self.forms[c]) for c in errors if c in self.forms]
         if not parts:
@@ -51,7 +54,9 @@ class Shares:
             highs.append((np.sqrt(share) + reach) ** 2)
         if not lows:
             return min(share, 1.0), None, None
-        low, high = np.clip([min(lows), max(highs)], 0, 1).tolist()
+        low, high = np.clip(
+            [min(lows) * total / (total + missed), max(highs) + missed / total], 0, 1
+        ).tolist()
         return min(share, 1.0), low, high
 
     def _positions(self, column: int) -> list[int]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from itertools import count, islice
+from math import isqrt
 
 import numpy as np
 
@@ -86,7 +88,9 @@ def even_points(modelled: Modelled) -> Floats:
     cells, levels = modelled.fit.cells, modelled.fit.model.coding.levels
     if modelled.crossed and len(cells.points) <= 4 * MOST_POINTS:
         return cells.points
-    unit = np.random.default_rng(0).random((2 * MOST_POINTS, len(levels)))
+    # A Kronecker sequence: random points would put an error of some 4% on every share.
+    primes = (n for n in count(2) if all(n % k for k in range(2, isqrt(n) + 1)))
+    unit = np.outer(np.arange(2 * MOST_POINTS), np.sqrt([*islice(primes, len(levels))])) % 1
     points = np.full(unit.shape, np.nan)
     for column, tried in enumerate(levels[: cells.factors]):
         if len(tried):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from doe_ml.analysis.predictor import Predictor, wide_gaps
+from doe_ml.analysis.predictor import RISE, Predictor, mostly_at_floor, wide_gaps
 from doe_ml.analysis.verdicts.near_best import MOST_CONTEXTS, NearBest
 from doe_ml.analysis.views.curves import runnable_levels
 from doe_ml.analysis.winner.winner import Arm
@@ -47,6 +47,7 @@ class Profiler:
                 "intercept": INTERCEPT,
                 "shift": SHIFT,
                 "jitter": JITTER,
+                "rise": RISE,
                 "t": float(t_critical(self.predictors[0].df)),
             },
             "sign": 1 if self.predictors[0].results.maximize else -1,
@@ -151,6 +152,7 @@ def _surrogate(surrogate: Surrogate, arrays: _Arrays) -> dict[str, Any]:
         "errors": arrays.place(surrogate.noise * seen.errors),
         "block": seen.block.tolist(),
         "gaps": list(wide_gaps(surrogate)),
+        "at_floor": mostly_at_floor(surrogate),
         "loadings": arrays.place(seen.loadings),
         "top": seen.top,
         "knee": seen.unit * warp.knee,

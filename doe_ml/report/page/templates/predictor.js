@@ -31,7 +31,7 @@ function solved(rows, values) {
 
 // Gives a function from a coded point to its score, and the ends of that score's interval.
 function surrogate(fit) {
-  const { intercept, shift, jitter, t } = model.constants;
+  const { intercept, shift, jitter, t, rise } = model.constants;
   const [slopes, products, squares, curves, rest] = fit.variances;
 
   // The squares and the waves enter the covariance alike, so they make one vector.
@@ -82,11 +82,15 @@ function surrogate(fit) {
   }
 
   return (coded) => {
-    const own = limits(coded);
-    const sides = fit.gaps
-      .filter(([column, low, high]) => low + 1e-6 < coded[column] && coded[column] < high - 1e-6)
-      .flatMap(([column, ...ends]) => ends.flatMap((end) => limits(coded.with(column, end))));
-    return [own[0], Math.min(...own, ...sides), Math.max(...own, ...sides)].map(score);
+    let [mean, low, high] = limits(coded);
+    for (const [column, start, end] of fit.gaps) {
+      if (!(start + 1e-6 < coded[column] && coded[column] < end - 1e-6)) continue;
+      if (fit.at_floor) return [score(mean), NaN, NaN];
+      const [a, b] = [start, end].map((x) => limits(coded.with(column, x)));
+      low = Math.min(low, a[1], b[1]);
+      high = Math.max(high, Math.max(a[2], b[2]) + rise * (end - start) * Math.abs(a[0] - b[0]));
+    }
+    return [mean, low, high].map(score);
   };
 }
 
