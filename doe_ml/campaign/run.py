@@ -134,7 +134,7 @@ class _Run:
         for log in self.logs.values():
             mask_log(log, self.state.study.mask)
         if self.code and self.state.store:
-            self.code.forget_what_varies()
+            self.code.note_state()
             with suppress(StoreError):  # if the disk is full, that has been said
                 self.state.store.revise(self.code.digests)
 
@@ -189,8 +189,9 @@ class _Run:
                 self.state.store.save(running)
             for answer in self.executor.collect(TICK):
                 attempt = self._received(answer)
+                doubtful = self._learn(answer, attempt.outcome.status == "done")
                 trial, edited = running.pop(attempt.trial), self._edited()
-                if not self._record(trial, attempt, edited or self._outdated(answer)):
+                if not self._record(trial, attempt, edited or doubtful):
                     waiting.appendleft(trial)
                     continue
                 progress.add(trial, attempt.outcome)
@@ -209,20 +210,25 @@ class _Run:
     def _edited(self) -> list[str]:
         return self.code.edited() if self.code and not self.keep_results else []
 
-    def _outdated(self, attempt: Attempt) -> list[str]:
-        use = attempt.outcome.files
-        return self.code.outdated(use) if use and self.code and not self.keep_results else []
+    def _learn(self, attempt: Attempt, done: bool) -> list[str]:
+        """Watch the files that a trial used. Gives those that it must run again to tell about."""
+        if not (self.code and self.state.store):
+            return []
+        files = attempt.outcome.files
+        before = files and self.code.watched
+        doubtful = self.code.learn(attempt.trial, files, done)
+        if files and before != self.code.watched:
+            self.state.store.revise(self.code.digests)
+        return [] if self.keep_results else doubtful
 
     def _received(self, attempt: Attempt) -> Attempt:
-        """Judge an attempt, mask its log, and learn from the files that it used."""
-        study, store = self.state.study, self.state.store
+        """Judge an attempt, and mask its log."""
+        study = self.state.study
         self.attempts += 1
         mask_log(self.logs.pop(attempt.trial), study.mask)
         outcome = judged(attempt.outcome, study.metric)
-        if use := outcome.files:
+        if outcome.files:
             outcome = replace(outcome, files=None)
-            if self.code and store and self.code.learn(use, outcome.status == "done"):
-                store.revise(self.code.digests)
         return attempt if outcome is attempt.outcome else replace(attempt, outcome=outcome)
 
     def _record(self, trial: Trial, attempt: Attempt, edited: Sequence[str]) -> bool:

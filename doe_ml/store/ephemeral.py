@@ -1,28 +1,88 @@
-"""Values that only say when or where this process runs: clock readings and fresh run folders."""
+"""Values that only say when or where this process runs: clock readings, run ids, new folders."""
 
+import ast
+import linecache
 import os
 import re
 import time
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path, PurePath
 from stat import S_IMODE, S_ISDIR
+from types import FunctionType
+from typing import Any
+from uuid import UUID
 
 LONGEST_PATH = 1000
+SHORTEST_ID = 4
+_DRAWS = ("uuid1", "uuid4", "token_hex", "token_urlsafe", "generate_id")
 _STAMP = re.compile(r"\d[\d_:.T -]{4,}\d")
 _FORMATS = ("%Y%m%d", "%y%m%d", "%d%m%Y", "%m%d%Y", "%m%d", "%d")
 _RANDOM = re.compile(r"^tmp\w{8}|(?=[a-f]*\d)[\da-f]{8}")
 
 
-def without_ephemera(value: object) -> object:
-    """The value, with whatever in it will differ on the next start of the same script left out."""
-    if isinstance(value, int | float):
-        return "<now>" if _is_clock_reading(value) else value
-    if not isinstance(value, str | PurePath) or len(text := str(value)) > LONGEST_PATH:
-        return value
-    parts = text.split("/")
-    return "/".join(_lasting(part, "/".join(parts[:n])) for n, part in enumerate(parts, start=1))
+class Ephemera:
+    """Knows what will differ on the next start of the script that holds these functions."""
+
+    def __init__(self, functions: Iterable[FunctionType]) -> None:
+        scopes = {id(one.__globals__): one.__globals__ for one in functions}.values()
+        ids = {str(scope[name]) for scope in scopes for name in _drawn(scope)}
+        self._ids = sorted((one for one in ids if len(one) >= SHORTEST_ID), key=len, reverse=True)
+
+    def without(self, value: object) -> object:
+        """The value, with its ephemeral parts left out."""
+        if isinstance(value, int | float):
+            return "<now>" if _is_clock_reading(value) else value
+        if isinstance(value, datetime):
+            return "<now>" if _is_now(value) else value
+        if not isinstance(value, str | PurePath | UUID) or len(text := str(value)) > LONGEST_PATH:
+            return value
+        for drawn in self._ids:
+            text = text.replace(drawn, "<id>")
+        parts = text.split("/")
+        return "/".join(_lasting(one, "/".join(parts[:n])) for n, one in enumerate(parts, start=1))
+
+
+def _drawn(scope: dict[str, Any]) -> Iterator[str]:
+    """The globals that are only ever given a random id, as the script or the notebook shows.
+
+    The value is no guide: one that was pasted in, to name a model, looks the same.
+    """
+    cells = scope.get("_ih") or ["".join(linecache.getlines(scope.get("__file__") or ""))]
+    bound, drawn = Counter[str](), Counter[str]()
+    for cell in cells if any(draw in cell for cell in cells for draw in _DRAWS) else ():
+        with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
+            for node in ast.walk(ast.parse(cell)):
+                match node:
+                    case ast.Name(name, ast.Store()):
+                        bound[name] += 1
+                    case ast.Assign([ast.Name(name)], to) | ast.AnnAssign(ast.Name(name), _, to):
+                        drawn[name] += _is_draw(to)
+    return (name for name in drawn if drawn[name] == bound[name] and name in scope)
+
+
+def _is_draw(node: ast.expr | None) -> bool:
+    """Whether an expression such as `f"run-{uuid4().hex[:8]}"` always holds a new random id."""
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name)) if name in _DRAWS:
+            return True
+        case ast.Call(ast.Name("str" | "Path"), inner) | ast.JoinedStr(inner):
+            return any(map(_is_draw, inner))
+        case ast.Attribute(one) | ast.Subscript(one) | ast.FormattedValue(one):
+            return _is_draw(one)
+        case ast.BinOp(left, ast.Add() | ast.Div(), right):
+            return _is_draw(left) or _is_draw(right)
+    return False
+
+
+def _is_now(moment: datetime) -> bool:
+    with suppress(ValueError, OverflowError):
+        return _process_start() <= moment.timestamp() <= time.time()
+    return False
 
 
 def _lasting(name: str, path: str) -> str:

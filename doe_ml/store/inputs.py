@@ -2,56 +2,74 @@
 
 import time
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from doe_ml.runners.watch.opens import stamp
 from doe_ml.study.trials import FileUse, Stamp
 
 MOST_OUTPUTS = 2000  # that are remembered from one run to the next
-# People edit these. A file of another kind that changes during a run is taken to be the run's work.
+OWN_WORK = 3  # tries in a row under which a file must change, to be taken for the trial's work
+# People edit these, so no second try is needed to tell who has changed one.
 SOURCE_SUFFIXES = (".py", ".yaml", ".yml", ".toml", ".json", ".cfg", ".ini", ".gin", ".sh")
 
 
+@dataclass
+class Sorted:
+    """What one try at a trial has shown of the files that are not watched yet."""
+
+    inputs: list[str] = field(default_factory=list)
+    edited: list[str] = field(default_factory=list)
+    doubtful: list[str] = field(default_factory=list)  # the trial must run again to tell
+
+
 class Sorter:
-    """Tells inputs from outputs. A file that any trial has written is an output for good."""
+    """Tells inputs from outputs. A file that any trial has written is an output for good.
+
+    No hook sees a shell or C++ write, so a file that changes after a trial has read it may be the
+    trial's work or an editor's. Only the first happens again each time that the trial runs.
+    """
 
     def __init__(self, folder: Path, outputs: Iterable[str]) -> None:
         self._folder, self._began = folder, time.time_ns()
+        self._recent: dict[str, Stamp] = {}  # written during this run, each as it was last read
         self.outputs = set(outputs)
-        # Read, and then changed by an unseen hand: an editor's, or a shell's or C++'s in the trial.
-        self._doubtful: dict[str, Stamp] = {}  # each as it was left
+        self._doubts: dict[str, dict[str, list[Stamp | None]]] = {}  # as each try left each file
 
-    def outdated(self, use: FileUse) -> list[str]:
-        """The files that a trial read before what may have been an edit."""
-        doubtful = self._doubtful.items()
-        return sorted(name for name, left in doubtful if use.read.get(name, left) != left)
+    def doubts(self, trial: str) -> bool:
+        """Whether the trial's last try has left it open who changed a file."""
+        return trial in self._doubts
 
-    def rewritten(self) -> list[str]:
-        """The doubtful files that have changed once more, and so are outputs from now on."""
-        again = [n for n, left in self._doubtful.items() if stamp(str(self._folder / n)) != left]
-        for name in again:
-            del self._doubtful[name]
-        self._note(again)
-        return again
-
-    def inputs(self, use: FileUse, done: bool, known: Collection[str]) -> dict[str, Stamp]:
-        """A trial's inputs that are not yet `known`, each as the trial found it."""
+    def sort(self, trial: str, use: FileUse, done: bool, known: Collection[str]) -> Sorted:
         self._note(use.written)
-        found = {}
+        found, doubts = Sorted(), self._doubts.pop(trial, {})
         # A trial that failed may not have got as far as writing the files that it names.
-        for name, then in ((use.named if done else {}) | use.read).items():
-            if name in known or name in self.outputs or name in use.written:
+        used = (use.named if done else {}) | use.read
+        for name in sorted({*used.keys() - known, *doubts} - self.outputs - use.written):
+            now, left = stamp(str(self._folder / name)), doubts.get(name, [])
+            if not left and self._may_be_new(name, used[name], use.started):
                 continue
-            source = name.endswith(SOURCE_SUFFIXES)
-            now = stamp(str(self._folder / name))
-            older = then[0] < (use.started if source else self._began)
-            if older and (now == then or (source and name in use.read)):
-                found[name] = then
-            elif older and now and name in use.read:
-                found[name] = self._doubtful[name] = now
-            elif name in use.read:  # written where no hook sees it, as by a shell or by C++
+            if not left and now == used[name]:
+                found.inputs.append(name)
+            elif not left and name not in use.read:
+                continue
+            elif name.endswith(SOURCE_SUFFIXES) or now in left:
+                found.edited.append(name)
+            elif now is None or len(left) + 1 >= OWN_WORK:
                 self._note([name])
+            else:
+                self._doubts.setdefault(trial, {})[name] = [*left, now]
+                found.doubtful.append(name)
         return found
+
+    def _may_be_new(self, name: str, then: Stamp, started: int) -> bool:
+        """Whether this trial may have made the file. Not if another has found it just the same."""
+        if then[0] < (started if name.endswith(SOURCE_SUFFIXES) else self._began):
+            return False
+        seen = self._recent.get(name)
+        if seen or len(self._recent) < MOST_OUTPUTS:
+            self._recent[name] = then
+        return seen != then
 
     def _note(self, outputs: Collection[str]) -> None:
         if len(self.outputs) < MOST_OUTPUTS:

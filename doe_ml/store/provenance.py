@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from doe_ml.runners.watch.opens import stamp
 from doe_ml.store.inputs import Sorter
@@ -20,11 +20,15 @@ from doe_ml.study.study import Study
 from doe_ml.study.trials import FileUse, Stamp
 from doe_ml.versions import file_digest
 
+if TYPE_CHECKING:
+    from doe_ml.store.references import References
+
 RUNNER, FUNCTION = "the runner section", "the function"
 # How the names in a run's digests begin. The rest are the files that the runner declares.
 READ, WRITTEN = "read: ", "written: "
 REFERS = f"refers ({sys.implementation.cache_tag}): "  # instructions differ between Pythons
 VARIES = ""  # in place of the digest of what trials themselves change
+MOST_FORMS = 8  # digests of one value: half from its first states, half from its last
 MOST_INPUTS = 500  # each is looked at before and after every trial
 LARGE = 10**7  # bytes; such a file is not read again while it is older than the last run
 
@@ -72,15 +76,14 @@ class Code:
         self._declared = [os.path.relpath(folder / file, folder) for file in files]
         self._watched: dict[str, tuple[str, Stamp | None]] = {}  # each digest's path and stamp
         self._sorter = Sorter(folder, ())
-        self._met: set[tuple[str, Stamp | None]] = set()  # each state of a file that was digested
+        self._met: dict[str, list[Stamp | None]] = {}  # each state of a file that was digested
+        self._bulky: set[str] = set()
         self._edited: set[str] = set()
         self.digests: dict[str, str] = {}
         for name in self._declared:
             self._watch(name, Recorded())
         if function is None:
             self.digests[RUNNER] = _digest(identity(study.runner))
-        else:
-            self.digests[FUNCTION] = _digest(_source(function))
 
     @property
     def own_files(self) -> dict[Path, str]:
@@ -94,8 +97,8 @@ class Code:
         self.digests |= {WRITTEN + name: VARIES for name in self._sorter.outputs}
         for name in earlier.names(READ):
             self._watch(READ + name, earlier)
-        for key, digest in self._references().items():
-            self.digests[key] = VARIES if earlier.digests.get(key) == VARIES else digest
+        if self._function:
+            self._refer(self._function, earlier)
         if not earlier.digests:  # told results name no code, so none could have changed
             return []
         # An earlier release recorded only the declared names. Others count where both have them.
@@ -106,45 +109,60 @@ class Code:
         )
         return sorted({key.removeprefix(READ).removeprefix(REFERS) for key in changed})
 
-    def learn(self, use: FileUse, done: bool) -> bool:
-        """Watch the files that a trial has read. True if the set of watched files has changed."""
-        before = set(self._watched)
-        self._release(self._sorter.rewritten())
+    def learn(self, trial: str, use: FileUse | None, done: bool) -> list[str]:
+        """Watch the files that a trial has read. Gives those for whose sake it must run again."""
+        if use is None and not self._sorter.doubts(trial):
+            return []
+        use = use or FileUse(0, {}, {}, set())
         known = {key.removeprefix(READ) for key in self._watched}
-        # An edit that was undone before the trial ended shows only in what the trial found.
-        for name in known & use.read.keys() - {*use.written, *self.outdated(use)}:
-            then = use.read[name]
-            if (name, then) not in self._met and then != stamp(str(self._folder / name)):
+        for name in known & use.read.keys() - use.written:
+            then, met = use.read[name], self._met[name]
+            # Workers that start together may each make the same cache, before it is watched.
+            superseded = met[0] is not None and use.started <= then[0] < met[0][0]
+            # An edit that was undone before the trial ended shows only in what the trial found.
+            if not (superseded or then in met or then == stamp(str(self._folder / name))):
                 self._edited.add(name)
         if self._study.path:  # its edits are judged by what they mean
             known.add(self._study.path.resolve().name)
-        for name, then in self._sorter.inputs(use, done, known).items():
-            if stamp(str(self._folder / name)) != then:
-                self._edited.add(name)
-            elif len(self._watched) < MOST_INPUTS:
-                self._watch(READ + name, Recorded())
+        found = self._sorter.sort(trial, use, done, known)
+        self._edited.update(found.edited)
+        for name in found.inputs[: max(MOST_INPUTS - len(self._watched), 0)]:
+            self._watch(READ + name, Recorded())
         self._release([*use.written, *self._sorter.outputs.intersection(use.read)])
-        return before != self._watched.keys()
+        return found.doubtful
 
-    def outdated(self, use: FileUse) -> list[str]:
-        """The files that changed under a trial when it was not yet known who changes them."""
-        return self._sorter.outdated(use)
+    @property
+    def watched(self) -> set[str]:
+        return set(self._watched)
 
-    def forget_what_varies(self) -> None:
-        """What has changed while trials ran, such as a counter or a generator, is their state."""
-        now = self._references()
-        for key in Recorded(self.digests).names(REFERS):
-            if not alike(now.get(REFERS + key), self.digests[REFERS + key]):
-                self.digests[REFERS + key] = VARIES
-        self.digests |= dict.fromkeys(now.keys() - self.digests.keys(), VARIES)
+    def note_state(self) -> None:
+        """Record what trials have done to the function's variables, as that is no edit.
+
+        A single value that they change, such as a counter, is theirs. An array or a collection
+        may hold more than they change, so it must next be as a run has found it or left it.
+        """
+        if self._function is None:
+            return
+        now = self._references(self._function).digests
+        before = {
+            name: self.digests[REFERS + name] for name in Recorded(self.digests).names(REFERS)
+        }
+        for name, digest in before.items():
+            if digest != VARIES and not alike(now.get(name), digest):
+                kept = name in self._bulky and name in now
+                self.digests[REFERS + name] = _either(digest, now[name]) if kept else VARIES
+        # Of the names that are new, those of a module that was only now imported are no state.
+        roots = {name.partition(".")[0] for name in before}
+        for name in now.keys() - before.keys():
+            if name.partition(".")[0] in roots or name.partition(".")[0] not in sys.modules:
+                self.digests[REFERS + name] = VARIES
 
     def edited(self) -> list[str]:
         """The files that were seen to change during this run. Cheap enough for every trial."""
-        self._release(self._sorter.rewritten())
         for key, (path, then) in self._watched.items():
             if (now := stamp(path)) != then:
                 self._watched[key] = path, now
-                self._met.add((key.removeprefix(READ), now))
+                self._met[key.removeprefix(READ)].append(now)
                 if file_digest(Path(path)) != self.digests[key]:
                     self._edited.add(key.removeprefix(READ))
         return sorted(self._edited)
@@ -160,22 +178,41 @@ class Code:
         path = str(self._folder / key.removeprefix(READ))
         now = stamp(path)
         self._watched[key] = path, now
-        self._met.add((key.removeprefix(READ), now))
+        self._met[key.removeprefix(READ)] = [now]
         self.digests[key] = earlier.digest_now(key, self._folder)
 
-    def _references(self) -> dict[str, str]:
-        if self._function is None:
-            return {}
-        from doe_ml.store.references import reference_digests
+    def _refer(self, function: Callable[..., Any], earlier: Recorded) -> None:
+        found = self._references(function)
+        self._bulky = found.bulky
+        texts = _source(function, lambda value: value), _source(function, found.ephemera.without)
+        self.digests[FUNCTION] = _either(*map(_digest, texts))
+        for name, digest in found.digests.items():
+            then = earlier.digests.get(REFERS + name)
+            if then == VARIES:
+                digest = VARIES
+            elif then and name in found.bulky and alike(then, digest):
+                digest = _either(then, digest)
+            self.digests[REFERS + name] = digest
+        for file in found.files:
+            name = os.path.relpath(file, self._folder.resolve())
+            if READ + name not in self._watched and name not in self._sorter.outputs:
+                self._watch(READ + name, Recorded())
+
+    def _references(self, function: Callable[..., Any]) -> "References":
+        from doe_ml.store.references import references
 
         settings = [*self._study.space.names, *self._study.fixed, "seed"]
-        found = reference_digests(self._function, self._folder, settings)
-        return {REFERS + name: digest for name, digest in found.items()}
+        return references(function, self._folder, settings)
 
 
 def alike(one: str | None, other: str | None) -> bool:
-    """Whether two digests agree, in either form where a value looks ephemeral."""
+    """Whether two digests agree. Each lists the forms that its value may take."""
     return one == other or bool(one and other and {*one.split()} & {*other.split()})
+
+
+def _either(*digests: str) -> str:
+    forms = " ".join(digests).split()
+    return " ".join(dict.fromkeys(forms[: MOST_FORMS // 2] + forms[-MOST_FORMS // 2 :]))
 
 
 def study_digest(study: Study) -> str:
@@ -191,13 +228,13 @@ def git_commit(folder: Path) -> str | None:
     return None
 
 
-def _source(function: Callable[..., Any]) -> str:
+def _source(function: Callable[..., Any], form: Callable[[object], object]) -> str:
     """A function's text; where that is lost, as for one typed at a prompt, its instructions."""
     if isinstance(function, partial):
         # Stores hold this digest, so it must stay as it is. `references.py` covers the rest.
         bound = [*enumerate(function.args), *sorted(function.keywords.items())]
         plain = [(key, v) for key, v in bound if isinstance(v, int | float | str | Path | None)]
-        return _source(function.func) + "".join(f"\n{key}={value}" for key, value in plain)
+        return _source(function.func, form) + "".join(f"\n{key}={form(v)}" for key, v in plain)
     if not inspect.isroutine(function):
         function = type(function).__call__
     with suppress(OSError, TypeError):

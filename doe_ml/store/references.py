@@ -1,267 +1,247 @@
-"""Digests of what a function refers to: its helpers, closures, globals and bound arguments.
+"""Digests of what a function refers to: its helpers, closures, globals and bound arguments."""
 
-The user's own functions, classes and modules are followed. Of an installed package's objects, only
-the data that they hold counts, as the rest may differ from one process to the next.
-"""
-
-import dis
 import hashlib
 import inspect
 import os
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import is_dataclass
+from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum
 from functools import partial
-from itertools import pairwise
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
-from doe_ml.store.assignments import ANY, COLLECTING, LOADS, LOOKUPS, assigned_parts
-from doe_ml.store.ephemeral import without_ephemera
+from doe_ml.runners.user_code import with_local_imports
+from doe_ml.store.assignments import ANY, assigned_parts
+from doe_ml.store.ephemeral import Ephemera
+from doe_ml.store.ownership import is_own, is_own_class
+from doe_ml.store.parts import FITTED, is_array, is_generator, members, object_parts
+from doe_ml.store.scope import imported_files, nested, variables
 
 MAX_DEPTH = 40
 MOST_PARTS, MOST_LEVELS = 200, 4  # of a variable whose parts get a digest each
 MOST_NAMES = 5000
-_INSTALLED = ("site-packages", "dist-packages", "doe_ml")
-_PLAIN = (type(None), bool, int, float, complex, bytes, range, slice, Enum, np.generic)
-_IN_MEMORY = ("numpy", "pandas", "polars", "pyarrow", "torch", "jax", "tensorflow")
-_HOLDS_DATA = ("data", "dataset", "tensors", "targets", "indices", "indptr", "batch_size")
+_PLAIN = (NoneType, int, float, complex, bytes, range, slice, Enum, np.generic, datetime, UUID)
+_COLLECTIONS = (list, tuple, set, frozenset, Mapping)
+_CODE = (type, CodeType, ModuleType, partial, property, staticmethod, classmethod)
+_NAME = re.compile(r"[\w./ -]{1,60}")  # a key that may be stored, and shown in a message
 
 
-def reference_digests(
-    function: Callable[..., Any], folder: Path, settings: Collection[str]
-) -> dict[str, str]:
-    """Map each name that the function reaches to a digest of its value.
+@dataclass(frozen=True)
+class References:
+    """By the name of each value that a function reaches, such as `helper` or `cfg.epochs`."""
 
-    A dictionary, namespace or estimator has one for each key, such as `cfg.epochs`. What the code
-    assigns to has none; where it computes the key, that is taken to be one of the `settings`.
-    A value that looks ephemeral has two, with a space between: as it is, and without that part.
-    """
-    walk = _Walk(str(folder), settings)
-    walk.found["the function"].add(walk.digest(function))
-    return walk.digests()
+    digests: dict[str, str]  # one that looks ephemeral has two: as it is, and without that part
+    bulky: set[str]  # arrays and collections, of which trials may change a part and read the rest
+    files: tuple[Path, ...]  # of the modules that are imported as it runs
+    ephemera: Ephemera
+
+
+def references(function: Callable[..., Any], folder: Path, settings: Collection[str]) -> References:
+    """What the code assigns to is left out; a key that it computes is taken to be a setting."""
+    exact = _Walk(function, str(folder), settings)
+    lasting = _Walk(function, str(folder), settings, exact).digests()
+    digests = {
+        name: " ".join(dict.fromkeys([digest, lasting.get(name, digest)]))
+        for name, digest in exact.digests().items()
+    }
+    imported = dict(found for one in exact.functions for found in imported_files(one))
+    files = with_local_imports(imported, *set(imported.values()))
+    return References(digests, exact.bulky, files, Ephemera(exact.functions))
 
 
 class _Walk:
-    def __init__(self, folder: str, settings: Collection[str]) -> None:
-        self.found: dict[str, set[str]] = defaultdict(set)
-        self._ephemeral: dict[str, set[tuple[str, str]]] = defaultdict(set)  # exact, lasting
-        self._folder, self._settings = folder, settings
-        self._followed: dict[int, object] = {}  # holding each keeps its id its own
-        self._inside: list[int] = []
-        self._assigned: set[str] = set()
+    """Given the `exact` walk of the same function, it leaves out what is ephemeral."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        folder: str,
+        settings: Collection[str],
+        exact: "_Walk | None" = None,
+    ) -> None:
+        self._folder, self._settings, self._exact = folder, settings, exact
+        self._lasting = Ephemera(exact.functions).without if exact else lambda value: value
+        self.functions: list[FunctionType] = []  # the user's own
+        self.bulky: set[str] = set()
+        self._found: dict[str, set[str]] = defaultdict(set)
         self._keys: dict[str, set[str]] = defaultdict(set)  # of the variables that were split
-        self._collections: set[str] = set()
+        self._arrays: set[str] = set()
+        self._assigned: set[str] = set()
+        self._known: dict[int, tuple[object, str]] = {}  # holding each keeps its id its own
+        self._followed: dict[int, object] = {}
+        self._inside: list[int] = []
+        self._found["the function"].add(self._digest(function))
 
     def digests(self) -> dict[str, str]:
+        open_ended = {name.partition(f".{ANY}")[0] for name in self._assigned if ANY in name}
         state = set(self._assigned)
-        for owner, _, key in (name.rpartition(".") for name in self._assigned):
-            if key == ANY:
-                state.update(f"{owner}.{setting}" for setting in self._settings)
-        tallies = {name for name in self._collections if self._assigns_within(name)}
+        for owner in (name.removesuffix(ANY) for name in self._assigned if name.endswith(ANY)):
+            state.update(owner + setting for setting in self._settings)
         found = {}
-        for name, digests in self.found.items():
-            if state.isdisjoint(_owners(name)) and name not in tallies:
-                keys = {key for key in self._keys.get(name, ()) if f"{name}.{key}" not in state}
-                forms = zip(*self._ephemeral[name], strict=True) if self._ephemeral[name] else [()]
-                found[name] = " ".join(_hash(repr(sorted({*digests, *keys, *f}))) for f in forms)
+        for name, digests in self._found.items():
+            keys = {key for key in self._keys.get(name, ()) if f"{name}.{key}" not in state}
+            if name not in self._arrays and not state.isdisjoint(_owners(name)):
+                continue
+            if name in open_ended and name in self._keys:
+                # A table of results grows under keys of any kind. A config's keys are words.
+                digests, keys = set(), {key for key in keys if key[0].isalpha()}
+            if digests or keys:
+                found[name] = _hash(repr(sorted({*digests, *map(self._digest, keys - {FITTED})})))
         return found
 
-    def _assigns_within(self, name: str) -> bool:
-        """Whether the code writes to a part of it that has no digest of its own."""
-        if name in self._keys:
-            return any(one.startswith(f"{name}.{ANY}") for one in self._assigned)
-        return any(one.startswith(f"{name}.") for one in self._assigned)
-
     def _refer(self, name: str, value: Any, level: int = 0) -> None:
-        if isinstance(value, list | set | Mapping):
-            self._collections.add(name)
-        parts: dict[Any, Any] = {}
-        if level < MOST_LEVELS and len(self.found) < MOST_NAMES:
-            with suppress(Exception):  # as in `digest`
+        parts = None
+        with suppress(Exception):  # as in `_digest`
+            if level < MOST_LEVELS and len(self._found) < MOST_NAMES:
                 parts = self._split(name, value)
-        if not parts and name not in self._keys:
-            exact, lasting = self.digest(value), without_ephemera(value)
-            if lasting is value or (other := self.digest(lasting)) == exact:
-                self.found[name].add(exact)
-            else:
-                self.found.setdefault(name, set())
-                self._ephemeral[name].add((exact, other))
+            if parts is None and is_array(value):
+                self._arrays.add(name)
+            if parts or name in self._arrays or (isinstance(value, list | set | Mapping) and value):
+                self.bulky.add(name)
+        if parts is None:
+            self._found[name].add(self._digest(value))
             return
-        named = {k for k in parts if isinstance(k, str) and k.isidentifier()}
+        named = {k: str(k) for k in parts if isinstance(k, str | int) and _NAME.fullmatch(str(k))}
         rest = {key: part for key, part in parts.items() if key not in named}
-        self.found[name].add(self.digest([type(value), rest]))
-        self._keys[name] |= named
-        for key in sorted(named):
+        self._found[name].add(self._digest([type(value), rest]))
+        self._keys[name].update(named.values())
+        for key in sorted(named, key=str):
             self._refer(f"{name}.{key}", parts[key], level + 1)
 
-    def _split(self, name: str, value: Any) -> dict[Any, Any]:
-        """Its parts by key, if it has few. Then the name is entered in `_keys`, even with none."""
-        kind, pandas = type(value), sys.modules.get("pandas")
-        if isinstance(value, Mapping) and value is not os.environ and len(value) <= MOST_PARTS:
-            parts = dict(value)
-        elif hasattr(kind, "get_params"):
-            parts = _parameters(value)
-        elif is_dataclass(kind) or kind.__name__.endswith("Namespace"):
-            parts = _members(value)
-        elif pandas and isinstance(value, pandas.DataFrame) and self._assigns_within(name):
-            parts = {None: value.index, **dict(value.items())}
-        elif _is_own_class(kind) and not isinstance(
-            value, (*_PLAIN, str, list, tuple, set, Mapping)
-        ):
-            parts = {} if callable(value) else _members(value)
-            if not parts:
-                return {}
-        else:
-            return {}
-        self._keys[name] |= set()
-        return parts
+    def _split(self, name: str, value: Any) -> dict[Any, Any] | None:
+        """Its parts by key, so that a change to one leaves the others watched."""
+        pandas = sys.modules.get("pandas")
+        written_to = any(one.startswith(f"{name}.") for one in self._assigned)
+        if pandas and isinstance(value, pandas.DataFrame) and written_to:
+            return {None: value.index, **dict(value.items())}
+        if _is_large(value) or value is os.environ:
+            return None
+        if isinstance(value, Mapping):
+            return dict(value)
+        if isinstance(value, list) and written_to:
+            return dict(enumerate(value))
+        if isinstance(value, (*_PLAIN, *_COLLECTIONS, *_CODE, str, PurePath)):
+            return None
+        wraps = inspect.isroutine(value) or (callable(value) and hasattr(value, "__wrapped__"))
+        return None if wraps else object_parts(value) or None
 
-    def digest(self, value: Any) -> str:
+    def _digest(self, value: Any) -> str:
         if isinstance(value, _PLAIN):
-            return repr(value)
+            return repr(self._lasting(value))
         if isinstance(value, str | PurePath):  # a study may be moved with its results
-            return repr(str(value).replace(self._folder, "."))
+            return repr(str(self._lasting(value)).replace(self._folder, "."))
+        if id(value) in self._known:
+            return self._known[id(value)][1]
         if id(value) in self._inside or len(self._inside) > MAX_DEPTH:
             return "..."
         self._inside.append(id(value))
         try:
-            return _hash(repr([type(value).__name__, *self._parts(value)]))
+            large = _is_large(value)
+            if large and self._exact:  # data hold nothing ephemeral, and are slow to read
+                return self._exact._digest(value)
+            digest = _hash(repr([type(value).__name__, *self._contents(value)]))
         except Exception:  # a proxy or a lazy object may raise anything when it is looked at
             return type(value).__name__
         finally:
             self._inside.pop()
+        if large or not isinstance(value, _COLLECTIONS):
+            self._known[id(value)] = value, digest
+        return digest
 
-    def _parts(self, value: Any) -> Iterator[object]:
-        digest = self.digest
-        if isinstance(value, CodeType):
-            yield value.co_code, value.co_names, *map(digest, value.co_consts)
-        elif isinstance(value, Mapping) and value is not os.environ:
+    def _contents(self, value: Any) -> Iterator[object]:
+        digest = self._digest
+        if value is os.environ or is_generator(value):
+            return
+        if isinstance(value, Mapping):
             yield sorted((digest(key), digest(item)) for key, item in value.items())
         elif isinstance(value, set | frozenset):
             yield sorted(map(digest, value))
         elif isinstance(value, list | tuple):
             yield list(map(digest, value))
+        elif is_array(value):
+            yield from self._array(value)
+        elif isinstance(value, _CODE) or inspect.isroutine(value):
+            yield from self._code(value)
+        elif callable(value) and (inner := getattr(value, "__wrapped__", None)):
+            yield digest(inner)
+        elif is_own_class(kind := type(value)):
+            yield digest(kind)
+            self._follow(value, object_parts(value, learned=False), f"{kind.__name__}.")
+        elif hasattr(value, "__dict__"):
+            yield digest(object_parts(value, learned=False))
+        else:  # a date, a decimal or another value that is written in C: as pickle would copy it
+            state = (value.pattern, value.flags) if kind is re.Pattern else value.__reduce_ex__(4)
+            yield digest([list(one) if isinstance(one, Iterator) else one for one in state])
+
+    def _code(self, value: Any) -> Iterator[object]:
+        digest = self._digest
+        if isinstance(value, CodeType):
+            yield value.co_code, value.co_names, *map(digest, value.co_consts)
         elif isinstance(value, partial):
-            yield digest(value.func)
+            yield digest(value.func), sorted(value.keywords)
             bound = {f"argument {n}": item for n, item in enumerate(value.args, start=1)}
             self._follow(value, bound | value.keywords)
         elif isinstance(value, MethodType):
             yield digest(value.__func__), digest(value.__self__)
-        elif isinstance(value, FunctionType) and _is_own(value.__code__.co_filename):
+        elif isinstance(value, FunctionType) and is_own(value.__code__.co_filename):
             yield digest(value.__code__), digest(getattr(value, "__wrapped__", None))
+            self.functions.append(value)
             outer = {*value.__globals__, *value.__code__.co_freevars}
-            for code in _nested(value.__code__):
+            for code in nested(value.__code__):
                 self._assigned.update(assigned_parts(code, outer - {*value.__code__.co_cellvars}))
-            self._follow(value, dict(_variables(value)))
+            self._follow(value, dict(variables(value)))
         elif isinstance(value, ModuleType):
             yield value.__name__
         elif isinstance(value, type):
             yield value.__qualname__
-            for one in filter(_is_own_class, value.__mro__):
-                self._follow(one, _members(one, f"{one.__name__}."))
-        elif callable(value) and (inner := getattr(value, "__wrapped__", None)):
-            yield digest(inner)
+            for one in filter(is_own_class, value.__mro__):
+                self._follow(one, members(one), f"{one.__name__}.")
         elif isinstance(value, property | staticmethod | classmethod):
             yield digest(getattr(value, "fget", None) or getattr(value, "__func__", None))
-        elif inspect.isroutine(value):
+        elif inner := getattr(value, "__wrapped__", None):
+            yield digest(inner)
+        else:  # a package's function, which may enclose settings, as optax's optimisers do
             yield getattr(value, "__qualname__", None)
-        else:
-            yield from self._contents(value)
+            yield [digest(cell.cell_contents) for cell in getattr(value, "__closure__", None) or ()]
 
-    def _contents(self, value: Any) -> Iterator[object]:
-        kind, pandas = type(value), sys.modules.get("pandas")
+    def _array(self, value: Any) -> Iterator[object]:
+        pandas = sys.modules.get("pandas")
         if pandas and isinstance(value, pandas.DataFrame):
-            yield self.digest([value.index, *value.items()])
-        elif hasattr(kind, "__array__") and kind.__module__.startswith(_IN_MEMORY):
-            tensor = hasattr(value, "detach")  # PyTorch's, which may be on a GPU
-            array = np.asarray(value.detach().cpu().double() if tensor else value)
-            yield array.shape, str(array.dtype)
-            if array.dtype.hasobject:
-                yield self.digest(array.tolist())
-            else:
-                yield hashlib.sha256(np.ascontiguousarray(array).ravel().view("u1").data).digest()
-        elif hasattr(kind, "get_params"):  # an estimator's settings, and not what it has learned
-            yield self.digest(value.get_params(deep=False)), self.digest(kind)
-        elif hasattr(kind, "get_n_splits") and not _is_own_class(kind):  # a splitter has no state
-            yield self.digest(vars(value))
-        elif _is_own_class(kind):
-            yield self.digest(kind)
-            self._follow(value, _members(value, f"{kind.__name__}."))
-        elif is_dataclass(value) or kind.__name__.endswith("Namespace"):
-            yield self.digest(vars(value))
+            yield self._digest([value.index, *value.items()])
+            return
+        if hasattr(value, "detach"):  # PyTorch's may be on a GPU, in a type that NumPy lacks
+            value = value.detach().cpu()
+            value = value.float() if "bfloat" in str(value.dtype) else value
+        array = np.asarray(value)
+        yield array.shape, str(array.dtype)
+        if array.dtype.names:  # the padding between fields holds anything
+            yield [self._digest(array[name]) for name in array.dtype.names]
+        elif array.dtype.hasobject:
+            yield self._digest(array.tolist())
         else:
-            yield self.digest({k: v for k, v in vars(value).items() if k in _HOLDS_DATA})
+            yield hashlib.sha256(np.ascontiguousarray(array).ravel().view("u1").data).digest()
 
-    def _follow(self, owner: object, variables: Mapping[str, Any]) -> None:
+    def _follow(self, owner: object, named: Mapping[str, Any], prefix: str = "") -> None:
         """Each variable gets a digest of its own, so that a message can name it."""
         if id(owner) not in self._followed:
             self._followed[id(owner)] = owner
             inside, self._inside = self._inside, [0] * len(self._inside)
-            for name, value in variables.items():
-                self._refer(name, value)
+            for name, value in named.items():
+                self._refer(prefix + name, value)
             self._inside = inside
 
 
-def _variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
-    """Its defaults, and the outer variables that it reads, but not those it only collects into."""
-    code, scope = function.__code__, dict(function.__globals__)
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # not yet assigned
-            scope[name] = cell.cell_contents
-    read, assigned = set(), set()
-    attributes = {name for inner in _nested(code) for name in inner.co_names}
-    for inner in _nested(code):
-        for step, following in pairwise(dis.get_instructions(inner)):
-            outer = "DEREF" not in step.opname or step.argval in code.co_freevars
-            collects = following.opname in LOOKUPS and following.argval in COLLECTING
-            if step.opname in LOADS and outer:
-                if not collects or isinstance(scope.get(step.argval), ModuleType):
-                    read.add(step.argval)
-            elif step.opname in ("STORE_GLOBAL", "STORE_DEREF") and outer:
-                assigned.add(step.argval)
-    for name in sorted((read - assigned) & scope.keys()):
-        if not name.startswith("__"):
-            yield from _through_modules(name, scope[name], attributes)
-    yield from _imported(function, attributes)
-    positional = reversed(code.co_varnames[: code.co_argcount])
-    defaults = dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
-    for name, value in (defaults | (function.__kwdefaults__ or {})).items():
-        yield f"{function.__name__}'s default {name}", value
-
-
-def _imported(function: FunctionType, attributes: set[str]) -> Iterator[tuple[str, Any]]:
-    """What it imports from modules that are loaded already. Trials are seen to read the others."""
-    package = function.__globals__.get("__package__") or ""
-    for code in _nested(function.__code__):
-        for step in dis.get_instructions(code):
-            if step.opname == "IMPORT_NAME" and step.argval not in sys.stdlib_module_names:
-                for name in {
-                    step.argval,
-                    f"{package}.{step.argval}".strip("."),
-                } & sys.modules.keys():
-                    yield from _through_modules(name, sys.modules[name], attributes)
-
-
-def _parameters(estimator: Any) -> dict[str, Any]:
-    """Its settings at any depth, each once: an inner estimator stands only for its class."""
-    found = estimator.get_params(deep=True)
-    listed = {
-        id(value) for name, value in found.items() if any(k.startswith(f"{name}__") for k in found)
-    }
-
-    def outline(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [outline(item) for item in value]
-        return type(value) if id(value) in listed else value
-
-    return {name: outline(value) for name, value in found.items()}
+def _is_large(value: Any) -> bool:
+    return is_array(value) or (isinstance(value, _COLLECTIONS) and len(value) > MOST_PARTS)
 
 
 def _owners(name: str) -> Iterator[str]:
@@ -269,44 +249,6 @@ def _owners(name: str) -> Iterator[str]:
     while name:
         yield name
         name = name.rpartition(".")[0]
-
-
-def _through_modules(name: str, value: Any, attributes: set[str]) -> Iterator[tuple[str, Any]]:
-    """A variable; for a module of the user's, also those of its names that the code uses."""
-    yield name, value
-    if isinstance(value, ModuleType) and _is_own(vars(value).get("__file__") or ""):
-        for used in sorted(attributes & vars(value).keys()):
-            yield from _through_modules(f"{name}.{used}", vars(value)[used], attributes - {used})
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _members(owner: object, prefix: str = "") -> dict[str, Any]:
-    """Attributes, without those that Python and its decorators add to a class."""
-    slots = () if isinstance(owner, type) else getattr(owner, "__slots__", ())
-    members = {name: getattr(owner, name, None) for name in slots} | dict(
-        getattr(owner, "__dict__", {})
-    )
-    return {
-        prefix + name: value
-        for name, value in members.items()
-        if not name.startswith("__") or isinstance(value, FunctionType)
-    }
-
-
-def _is_own(file: str) -> bool:
-    library = file.startswith((str(Path(inspect.__file__).parent), "<frozen"))
-    return not library and set(Path(file).parts).isdisjoint(_INSTALLED)
-
-
-def _is_own_class(kind: type) -> bool:
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    return kind.__module__ == "__main__" or bool(file and _is_own(file))
 
 
 def _hash(text: str) -> str:

@@ -1,5 +1,6 @@
 """What a script or its trials change by themselves stops nothing, and hides no real edit."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import doe_ml
 from doe_ml.campaign.status import read_status
 from doe_ml.errors import StoreError
 from doe_ml.store.provenance import alike
-from doe_ml.store.references import reference_digests
+from doe_ml.store.references import references
 from doe_ml.study.file.load import load_study
 
 
@@ -23,6 +24,10 @@ def write_study(folder, script=None, levels=(1, 2)):
         study["runner"] = {"type": "command", "run": "bash job.sh {x}"}
     (folder / "s.yaml").write_text(json.dumps(study))
     return folder / "s.yaml"
+
+
+def reference_digests(*given):
+    return references(*given).digests
 
 
 def notebook(text):
@@ -41,11 +46,15 @@ def notebook(text):
         "f'runs/{datetime.datetime.now():%Y-%m-%d_%H-%M-%S.%f}'",
         "f'runs/resnet18_{datetime.datetime.now():%Y%m%d-%H%M%S%f}/best.pt'",
         "f'run{time.time()}'",
+        "datetime.datetime.now()",
+        "[argparse.Namespace(began=time.time())]",
+        "logging.getLogger(), threading.Lock(), random.Random(), numpy.random.default_rng()",
     ],
 )
 def test_a_clock_reading_or_a_fresh_folder_is_no_edit(tmp_path, monkeypatch, value):
     monkeypatch.chdir(tmp_path)
-    text = f"import datetime, pathlib, tempfile, time\nV = {value}\ndef f(x, v=V): return V"
+    text = "import argparse, datetime, logging, numpy, pathlib, random, tempfile, threading, time\n"
+    text += f"V = {value}\ndef f(x, v=V): return V"
     first = reference_digests(notebook(text)["f"], tmp_path, ["x"])
     time.sleep(0.002)
     second = reference_digests(notebook(text)["f"], tmp_path, ["x"])
@@ -54,15 +63,22 @@ def test_a_clock_reading_or_a_fresh_folder_is_no_edit(tmp_path, monkeypatch, val
 
 STATE = """
 import argparse, pandas as pd
+from matplotlib.figure import Figure
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 cfg, more = {"x": 0, "epochs": 1, "opt": {"lr": 0, "wd": 0}}, {"depth": 1}
 args, model, pipe, cv = argparse.Namespace(x=0, n=1), SVC(), make_pipeline(SVC()), KFold(2)
 hist, best, tally, frame = {}, [0], {"n": 0, "all": []}, pd.DataFrame({"a": [1]})
+flat, widths, other = {"opt.lr": 0, "opt.wd": 0, 3: 0}, [0, 8], {"x": 0, "epochs": 1}
+axes = Figure().subplots()
 START = "runs/2020-01-01_12-00-00/best.pt"
 def train(x):
     cfg["x"] = cfg["opt"]["lr"] = args.x = hist[x, 1] = frame["b"] = x
+    alias = other
+    alias["x"] = flat["opt.lr"] = widths[0] = x
+    model.fit([[0], [1]], [0, 1])
+    axes.plot([0, x])
     best[0] = max(best[0], x)
     tally["n"] += 1
     tally["all"].append(x)
@@ -82,7 +98,12 @@ def train(x):
         ("more['depth'] = args.n = 2", ["args.n", "more.depth"]),
         ("model.degree = pipe[0].degree = 9", ["model.degree", "pipe.svc__degree"]),
         ("frame['a'] = 2", ["frame.a"]),
-        ("cv = KFold(100)", ["cv"]),
+        ("cv = KFold(100)", ["cv.n_splits"]),
+        ("flat['opt.wd'] = flat[3] = 2", ["flat.3", "flat.opt.wd"]),
+        ("widths[1] = 2", ["widths.1"]),
+        ("more['dropout'] = 0.5", ["more"]),
+        ("other['epochs'] = 2", ["other.epochs"]),
+        ("model.fit([[0], [2]], [1, 0])", []),
         ("START = START.replace('12', '13')", ["START"]),
     ],
 )
@@ -93,16 +114,6 @@ def test_a_call_by_hand_is_no_edit_and_hides_none(tmp_path, cell, changed):
     exec(cell, names)
     after = reference_digests(names["train"], tmp_path, ["x"])
     assert sorted(name for name in before if before[name] != after[name]) == changed
-
-
-def test_a_key_that_a_helper_sets_leaves_the_others_watched(tmp_path):
-    text = "cfg = {'x': 0, 'epochs': 1}\ndef put(to, x): to['x'] = x\n"
-    names = notebook(text + "def train(x): return put(cfg, x) or x")
-    for _ in range(2):
-        doe_ml.run(study := write_study(tmp_path), names["train"])
-    names["cfg"]["epochs"] = 2
-    with pytest.raises(StoreError, match=r"^cfg.epochs changed since"):
-        doe_ml.run(study, names["train"])
 
 
 def test_an_import_inside_the_function_is_followed(tmp_path, monkeypatch):
@@ -142,24 +153,131 @@ def test_a_shell_script_depends_on_what_it_runs_not_on_what_it_writes_or_prints(
     assert read_status(load_study(study)).stale == inputs
 
 
+@pytest.mark.parametrize("keys", ["'x', 'epochs'", "'opt.lr', 'opt.wd'", "0, 1", "0.5, 1.5"])
+@pytest.mark.parametrize("size", [0, 300])
+def test_a_key_that_a_helper_sets_leaves_the_others_watched(tmp_path, keys, size):
+    text = f"A, B = {keys}\ncfg = dict.fromkeys([A, B, *range(2, {size})], 0)\n"
+    text += "def put(to, x): to[A] = x\ndef train(x): return put(cfg, x) or x"
+    study, used = write_study(tmp_path), notebook(text)
+    for names in used, used, notebook(text), used:
+        doe_ml.run(study, names["train"])
+    used["cfg"][used["B"]] = 2
+    with pytest.raises(StoreError, match=r"^cfg\S* changed since"):
+        doe_ml.run(study, used["train"])
+
+
 @pytest.mark.parametrize(
-    ("change", "best", "stale"),
-    [("grep -q 10 data.csv || echo 10 > data.csv", 11, ["data.csv"]), ("echo >> data.csv", 1, [])],
+    "step", ["global X; X = X / X.max()", "X['a'] = X['a'] / 2", "X.iloc[:] = X.to_numpy() / 2"]
 )
-def test_data_that_change_under_the_first_trial(tmp_path, change, best, stale):
-    (data := tmp_path / "data.csv").write_text("0")
+def test_data_that_trials_rescale_stay_watched(tmp_path, step):
+    text = "import pandas as pd\nX = pd.DataFrame({'a': [1.0, 4.0]})\n"
+    text += f"def train(x):\n {step}\n return x"
+    study, used = write_study(tmp_path), notebook(text)
+    for names in used, used, notebook(text):
+        doe_ml.run(study, names["train"])
+    with pytest.raises(StoreError, match=r"^X\S* changed since"):
+        doe_ml.run(study, notebook(text.replace("4.0", "5.0"))["train"])
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "scipy.stats.norm(0, {})",
+        "sklearn.metrics.make_scorer(sklearn.metrics.fbeta_score, beta={})",
+        "[sklearn.model_selection.ParameterSampler(dict(), {})]",
+        "sklearn.preprocessing.StandardScaler().fit([[0], [{}]])",
+        "sklearn.ensemble.IsolationForest(random_state=0).fit([[0], [{}]])",
+        "scipy.sparse.csr_matrix([[0, {}]])",
+        "optax.adam({})",
+        "datetime.timedelta({})",
+        "datetime.datetime(2020, 1, {})",
+        "re.compile('a' * 300 + '{}')",
+        "collections.deque([{}])",
+    ],
+)
+def test_the_settings_of_a_packages_object_count(tmp_path, value):
+    text = "import collections, datetime, optax, re, scipy.stats, sklearn.ensemble\n"
+    text += f"V = {value}\ndef f(x): return V"
+    first, same, other = (
+        reference_digests(notebook(text.format(n))["f"], tmp_path, ["x"]) for n in (1, 1, 2)
+    )
+    assert first == same
+    assert not all(alike(first[name], other.get(name, first[name])) for name in first)
+
+
+def run_script(folder, text):
+    (folder / "go.py").write_text(f"import doe_ml\n{text}")
+    return subprocess.run([sys.executable, "go.py"], cwd=folder, capture_output=True, text=True)
+
+
+RUN_IDS = """
+import functools, time, uuid
+RUN_ID = uuid.uuid4().hex
+OUT, TEACHER = f"runs/{RUN_ID}/best.pt", "3f2b8c1e9d4a4b7f8a6c5d4e3f2a1b0c"
+def train(x, began, epochs): return x + len(RUN_ID + OUT + TEACHER)
+doe_ml.run("s.yaml", functools.partial(train, began=time.time(), epochs=1))
+"""
+
+
+def test_a_new_run_id_or_bound_time_is_no_edit_but_a_pasted_id_is(tmp_path):
+    write_study(tmp_path)
+    run_script(tmp_path, RUN_IDS)
+    assert "No trial ran" in run_script(tmp_path, RUN_IDS).stderr
+    edited = RUN_IDS.replace("3f2b", "4f2b").replace("epochs=1", "epochs=2")
+    assert "TEACHER, epochs and the function changed" in run_script(tmp_path, edited).stderr
+
+
+@pytest.mark.parametrize(
+    "line", ["from lib.helper import f", "f = importlib.import_module('lib.helper').f"]
+)
+def test_a_module_that_only_one_run_had_loaded_is_watched(tmp_path, line):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/helper.py").write_text("from .deep import f")
+    (tmp_path / "lib/deep.py").write_text("def f(x): return x")
+    write_study(tmp_path)
+    text = f"import importlib\ndef train(x):\n {line}\n return f(x)\ndoe_ml.run('s.yaml', train)"
+    assert run_script(tmp_path, f"import lib.helper\n{text}").returncode == 0
+    (tmp_path / "lib/deep.py").write_text("def f(x): return -x")
+    assert "lib/deep.py changed since" in run_script(tmp_path, text).stderr
+
+
+def changing_data(folder, tries, cached=False):
+    """A function under whose first tries the data change, where no hook sees it."""
+    (data := folder / "data.csv").write_text("0")
     time.sleep(0.02)
+    calls, read = [], functools.cache(data.read_text) if cached else data.read_text
 
     def train(x):
-        base = float(data.read_text())
-        subprocess.run(["sh", "-c", change], cwd=tmp_path, check=True)  # where no hook sees it
-        return base + 1
+        base = float(read())
+        calls.append(x)
+        if len(calls) <= tries:
+            subprocess.run(["sh", "-c", "printf 1 >> data.csv"], cwd=folder, check=True)
+        return base
 
-    study = write_study(tmp_path)
-    study.write_text(study.read_text().replace("maximize", "minimize"))
-    assert doe_ml.run(study, train).best.observed == best
-    data.write_text("100")
-    assert read_status(load_study(study)).stale == stale
+    return train
+
+
+@pytest.mark.parametrize(("edits", "cached"), [(1, False), (2, False), (1, True)])
+def test_data_that_are_edited_under_the_first_trial_stop_the_run(tmp_path, edits, cached):
+    with pytest.raises(StoreError, match=r"^data.csv changed during the run"):
+        doe_ml.run(study := write_study(tmp_path), changing_data(tmp_path, edits, cached))
+    assert read_status(load_study(study)).trials.done == 0
+
+
+def test_a_file_that_changes_under_every_try_is_the_trials_own(tmp_path):
+    assert doe_ml.run(study := write_study(tmp_path), changing_data(tmp_path, 99)).trials.used == 2
+    (tmp_path / "data.csv").write_text("100")
+    assert read_status(load_study(study)).stale == []
+
+
+def test_data_that_were_edited_before_they_were_first_read_are_watched(tmp_path):
+    def train(x):
+        subprocess.run(["sh", "-c", "[ -e data.csv ] || echo 1 > data.csv"], cwd=tmp_path)
+        return float((tmp_path / "data.csv").read_text())
+
+    doe_ml.run(study := write_study(tmp_path), train)
+    (tmp_path / "data.csv").write_text("100")
+    assert read_status(load_study(study)).stale == ["data.csv"]
 
 
 def test_a_handled_signal_outlasts_the_next_python(tmp_path):

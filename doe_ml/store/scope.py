@@ -1,0 +1,92 @@
+"""What a function takes from outside itself: variables, defaults and modules."""
+
+import dis
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import find_spec, resolve_name
+from itertools import pairwise
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from doe_ml.runners.user_code import module_files
+from doe_ml.store.assignments import COLLECTING, LOADS, LOOKUPS
+from doe_ml.store.ownership import is_own
+from doe_ml.store.parts import is_array
+
+
+def variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    """Its defaults, and the outer variables that it reads, but not its counters and collectors."""
+    code, scope = function.__code__, dict(function.__globals__)
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not yet assigned
+            scope[name] = cell.cell_contents
+    read, assigned = set(), set()
+    attributes = {name for inner in nested(code) for name in inner.co_names}
+    for inner in nested(code):
+        for step, following in pairwise(dis.get_instructions(inner)):
+            outer = "DEREF" not in step.opname or step.argval in code.co_freevars
+            collects = following.opname in LOOKUPS and following.argval in COLLECTING
+            if step.opname in LOADS and outer:
+                if not collects or isinstance(scope.get(step.argval), ModuleType):
+                    read.add(step.argval)
+            elif step.opname in ("STORE_GLOBAL", "STORE_DEREF") and outer:
+                assigned.add(step.argval)
+    for name in sorted(read & scope.keys()):
+        if not name.startswith("__") and (name not in assigned or is_array(scope[name])):
+            yield from _through_modules(name, scope[name], attributes)
+    for name in sorted(_imports(function) & sys.modules.keys()):
+        yield from _through_modules(name, sys.modules[name], attributes)
+    positional = reversed(code.co_varnames[: code.co_argcount])
+    defaults = dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
+    for name, value in (defaults | (function.__kwdefaults__ or {})).items():
+        yield f"{function.__name__}'s default {name}", value
+
+
+def imported_files(function: FunctionType) -> Iterator[tuple[Path, Path]]:
+    """The user's modules that it imports as it runs, each with the folder it is found from.
+
+    They are known by their files, since one run may have loaded them already and the next not.
+    """
+    for name in _imports(function):
+        with suppress(ImportError, ValueError):
+            spec = find_spec(name.partition(".")[0])  # for a top-level name, this runs no code
+            places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else ()
+            for root in (Path(place).parent for place in places if place and is_own(place)):
+                yield from ((file, root) for file in module_files(name, [root]))
+
+
+def nested(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of the functions and comprehensions within it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested(constant)
+
+
+def _imports(function: FunctionType) -> set[str]:
+    """The full names of the modules that it may import, apart from Python's own."""
+    package, found = function.__globals__.get("__package__"), set[str]()
+    for code in nested(function.__code__):
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                with suppress(ImportError):
+                    module = resolve_name("." * level.argval + step.argval, package)
+                    found |= {module, *(f"{module}.{name}" for name in names.argval or ())}
+        if {"import_module", "__import__"}.intersection(code.co_names):
+            texts = [text for text in code.co_consts if isinstance(text, str) and text[1:]]
+            # A text that ends in `.` or `_` is the start of a name, as in f"models.{name}".
+            starts = tuple(text for text in texts if text.endswith((".", "_")))
+            found |= {*texts, *(name for name in list(sys.modules) if name.startswith(starts))}
+    valid = (name for name in found if all(part.isidentifier() for part in name.split(".")))
+    return {name for name in valid if name.partition(".")[0] not in sys.stdlib_module_names}
+
+
+def _through_modules(name: str, value: Any, attributes: set[str]) -> Iterator[tuple[str, Any]]:
+    """A variable; for a module of the user's, also those of its names that the code uses."""
+    yield name, value
+    if isinstance(value, ModuleType) and is_own(vars(value).get("__file__") or ""):
+        for used in sorted(attributes & vars(value).keys()):
+            yield from _through_modules(f"{name}.{used}", vars(value)[used], attributes - {used})
