@@ -17,6 +17,7 @@ from doe_ml.study.study import Study
 from doe_ml.study.trials import Ending, Outcome, Trial
 from doe_ml.tables.infer.names import matches, plain
 from doe_ml.tables.read import formats
+from doe_ml.tables.read.cut_off import may_be_cut_off
 from doe_ml.tables.read.escaping import read_level, unguard
 from doe_ml.tables.read.file import read_table
 from doe_ml.tables.read.header import check_distinct, find_header, table_cells
@@ -61,7 +62,7 @@ class ToldRow:
 def read_told_rows(table: Path | pd.DataFrame, study: Study) -> tuple[list[ToldRow], list[str]]:
     """Read the rows, and notes on what was skipped. Raises `TableError` for an unclear row."""
     if isinstance(table, Path):
-        frame = read_table(table, ["trial", study.metric])
+        frame = _without_doubtful_end(table, read_table(table, ["trial", study.metric]))
     else:
         frame = formats.index_as_columns(table)
     names = [unguard(str(name)) for name in frame.columns]
@@ -180,6 +181,21 @@ class _Columns:
             return None
         self._free.remove(found := wanted if wanted in alike else alike[0])
         return found
+
+
+def _without_doubtful_end(table: Path, frame: pd.DataFrame) -> pd.DataFrame:
+    """A result that was cut off would steer the study, while one that waits costs nothing."""
+    with suppress(TableError):
+        data = table.read_bytes() if table.is_file() else b""
+        if data[-1:].isdigit():
+            grid = formats.delimited_grid(text := formats.decode(data))
+            if len(grid) > 1 and grid.index[-1] == frame.index[-1] and may_be_cut_off(text, grid):
+                frame.attrs["notes"].append(
+                    f"Skipped the last row: row {frame.index[-1]} may be cut off. "
+                    "If it is whole, end it with a line break."
+                )
+                return frame.iloc[:-1]
+    return frame
 
 
 def _spelt_nan(table: Path | pd.DataFrame, frame: pd.DataFrame, position: int) -> set[object]:
