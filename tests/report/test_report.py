@@ -125,6 +125,15 @@ def test_probes_are_marked_in_the_progress(example):
     assert "probe" in texts(render(figure.panels, "svg"))
 
 
+@pytest.mark.parametrize(("noise", "name"), [(0, "repeated"), (1e-3, "confirmed")])
+def test_the_progress_calls_no_score_confirmed_where_the_seed_is_ignored(noise, name):
+    study = {"factors": {"x": {"low": 0, "high": 1}}, "maximize": "y", "budget": 14}
+    analysis = doe_ml.run(study, lambda x, seed: noise * (seed % 97) / 97 - (x - 0.4) ** 2)
+    (figure,) = (one for one in Report(analysis).figures if one.name == "progress")
+    shown = texts(render(figure.panels, "svg"))
+    assert [word for word in ("repeated", "confirmed") if word in shown] == [name]
+
+
 def test_main_effects_are_drawn_where_nothing_can_be_chosen():
     frame = pd.DataFrame({"dataset": list("aabbb"), "y": [1, 1.1, 2, 2.2, 2.1]})
     assert "main-effects" in names(doe_ml.analyze(frame, maximize="y"))

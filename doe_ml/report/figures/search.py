@@ -16,6 +16,7 @@ from doe_ml.analysis.winner.pareto import Pareto
 from doe_ml.report.figures import axes as shared
 from doe_ml.report.figures.figure import BLUE, GREY, INK, ORANGE, RED, STAGES, Figure, Panel
 from doe_ml.report.text.numbers import joined
+from doe_ml.report.text.sentences import seed_is_ignored
 from doe_ml.study.domains import Floats
 from doe_ml.study.space import distinct_rows
 
@@ -139,7 +140,8 @@ def _history(findings: Findings, axes: Axes) -> None:
     line = axes.step(number, seen.best, where="post", color=ORANGE, linewidth=1.8)
     entries.append((line[0], "best trial"))
     if confirmed := findings.best.confirmed:
-        entries.append((axes.axhline(confirmed.mean, color=INK, ls=":", lw=1), "confirmed"))
+        name = "repeated" if seed_is_ignored(findings) else "confirmed"
+        entries.append((axes.axhline(confirmed.mean, color=INK, ls=":", lw=1), name))
     axes.set_xlabel("trial")
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     shared.legend(axes, entries)
