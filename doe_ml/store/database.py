@@ -1,86 +1,22 @@
-"""The format of the store, and the one way to open it.
-
-Every later release must read what this one writes. To change the tables, add a step to
-`MIGRATIONS` and leave the earlier steps as they are. docs/store.md describes each column.
-"""
+"""The one way to open a store: to read it, or to create, repair or upgrade it."""
 
 import json
 import logging
-import math
 import shutil
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
 
 from doe_ml.errors import StoreError
+from doe_ml.store.faults import SIGNS_OF_DAMAGE, damaged, explained
+from doe_ml.store.format import ADD_ATTEMPT, APPLICATION_ID, MIGRATIONS, migrate
 from doe_ml.store.paths import Layout
 from doe_ml.store.salvage import salvage
 
-APPLICATION_ID = int.from_bytes(b"doe1")
 PATIENCE = 600  # seconds to wait for SQLite's own lock, which is held for milliseconds
-
-# Step n turns format n into format n + 1. A new store is format 0.
-MIGRATIONS = [
-    """
-    CREATE TABLE runs (
-        id INTEGER PRIMARY KEY,
-        started REAL NOT NULL,
-        ended REAL,
-        ending TEXT,
-        stopped TEXT,
-        host TEXT NOT NULL,
-        pid INTEGER NOT NULL,
-        workers INTEGER NOT NULL,
-        git_commit TEXT,
-        packages TEXT NOT NULL,
-        code TEXT NOT NULL,
-        overlap REAL,
-        planned_for TEXT,
-        running TEXT NOT NULL DEFAULT '[]'
-    );
-    CREATE TABLE rounds (
-        number INTEGER PRIMARY KEY,
-        stage TEXT NOT NULL,
-        points TEXT NOT NULL,
-        notes TEXT NOT NULL
-    );
-    CREATE TABLE attempts (
-        id INTEGER PRIMARY KEY,
-        run INTEGER NOT NULL REFERENCES runs,
-        trial TEXT NOT NULL,
-        counts INTEGER NOT NULL,
-        status TEXT NOT NULL,
-        metrics TEXT NOT NULL,
-        error TEXT,
-        seconds REAL,
-        ended REAL NOT NULL,
-        host TEXT,
-        seed INTEGER NOT NULL,
-        settings TEXT NOT NULL,
-        fixed TEXT NOT NULL
-    );
-    CREATE UNIQUE INDEX one_result ON attempts (trial) WHERE counts;
-    CREATE TABLE hosts (
-        run INTEGER NOT NULL REFERENCES runs,
-        host TEXT NOT NULL,
-        packages TEXT NOT NULL,
-        PRIMARY KEY (run, host)
-    );
-    CREATE TABLE plan (
-        position INTEGER PRIMARY KEY,
-        trial TEXT NOT NULL,
-        stage TEXT NOT NULL
-    );
-    """
-]
-SPOOLED = (
-    "id", "run", "trial", "counts", "status", "metrics", "error", "seconds", "ended", "host",
-    "seed", "settings", "fixed",
-)  # fmt: skip
-ADD_ATTEMPT = f"({', '.join(SPOOLED)}) VALUES ({', '.join('?' * len(SPOOLED))})"
 
 
 @contextmanager
@@ -117,7 +53,7 @@ def copy_spool(spool: Path, database: sqlite3.Connection, table: str) -> None:
 def _current_format(path: Path) -> Iterator[sqlite3.Connection]:
     if not path.exists():
         with closing(sqlite3.connect(":memory:")) as empty:
-            _migrate(empty, 0)
+            migrate(empty, 0)
             yield empty
         return
     with explained(path), closing(_connect(path)) as database:
@@ -134,7 +70,7 @@ def _current_format(path: Path) -> Iterator[sqlite3.Connection]:
         # Only the holder of the lock may upgrade the file, so a reader upgrades a copy.
         with closing(sqlite3.connect(":memory:")) as copy:
             database.backup(copy)
-            _migrate(copy, version)
+            migrate(copy, version)
             yield copy
 
 
@@ -143,7 +79,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
     with explained(path):
         if not path.exists():
             with closing(sqlite3.connect(":memory:")) as empty:
-                _migrate(empty, 0)
+                migrate(empty, 0)
                 _install(empty, path)
         elif not _is_sound(path):
             _repair(path)
@@ -151,7 +87,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         try:
             version = _checked_format(database, path)
             database.execute("PRAGMA synchronous = FULL")
-            _migrate(database, version)
+            migrate(database, version)
         except BaseException:
             database.close()
             raise
@@ -174,7 +110,7 @@ def _is_sound(path: Path) -> bool:
         try:
             return bool(database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorname.startswith(_SIGNS_OF_DAMAGE):
+            if error.sqlite_errorname.startswith(SIGNS_OF_DAMAGE):
                 return False
             raise
 
@@ -209,7 +145,7 @@ def _salvaged(path: Path) -> sqlite3.Connection:
     sound.executescript(
         f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version}"
     )
-    _migrate(sound, version)
+    migrate(sound, version)
     return sound
 
 
@@ -221,45 +157,6 @@ def _recovered(database: sqlite3.Connection) -> str:
 @cache  # one command opens the store several times
 def _warn(message: str) -> None:
     logging.getLogger("doe_ml").warning("warning: %s", message)
-
-
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Turns what SQLite and the disk raise into a `StoreError`."""
-    try:
-        yield
-    except (sqlite3.DatabaseError, json.JSONDecodeError, OSError) as error:
-        name = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
-        if isinstance(error, OSError) or not name.startswith(_SIGNS_OF_DAMAGE):
-            raise unusable(path, getattr(error, "strerror", None) or str(error)) from None
-        raise damaged(path, str(error)) from None
-
-
-_SIGNS_OF_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
-
-
-def unusable(path: Path, cause: str) -> StoreError:
-    return StoreError(
-        f"cannot use {path}: {cause}. Finished trials are safe. "
-        "Check the free space and the permissions there, then run the same command again."
-    )
-
-
-def damaged(path: Path, cause: str) -> StoreError:
-    return StoreError(
-        f"{path} is damaged ({cause}), and was left untouched. "
-        "`doe run` recovers any results that can still be read. If there are none, restore it from "
-        "a copy, or set it aside and start again with `doe run --restart`."
-    )
-
-
-def encode_metrics(metrics: Mapping[str, float]) -> str:
-    """Write metrics as JSON, with NaN and infinity as text."""
-    return json.dumps({k: v if math.isfinite(v) else str(v) for k, v in metrics.items()})
-
-
-def decode_metrics(text: str) -> dict[str, float]:
-    return {k: float(v) if isinstance(v, str) else v for k, v in json.loads(text).items()}
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -284,11 +181,3 @@ def _checked_format(database: sqlite3.Connection, path: Path) -> int:
             f"{len(MIGRATIONS)}), and was left untouched. Upgrade doe-ml."
         )
     return version
-
-
-def _migrate(database: sqlite3.Connection, version: int) -> None:
-    for reached, step in enumerate(MIGRATIONS[version:], start=version + 1):
-        database.executescript(
-            f"BEGIN; {step}; PRAGMA application_id = {APPLICATION_ID}; "
-            f"PRAGMA user_version = {reached}; COMMIT;"
-        )

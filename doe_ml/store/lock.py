@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import IO
 
 from doe_ml.errors import DoeError, StoreError
-from doe_ml.store.database import explained
+from doe_ml.store.faults import explained
 from doe_ml.store.paths import Layout
 
 TRIES = 20  # a hundredth of a second apart: `holder` takes the lock for an instant

@@ -5,7 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from doe_ml.store.database import decode_metrics, explained, reading
+from doe_ml.store.database import reading
+from doe_ml.store.faults import explained
+from doe_ml.store.format import decode_metrics
 from doe_ml.store.lock import holder
 from doe_ml.store.paths import Layout
 from doe_ml.store.provenance import Recorded, study_digest

@@ -9,7 +9,9 @@ from functools import partial
 from doe_ml.errors import suggestion
 from doe_ml.results.rounds import Round, decode_round
 from doe_ml.secrets import reveal_logins, reveal_within
-from doe_ml.store.database import decode_metrics, explained, reading
+from doe_ml.store.database import reading
+from doe_ml.store.faults import explained
+from doe_ml.store.format import decode_metrics
 from doe_ml.store.paths import Layout
 from doe_ml.store.provenance import study_digest
 from doe_ml.study.file.factors import MAX_MAGNITUDE

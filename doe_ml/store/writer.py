@@ -21,15 +21,9 @@ from typing import IO, Literal, TypeAlias
 from doe_ml.errors import MAX_ERROR, StoreError
 from doe_ml.results.rounds import Round, encode_round
 from doe_ml.secrets import Masker, conceal_logins
-from doe_ml.store.database import (
-    ADD_ATTEMPT,
-    copy_spool,
-    decode_metrics,
-    encode_metrics,
-    explained,
-    open_for_writing,
-    unusable,
-)
+from doe_ml.store.database import copy_spool, open_for_writing
+from doe_ml.store.faults import explained, unusable
+from doe_ml.store.format import ADD_ATTEMPT, decode_metrics, encode_metrics
 from doe_ml.store.lock import locked
 from doe_ml.store.paths import Layout
 from doe_ml.store.provenance import git_commit, study_digest

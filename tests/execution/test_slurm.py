@@ -12,6 +12,7 @@ import doe_ml
 from doe_ml.errors import DoeError, StudyError
 from doe_ml.execution.cluster import slurm as module
 from doe_ml.execution.cluster import walltime
+from doe_ml.execution.cluster.job_script import job_script
 from doe_ml.execution.cluster.slurm import SlurmCluster
 from doe_ml.study.file.load import load_study
 from doe_ml.study.file.schema import ClusterSection
@@ -85,9 +86,9 @@ def test_jobs_follow_the_demand(slurm, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("memory", "asked"), [("16GB", "16384M"), ("1.5 g", "1536M")])
-def test_a_job_asks_for_what_the_study_says(slurm, tmp_path, memory, asked):
+def test_a_job_asks_for_what_the_study_says(memory, asked):
     section = ClusterSection(memory=memory, cores=4, gpus=2, walltime="04:00:00", account="lab")
-    lines = SlurmCluster(section, 1, tmp_path)._job_script("tls://127.0.0.1:1", []).splitlines()
+    lines = job_script(section, "tls://127.0.0.1:1", []).splitlines()
     wanted = [f"--mem={asked}", "--cpus-per-task=4", "--gres=gpu:2", "-t 04:00:00", "-A lab"]
     assert {f"#SBATCH {option}" for option in wanted} <= set(lines)
 
@@ -107,9 +108,9 @@ def test_memory_may_be_given_by_the_cpu_and_numbers_need_no_quotes(home, slurm):
 
 
 def test_the_nodes_may_have_an_interface_that_this_machine_lacks(slurm, tmp_path):
-    cluster = SlurmCluster(ClusterSection(interface="ib9", scheduler_interface="lo"), 1, tmp_path)
-    assert cluster._host == "127.0.0.1"
-    assert "--interface ib9" in cluster._job_script("tls://127.0.0.1:1", [])
+    section = ClusterSection(interface="ib9", scheduler_interface="lo")
+    assert SlurmCluster(section, 1, tmp_path)._host == "127.0.0.1"
+    assert "--interface ib9" in job_script(section, "tls://127.0.0.1:1", [])
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from doe_ml.errors import StoreError
 from doe_ml.results.rounds import DesignRound
 from doe_ml.stages.schedule import Schedule
-from doe_ml.store import database
+from doe_ml.store.format import MIGRATIONS
 from doe_ml.store.lock import holder
 from doe_ml.store.paths import Layout
 from doe_ml.store.reader import Stored, read_stored
@@ -110,9 +110,10 @@ def test_a_newer_store_is_named_and_left_untouched(study, layout, filled):
 
 
 def test_only_the_writer_upgrades_an_older_store(study, layout, filled, monkeypatch):
-    current = len(database.MIGRATIONS)
+    current = len(MIGRATIONS)
     step = "UPDATE runs SET overlap = 2 * overlap"
-    monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, step])
+    for module in "format", "database":
+        monkeypatch.setattr(f"doe_ml.store.{module}.MIGRATIONS", [*MIGRATIONS, step])
     assert read_stored(study).overlap == 0.5
     assert query(layout, "PRAGMA user_version") == [(current,)]
     with writing(layout):

@@ -1,17 +1,14 @@
 """A Dask cluster of the run's own: the scheduler in this process, and a Slurm job for each worker.
 
-dask-jobqueue writes the job script. The jobs are submitted and watched here, because its own
-clusters neither replace a job that has ended nor say why one never came.
+The jobs are submitted and watched here, because dask-jobqueue's own clusters
+neither replace a job that has ended nor say why one never came.
 """
 
 import math
 import os
-import shlex
 import shutil
-import signal
 import socket
 import subprocess
-import sys
 import time
 from collections import deque
 from collections.abc import Collection
@@ -19,19 +16,18 @@ from contextlib import ExitStack, suppress
 from hashlib import blake2b
 from pathlib import Path
 from textwrap import indent
-from typing import Any
 
 import dask.config
 from distributed import Client, Scheduler, Security, SpecCluster
 from distributed.utils import get_ip_interface
 
 from doe_ml.errors import DoeError
+from doe_ml.execution.cluster.job_script import LOOPBACK, job_script
 from doe_ml.execution.cluster.walltime import Walltime
 from doe_ml.execution.logs import last_lines
 from doe_ml.study.file.schema import ClusterSection
 from doe_ml.study.file.slurm_time import limit_seconds, slurm_seconds
 
-LOOPBACK = "127.0.0.1"
 FIRST_PAUSE, LONGEST_PAUSE = 2, 30  # seconds between calls of squeue, which all users share
 LINGER = 300  # seconds for which a job that no trial needs keeps its allocation
 FAILED_STARTS = 3  # jobs in a row that may end before their worker has joined
@@ -52,7 +48,6 @@ class SlurmCluster:
         self._section, self._most, self._folder = section, jobs, folder
         place = os.fsencode(f"{socket.gethostname()}:{folder}")
         self._name = f"doe-{blake2b(place, digest_size=6).hexdigest()}"
-        self._job_class = _job_class()
         self._script = ""
         self._jobs: dict[str, str | None] = {}  # the address of each job's worker, once it joins
         self._demand: deque[tuple[float, int]] = deque()
@@ -75,7 +70,7 @@ class SlurmCluster:
             scheduler = {"cls": Scheduler, "options": options}
             cluster = SpecCluster(scheduler=scheduler, security=security, silence_logs="critical")
         self._stack.callback(cluster.close)
-        self._script = self._job_script(cluster.scheduler_address, self._share(security))
+        self._script = job_script(self._section, cluster.scheduler_address, self._share(security))
         return Client(cluster, set_as_default=False, name="doe")
 
     def adapt(self, client: Client, trials: int, busy: Collection[str]) -> None:
@@ -133,43 +128,6 @@ class SlurmCluster:
         except OSError as error:
             raise DoeError(f"cannot write {keys}: {error.strerror}. Make room there.") from None
         return options
-
-    def _job_script(self, scheduler: str, tls: list[str]) -> str:
-        section = self._section
-        options = [*tls, "--protocol", "tls", "--no-dashboard", "--dashboard-address"]
-        options += [f"{LOOPBACK}:0", *_listening(section)]
-        prologue = [
-            *(
-                []
-                if section.interface or section.scheduler_interface
-                else [_on_this_host_only(scheduler)]
-            ),
-            f"export OMP_NUM_THREADS=${{OMP_NUM_THREADS:-{section.cores}}}",
-            "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",
-        ]
-        gpus = [f"--gres=gpu:{section.gpus}"] if section.gpus else []
-        unset = {"#SBATCH -t ": section.walltime, "#SBATCH --mem=": section.memory}
-        job = self._job_class(
-            scheduler,
-            name="$SLURM_JOB_ID",
-            cores=1,  # one trial at a time
-            processes=1,
-            job_cpu=section.cores,
-            memory="1GB",  # dask-jobqueue insists; the worker gets no limit, and Slurm gets job_mem
-            job_mem=section.memory and _megabytes(section.memory),
-            queue=section.queue,
-            account=section.account,
-            walltime=section.walltime,
-            python=shlex.quote(section.python or sys.executable),
-            shebang="#!/usr/bin/env bash",
-            nanny=False,
-            interface="",  # whatever Dask's own configuration says
-            worker_extra_args=[shlex.join(options), "--memory-limit 0"],
-            job_extra_directives=[*gpus, *section.job_extra_directives],
-            job_script_prologue=[*section.job_script_prologue, *prologue],
-            job_directives_skip=[line for line, value in unset.items() if not value],
-        )
-        return str(job.job_script())
 
     def _submit(self) -> None:
         log = f"{str(self._folder).replace('%', '%%')}/%j.log"
@@ -232,23 +190,6 @@ class SlurmCluster:
         return f"--name={self._name}", f"--user={os.getuid()}"
 
 
-def _job_class() -> Any:
-    """Importing dask-jobqueue makes Ctrl-C end the process with status 0, so that is undone."""
-    handler = signal.getsignal(signal.SIGINT)
-    from dask_jobqueue.slurm import SLURMJob
-
-    if signal.getsignal(signal.SIGINT) is not handler:
-        signal.signal(signal.SIGINT, handler)
-    return SLURMJob
-
-
-def _megabytes(memory: str) -> str:
-    """16G and 16GB mean what they mean to Slurm, where Dask would make 15G of them."""
-    number = float(memory.lower().rstrip("mgtib "))
-    power = next(power for power, unit in enumerate("mgt") if unit in memory.lower())
-    return f"{math.ceil(number * 1024**power)}M"
-
-
 def _scheduler_host(section: ClusterSection) -> str:
     interface = section.scheduler_interface or section.interface
     try:
@@ -258,22 +199,6 @@ def _scheduler_host(section: ClusterSection) -> str:
             f"cluster: on this machine, {error}. Give the one by which the nodes reach it as "
             "`scheduler_interface`; `interface` is then for the nodes alone."
         ) from None
-
-
-def _listening(section: ClusterSection) -> tuple[str, ...]:
-    if section.interface:
-        return "--interface", section.interface
-    # Told nothing, a worker listens on the address by which it reaches the scheduler.
-    return () if section.scheduler_interface else ("--host", LOOPBACK)
-
-
-def _on_this_host_only(scheduler: str) -> str:
-    advice = (
-        "doe listens on loopback only, and this node cannot reach it. "
-        "Name the network that the nodes share, as in `cluster: {interface: ib0}`."
-    )
-    port = scheduler.rpartition(":")[2]
-    return f"(: </dev/tcp/{LOOPBACK}/{port}) || {{ echo {shlex.quote(advice)}; exit 1; }}"
 
 
 def _slurm(*command: str, script: str = "") -> "subprocess.CompletedProcess[str]":
