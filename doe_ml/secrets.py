@@ -34,6 +34,7 @@ _SPECIAL_TOKEN = re.compile(r"<[^<>]{1,20}>|\[[A-Z]+\]")
 _MAY_NAME_A_SECRET = re.compile(r"(?i)token|secret|pass|cred|key|pw|pat\b|auth|cookie|dsn|webhook")
 _BEARER = re.compile(r"(?i)\bbearer +([^\s\"']+)")
 _ENVIRONMENT = re.compile(r"env(iron(ment)?)?|headers|prologue|directives")
+_STAND_IN = re.compile(r"\*{3}[\da-f]{6}")
 _LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _URL_PASSWORD = re.compile(r"://[^/\s:]*:([^/\s]+)@")
 _URL_PARAMETER = re.compile(r"(?<=[?&])([\w-]+)=([^\s&\"']+)")
@@ -144,6 +145,8 @@ def reveal_logins(text: str, source: str) -> str:
 
 
 def _stand_in(login: str) -> str:
+    if _STAND_IN.fullmatch(login):
+        return login
     return MASK + sha256(login.encode(errors="replace")).hexdigest()[:6]
 
 

@@ -17,7 +17,7 @@ from doe_ml.campaign.state import StudyState, open_study
 from doe_ml.errors import DoeError, RunnerError, StoreError, TrialsFailedError, listing
 from doe_ml.execution.choose import Placement
 from doe_ml.execution.local.worker import SETTING_UP
-from doe_ml.execution.logs import last_lines, mask_log
+from doe_ml.execution.logs import last_lines
 from doe_ml.execution.protocol import Attempt, Executor, Task
 from doe_ml.results.results import study_results
 from doe_ml.runners.function.runner import CallableRunner
@@ -28,6 +28,7 @@ from doe_ml.store.paths import Layout
 from doe_ml.store.provenance import Code
 from doe_ml.store.reader import Scores, judged
 from doe_ml.store.resume import to_run_again
+from doe_ml.store.scrub import mask_log
 from doe_ml.study.levels import spell_settings
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Trial

@@ -11,6 +11,7 @@ from doe_ml.stages.budget import Account
 from doe_ml.stages.schedule import Schedule, Step, new_design
 from doe_ml.store.paths import Layout
 from doe_ml.store.reader import read_stored
+from doe_ml.store.scrub import scrub
 from doe_ml.store.writer import Writer, writing
 from doe_ml.study.study import Study
 from doe_ml.study.trials import Outcome, Trial
@@ -91,4 +92,5 @@ def open_study(
     # Planned first, so that a study that cannot be planned changes nothing on disk.
     design = new_design(study) if restart or not layout.database.exists() else None
     with writing(layout, restart, short) as store:
+        scrub(layout, study.mask)
         yield StudyState(study, runner, store, design)

@@ -1,22 +1,12 @@
-"""What is kept of a trial's output: its log, cut short under a flood, and without secrets."""
+"""What is kept of a trial's output: its log, cut short under a flood."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from doe_ml.errors import StoreError
-from doe_ml.secrets import Masker
 
 HEAD = 4 * 2**20  # bytes that are written as they come, for `tail -f`
 TAIL = 2**20  # bytes of the end that are held back until the trial is over
-
-
-def mask_log(log: Path, mask: Masker) -> None:
-    """Take the secrets out of a log whose trial has ended."""
-    with suppress(OSError):  # a silent trial has none
-        printed = log.read_bytes().decode(errors="surrogateescape")
-        if (masked := mask(printed)) != printed:
-            log.write_bytes(masked.encode(errors="surrogateescape"))
 
 
 def last_lines(log: Path) -> str:

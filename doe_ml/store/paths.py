@@ -58,6 +58,10 @@ class Layout:
         """The logs of a cluster's jobs."""
         return self.folder / "jobs"
 
+    @property
+    def logs(self) -> Path:
+        return self.folder / "logs"
+
     def log(self, trial: str) -> Path:
         return self.folder.joinpath("logs", f"{trial}.log")
 

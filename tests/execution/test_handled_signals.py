@@ -64,3 +64,12 @@ def test_a_trial_that_handles_sigterm_runs_again(tmp_path, runner):
     analysis = doe_ml.run(study)
     assert (analysis.best.observed, analysis.trials.used) == (2, 2)
     assert len((tmp_path / "calls").read_text().split()) == 3
+
+
+def test_a_program_that_traps_the_sigterm_of_its_whole_job_runs_again(tmp_path):
+    script = "trap 'echo y=100; exit 0' TERM\nmkdir once && kill -TERM 0\necho y=$1"
+    (tmp_path / "job.sh").write_text(script)
+    runner = {"type": "command", "run": "sh job.sh {x}"}
+    (study := tmp_path / "s.yaml").write_text(json.dumps(STUDY | {"runner": runner}))
+    analysis = doe_ml.run(study)
+    assert (analysis.best.observed, analysis.trials.used) == (2, 2)

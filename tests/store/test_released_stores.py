@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import doe_ml
+from doe_ml.store.reader import read_stored
+from doe_ml.study.file.load import load_study
 
 STUDY = """
 factors:
@@ -40,3 +42,28 @@ def test_a_refined_study_opens_whole_and_continues_under_a_larger_budget(tmp_pat
     with closing(sqlite3.connect(tmp_path / "study.doe/results.sqlite")) as store:
         ran = [trial for (trial,) in store.execute("SELECT trial FROM attempts")]
     assert len(set(ran)) == len(ran) == 18 + len(calls) and 18 < len(ran) <= 30
+
+
+SECRETIVE = """
+factors: {url: ["db://me:zqzq1@host/a", "db://me:zqzq22@host/a"], x: [1, 2]}
+fixed: {api_key: sk-zqzqzqzq1, hub: {token: zqzqzqzq2}}
+maximize: y
+design: factorial
+"""
+
+
+@pytest.mark.parametrize("place", [".", "earlier/1"])
+def test_secrets_in_clear_text_are_taken_out_and_no_trial_is_repeated(tmp_path, place):
+    (study := tmp_path / "study.yaml").write_text(SECRETIVE)
+    (logs := tmp_path / "study.doe" / place / "logs").mkdir(parents=True)
+    (logs / "one.log").write_text("refused sk-zqzqzqzq1")
+    with closing(sqlite3.connect(logs.with_name("results.sqlite"))) as store:
+        store.executescript(Path(__file__).with_name("format_1_secrets.sql").read_text())
+    for _ in range(2):
+        assert len(doe_ml.ask(study)) == (1 if place == "." else 4)
+        files = [path for path in (tmp_path / "study.doe").rglob("*") if path.is_file()]
+        assert [path.name for path in files if b"zqzq" in path.read_bytes()] == []
+    if place == ".":
+        outcomes = read_stored(load_study(study)).outcomes.values()
+        assert sorted(one.error or one.status for one in outcomes) == ["done", "done", "no ***"]
+        assert doe_ml.ask(study)[0]["url"].startswith("db://me:zqzq")
