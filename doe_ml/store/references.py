@@ -82,23 +82,19 @@ class _Walk:
         self._found["the function"].add(self._digest(function))
 
     def digests(self) -> dict[str, str]:
-        open_ended = {name.partition(f".{ANY}")[0] for name in self._assigned if ANY in name}
         state = set(self._assigned)
         for owner in (name.removesuffix(ANY) for name in self._assigned if name.endswith(ANY)):
             state.update(owner + setting for setting in self._settings)
         found = {}
         for name, digests in self._found.items():
             keys = {key for key in self._keys.get(name, ()) if f"{name}.{key}" not in state}
-            if name not in self._arrays and not state.isdisjoint(_owners(name)):
-                continue
-            if name in open_ended and name in self._keys:
-                # A table of results grows under keys of any kind. A config's keys are words.
-                digests, keys = set(), {key for key in keys if key[0].isalpha()}
-            if digests or keys:
+            if name in self._arrays or state.isdisjoint(_owners(name)):
                 found[name] = _hash(repr(sorted({*digests, *map(self._digest, keys - {FITTED})})))
         return found
 
     def _refer(self, name: str, value: Any, level: int = 0) -> None:
+        if isinstance(value, dict) and not value and f"{name}.{ANY}" in self._assigned:
+            return  # a table of results, which a call by hand may fill
         parts = None
         with suppress(Exception):  # as in `_digest`
             if level < MOST_LEVELS and len(self._found) < MOST_NAMES:

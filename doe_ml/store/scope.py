@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec, resolve_name
 from itertools import pairwise
+from numbers import Number
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -13,7 +14,6 @@ from typing import Any
 from doe_ml.runners.user_code import module_files
 from doe_ml.store.assignments import COLLECTING, LOADS, LOOKUPS
 from doe_ml.store.ownership import is_own
-from doe_ml.store.parts import is_array
 
 
 def variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
@@ -34,7 +34,8 @@ def variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
             elif step.opname in ("STORE_GLOBAL", "STORE_DEREF") and outer:
                 assigned.add(step.argval)
     for name in sorted(read & scope.keys()):
-        if not name.startswith("__") and (name not in assigned or is_array(scope[name])):
+        counter = name in assigned and isinstance(scope[name], Number | str | None)
+        if not (counter or name.startswith("__")):
             yield from _through_modules(name, scope[name], attributes)
     for name in sorted(_imports(function) & sys.modules.keys()):
         yield from _through_modules(name, sys.modules[name], attributes)

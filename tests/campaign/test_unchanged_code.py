@@ -71,6 +71,7 @@ cfg, more = {"x": 0, "epochs": 1, "opt": {"lr": 0, "wd": 0}}, {"depth": 1}
 args, model, pipe, cv = argparse.Namespace(x=0, n=1), SVC(), make_pipeline(SVC()), KFold(2)
 hist, best, tally, frame = {}, [0], {"n": 0, "all": []}, pd.DataFrame({"a": [1]})
 flat, widths, other = {"opt.lr": 0, "opt.wd": 0, 3: 0}, [0, 8], {"x": 0, "epochs": 1}
+sizes, prices = [0], pd.DataFrame({"cost ($)": [1]})
 axes = Figure().subplots()
 START = "runs/2020-01-01_12-00-00/best.pt"
 def train(x):
@@ -78,6 +79,9 @@ def train(x):
     alias = other
     alias["x"] = flat["opt.lr"] = widths[0] = x
     model.fit([[0], [1]], [0, 1])
+    copied = sizes[:]
+    rows = prices[prices["cost ($)"] < 9]
+    copied[0] = rows["b"] = x
     axes.plot([0, x])
     best[0] = max(best[0], x)
     tally["n"] += 1
@@ -101,6 +105,8 @@ def train(x):
         ("cv = KFold(100)", ["cv.n_splits"]),
         ("flat['opt.wd'] = flat[3] = 2", ["flat.3", "flat.opt.wd"]),
         ("widths[1] = 2", ["widths.1"]),
+        ("sizes.append(2)", ["sizes"]),
+        ("prices['cost ($)'] = 2", ["prices"]),
         ("more['dropout'] = 0.5", ["more"]),
         ("other['epochs'] = 2", ["other.epochs"]),
         ("model.fit([[0], [2]], [1, 0])", []),
@@ -164,6 +170,19 @@ def test_a_key_that_a_helper_sets_leaves_the_others_watched(tmp_path, keys, size
     used["cfg"][used["B"]] = 2
     with pytest.raises(StoreError, match=r"^cfg\S* changed since"):
         doe_ml.run(study, used["train"])
+
+
+@pytest.mark.parametrize(
+    ("step", "workers"), [("global cfg; cfg = cfg | {'x': x}", 1), ("c = cfg; c['x'] = x", 2)]
+)
+def test_a_config_that_is_rebound_or_aliased_counts_key_by_key(tmp_path, step, workers):
+    names = notebook(f"cfg = dict(x=0, epochs=1)\ndef train(x):\n {step}\n return x")
+    for by_hand in 5, 6:
+        doe_ml.run(study := write_study(tmp_path), names["train"], workers=workers)
+        names["train"](by_hand)
+    names["cfg"]["epochs"] = 2
+    with pytest.raises(StoreError, match=r"^cfg.epochs changed since"):
+        doe_ml.run(study, names["train"], workers=workers)
 
 
 @pytest.mark.parametrize(

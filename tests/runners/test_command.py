@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+import doe_ml
 from doe_ml.errors import RunnerError
 from doe_ml.execution.trial import run_trial
 from doe_ml.runners.command.runner import CommandFailed
@@ -163,3 +164,11 @@ def test_a_line_that_argparse_would_misread_is_refused(script, line, message):
     factors = {"amp": [True, False], "x": {"levels": [1, 2], "when": {"amp": True}}}
     with pytest.raises(RunnerError, match=message):
         _ = script(code, line, factors).files
+
+
+def test_a_requirement_is_judged_at_the_step_that_take_chooses(tmp_path):
+    (tmp_path / "job.sh").write_text("echo acc=0.$((9 - $1)) recall=0.$1; echo acc=0.5 recall=0.9")
+    runner = {"type": "command", "run": "sh job.sh {x}", "metrics": {"acc": {"take": "max"}}}
+    study = {"factors": {"x": [1, 3]}, "maximize": "acc", "require": ["recall >= 0.2"]}
+    (tmp_path / "s.yaml").write_text(json.dumps(study | {"runner": runner, "design": "factorial"}))
+    assert doe_ml.run(tmp_path / "s.yaml").best.settings == {"x": 3}
