@@ -172,3 +172,27 @@ def test_a_requirement_is_judged_at_the_step_that_take_chooses(tmp_path):
     study = {"factors": {"x": [1, 3]}, "maximize": "acc", "require": ["recall >= 0.2"]}
     (tmp_path / "s.yaml").write_text(json.dumps(study | {"runner": runner, "design": "factorial"}))
     assert doe_ml.run(tmp_path / "s.yaml").best.settings == {"x": 3}
+
+
+@pytest.fixture
+def shell_job(runner, write, job):
+    def shell_job(lines):
+        write("train.py", "import sys, time\ntime.sleep(1)\nprint('score=1')\n1 / int(sys.argv[1])")
+        write("job.sh", lines)
+        options = {"type": "command", "run": "sh job.sh {x}", "env": {"PY": "{python}"}}
+        return runner(options, X).run(job(x=1))
+
+    return shell_job
+
+
+@pytest.mark.parametrize("lines", ["$PY train.py 0 | tee log", "$PY -c 1; $PY train.py 0; echo ok"])
+def test_a_crash_that_a_shell_script_hides_fails_the_trial(shell_job, lines):
+    with pytest.raises(CommandFailed, match=r"(?s)ended in an exception.*ZeroDivisionError"):
+        shell_job(lines)
+
+
+@pytest.mark.parametrize(
+    "lines", ["$PY train.py 1; $PY -c 1/0 || true", "$PY train.py 0 || $PY train.py 1"]
+)
+def test_a_script_may_let_a_lesser_or_an_earlier_python_fail(shell_job, lines):
+    assert shell_job(lines) == {"score": 1}

@@ -32,6 +32,7 @@ PIPE_BYTES = 1 << 16
 POLL_SECONDS = 0.1
 # A shell script or a container that loses its program to one of these exits with 128 more.
 FATAL_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS)
+HIDDEN_CRASH = "Python ended in an exception, though the script around it exited with status 0."
 _PYTHON = re.compile(r"python[\d.]*")
 _NOT_AN_INT = re.compile(r"invalid (?:int value|literal for int\(\) with base 10): '(.+)'")
 
@@ -99,9 +100,10 @@ class CommandRunner:
         if watch.stopped_by and process.returncode >= 0:
             raise CommandFailed(cut_short(watch.stopped_by), -signal.SIGTERM)
         status = -(code - 128) if (code := process.returncode) - 128 in FATAL_SIGNALS else code
-        if not status:
+        problem = _exit_problem(status) or (HIDDEN_CRASH if watch.crashed else None)
+        if not problem:
             self._refuse_ambiguous_names(reader)
-        if problem := _exit_problem(status) or self._objective_problem(reader, mask):
+        if problem := problem or self._objective_problem(reader, mask):
             if last_lines := reader.last_lines[-QUOTED_OUTPUT:]:
                 problem += _whole_number_advice(last_lines, job.settings)
                 problem += f" Its last lines:\n{last_lines}"

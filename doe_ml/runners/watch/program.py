@@ -8,8 +8,10 @@ from ast import literal_eval
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from doe_ml.runners.watch.files import TRIAL_FILES
 from doe_ml.runners.watch.opens import stamp
@@ -21,6 +23,7 @@ from doe_ml.runners.watch.signals import stop_signal
 class Watch:
     env: dict[str, str]  # for the program
     stopped_by: int | None = None  # once it has ended: a signal that asked it to, and was handled
+    crashed: bool = False  # its main Python ended in an exception, which a shell script may hide
 
 
 @contextmanager
@@ -36,11 +39,22 @@ def watching(words: Iterable[str], env: Mapping[str, str], folder: Path) -> Iter
         yield watch
         with suppress(FileNotFoundError):
             watch.stopped_by = stop_signal(Path(reports, "signals").read_bytes())
-        with suppress(FileNotFoundError, SyntaxError):  # a kill may cut the last line short
-            for line in Path(reports, "files").read_text().splitlines():
-                TRIAL_FILES.add(*literal_eval(line))
+        watch.crashed = _main_python_crashed([*_events(Path(reports, "programs"))])
+        for event in _events(Path(reports, "files")):
+            TRIAL_FILES.add(*event)
     for path, before in named.items():
         if before and path not in targets:
             TRIAL_FILES.add("named", path, before)
         elif stamp(path) != before:
             TRIAL_FILES.add("written", path, before)
+
+
+def _events(report: Path) -> Iterator[tuple[Any, ...]]:
+    with suppress(FileNotFoundError, SyntaxError):  # a kill may cut the last line short
+        yield from map(literal_eval, report.read_text().splitlines())
+
+
+def _main_python_crashed(events: list[tuple[Any, ...]]) -> bool:
+    """Whether the last Python crashed, and ran longest. A script may well let a lesser one fail."""
+    spans = [later[1] - earlier[1] for earlier, later in pairwise(events)]
+    return bool(spans) and events[-1][0] == "crash" and spans[-1] == max(spans)
