@@ -16,7 +16,8 @@ COST = 0.25  # this part of the margin
 
 
 def edge_notes(near: NearBest) -> Iterator[Note]:
-    """Warn of each active factor that is best at an end of its range, and still rising there."""
+    """Warn of the active factors that are best at an end of their range, and still rise there."""
+    pressing = []
     for name, one in near.traces.items():
         domain, coded = one.factor.domain, one.levels[one.centre]
         if not isinstance(domain, Range | Ordered) or one.nested or len(one.levels) < 3:
@@ -29,11 +30,21 @@ def edge_notes(near: NearBest) -> Iterator[Note]:
             continue
         inward = 1 + np.abs(one.levels[1:-1] - coded * (1 - INWARD)).argmin()
         if one.loss[inward] > COST * near.margin and (advice := beyond(domain, upward=coded > 0)):
-            yield Note(
-                "edge",
-                f"The best {name} presses on the {'upper' if coded > 0 else 'lower'} edge of its "
-                f"range, so a better value may lie beyond. If it can go on, {advice}.",
-            )
+            pressing.append((name, "upper" if coded > 0 else "lower", advice))
+    if len(pressing) == 1:
+        name, side, advice = pressing[0]
+        yield Note(
+            "edge",
+            f"The best {name} presses on the {side} edge of its range, so a better value may lie "
+            f"beyond. If it can go on, {advice}.",
+        )
+    elif pressing:
+        each = "; ".join(f"for {name} ({side} edge), {advice}" for name, side, advice in pressing)
+        yield Note(
+            "edge",
+            f"The best values of {len(pressing)} factors press on the edges of their ranges, so "
+            f"better ones may lie beyond. If they can go on: {each}.",
+        )
 
 
 def beyond(domain: Range | Ordered, upward: bool) -> str | None:

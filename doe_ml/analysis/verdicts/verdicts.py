@@ -94,10 +94,6 @@ def screen(
     margin = results.margin or _default_margin(results, cells)
     changes, space = _changes(natural), results.space
     p_of = dict(zip(space.names, holm(factor_p(tested)).tolist(), strict=True))
-    real = {
-        name: p < ALPHA or _shown_without_noise(natural, tested, space.columns(name))
-        for name, p in p_of.items()
-    }
     failing = failures_by_factor(results)
     obstacles = [
         "trials fail at some of its levels"
@@ -125,8 +121,12 @@ def screen(
             if natural.one_at_a_time:
                 found = replace(found, guarantee="approximate", reason="at the baseline")
             return replace(found, verdict="negligible")
-        if real[name] and (p_of[name] < ALPHA or not small[columns].all()):
+        if p_of[name] < ALPHA:
             return replace(found, verdict="active")
+        # Without noise there is no test, and the size of the change decides.
+        large = not change.size < margin and not small[columns].all()
+        if large and _shown_without_noise(natural, tested, columns):
+            return replace(found, verdict="active", p=None)
         if small[columns].all():
             return replace(found, reason="its branches are alike, but factors in them may matter")
         obstacle = next(filter(None, (obstacles[column] for column in columns)), None)
@@ -169,7 +169,7 @@ def _changes(modelled: Modelled) -> list[Change]:
 
 
 def _shown_without_noise(natural: Modelled, tested: Modelled, columns: list[int]) -> bool:
-    """Where there is no noise there is no test: a factor acts if it alone explains anything."""
+    """Whether the fit is exact on either scale, and needs these columns for that."""
     if "zero" not in (natural.noise.kind, tested.noise.kind):
         return False
     fit = (natural if natural.noise.kind == "zero" else tested).fit
