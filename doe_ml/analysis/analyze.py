@@ -9,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 from doe_ml.analysis.checks import advice, caveats
 from doe_ml.analysis.checks.failures import failure_notes
 from doe_ml.analysis.checks.fresh_seeds import repeat_notes
+from doe_ml.analysis.checks.pruning import pruning_notes, with_pruning
 from doe_ml.analysis.effects.effects import comparisons, effects, interval_noises
 from doe_ml.analysis.effects.ranks import rankings
 from doe_ml.analysis.findings import Findings, TrialCounts, Workings
@@ -46,11 +47,17 @@ def analyze(
     """With `terms`, exactly those are fitted. Without a `choice`, the best trials win."""
     # The matrices are small, and one thread gives the same digits on any number of cores.
     with _libraries().limit(limits=1, user_api="blas"):
-        screening = screen(results, terms, transform) if terms or has_anova(results) else None
+        # An ANOVA of the survivors would miss the very factors that cause the pruning.
+        testable = terms or (not results.pruned.any() and has_anova(results))
+        screening = screen(results, terms, transform) if testable else None
         findings = Findings(
             response=results.metric,
             goal="maximize" if results.maximize else "minimize",
-            trials=TrialCounts(int(results.succeeded.sum()), int((~results.succeeded).sum())),
+            trials=TrialCounts(
+                int(results.succeeded.sum()),
+                int(results.failed.sum()),
+                pruned=int(results.pruned.sum()),
+            ),
             factors=screening.verdicts if screening else no_verdicts(results),
             workings=Workings(results, screening.modelled if screening else None),
             stopped=choice.stopped if choice else None,
@@ -58,13 +65,14 @@ def analyze(
             warnings=(
                 *(note for note in results.notes if note.code != "inferred"),
                 *failure_notes(results),
+                *pruning_notes(results),
             ),
         )
         if not len(results.response):
             return _warned(findings, Note("no_results", "No trial has finished yet."))
         if screening and screening.modelled:
             findings = _with_tests(findings, results, screening, screening.modelled, ss)
-        if (results.succeeded & (results.stage != "confirm")).any():
+        if results.observed.any():
             findings = _with_winner(findings, screening, choice, given=bool(terms))
             findings = replace(findings, pareto=pareto_front(results, pareto) if pareto else None)
         return findings
@@ -111,7 +119,8 @@ def _with_winner(
     choice = after_confirmation(results, choice)
     # The design's verdicts have gained their shares.
     screening = screening and replace(screening, verdicts=findings.factors)
-    near = NearBest(Predictor(results), results.space.choices.encode([choice.settings]), screening)
+    winner = results.space.choices.encode([choice.settings])
+    near = NearBest(Predictor(results.filled()), winner, screening)
     best = describe_best(near.predictor, choice)
     tuned = tuple(compare_rivals(results, best.by_level)) if choice.rivals else ()
     verdicts = [
@@ -129,7 +138,7 @@ def _with_winner(
             *(advice.surface_notes(surface, results.maximize) if surface else ()),
             *(() if screening else advice.surrogate_notes(results)),
         ),
-        factors=tuple(sorted(verdicts, key=_importance)),
+        factors=tuple(sorted(with_pruning(verdicts, near), key=_importance)),
         margin=near.margin,
         scope=findings.scope or advice.surrogate_scope(near.predictor),
         surface=surface,
@@ -141,6 +150,8 @@ def _with_winner(
 
 def _surface(near: NearBest, given: bool) -> Surface | None:
     results = near.predictor.results
+    if results.pruned.any():
+        return None  # its shape would be that of the stand-ins
     modelled = near.screening and near.screening.modelled
     searched = results.take(results.in_search)
     if given and modelled:

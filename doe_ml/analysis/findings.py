@@ -26,6 +26,7 @@ class TrialCounts:
     used: int  # all that succeeded
     failed: int
     tested: int = 0  # the designed ones among the used, on which the p-values rest
+    pruned: int = 0  # stopped early, and so neither used nor failed
 
 
 @dataclass(frozen=True)

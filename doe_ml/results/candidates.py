@@ -23,9 +23,10 @@ class Candidates:
     score: Floats  # higher is better; a failed trial counts as the worst of its context
     trials: Floats
     failed: Floats  # the share of its trials; 1 if all of one context's failed
+    pruned: Mask  # some of its trials were, and none ran to the end
     slack: Floats  # (candidates, requirements) in its worst context; NaN where it is not known
     issued: Floats  # rises with the order in which they were first tried
-    means: Mapping[str, Floats]  # of each metric, over the trials that succeeded
+    means: Mapping[str, Floats]  # of each metric, over the trials that ran to the end
 
     def take(self, rows: Mask | Ints) -> "Candidates":
         arrays = {name: own[rows] for name, own in vars(self).items() if name != "means"}
@@ -45,7 +46,8 @@ class Candidates:
 
     @property
     def worked(self) -> Mask:
-        return self.failed < 1
+        """Those with a final score, which alone can win."""
+        return (self.failed < 1) & ~self.pruned
 
 
 class _Grouping(NamedTuple):
@@ -63,7 +65,7 @@ def tabulate(results: Results, proposed: Sequence[Settings] = ()) -> Candidates:
     Only the candidates that were run in the most contexts are kept. `proposed` are refinement's
     candidates, which the trials show only in part where a factor exists in only some contexts.
     """
-    results = without_diverged(results.take(results.stage != "confirm"))
+    results = without_diverged(results.take(results.stage != "confirm").filled())
     # A context in which nothing has worked says nothing about any candidate.
     alive = np.bincount(results.context, results.succeeded) > 0
     if alive.any() and not alive.all():
@@ -72,6 +74,8 @@ def tabulate(results: Results, proposed: Sequence[Settings] = ()) -> Candidates:
     first, point = results.points
     context, done = results.context[first], results.succeeded
     trials, successes = np.bincount(point).astype(float), np.bincount(point, done)
+    final = done & ~results.pruned
+    finals = np.bincount(point, final)
     scores = _sums(_comparable_scores(results), point, len(first)) / trials
     coded, issued, candidate, member = _group(results, scores, proposed)
     contexts = np.bincount(candidate, minlength=len(coded))
@@ -80,8 +84,8 @@ def tabulate(results: Results, proposed: Sequence[Settings] = ()) -> Candidates:
         return np.asarray(np.bincount(candidate, values, len(coded)) / contexts)
 
     def point_means(values: Floats) -> Floats:
-        totals = _sums(values[done], point[done], len(first))
-        return np.asarray(totals / np.where(successes, successes, np.nan))[member]
+        totals = _sums(values[final], point[final], len(first))
+        return np.asarray(totals / np.where(finals, finals, np.nan))[member]
 
     slack = np.full((len(coded), len(results.require)), np.inf)
     for column, rule in enumerate(results.require):
@@ -98,7 +102,8 @@ def tabulate(results: Results, proposed: Sequence[Settings] = ()) -> Candidates:
     metrics = {results.metric: results.response, **results.metrics}
     means = {name: averaged(point_means(values)) for name, values in metrics.items()}
     counts = averaged(trials[member]) * contexts
-    return Candidates(coded, score, counts, failed, slack, issued, means).take(complete)
+    pruned = (averaged(finals[member] > 0) == 0) & (averaged(successes[member] > 0) > 0)
+    return Candidates(coded, score, counts, failed, pruned, slack, issued, means).take(complete)
 
 
 def _sums(values: Floats, group: Ints, groups: int) -> Floats:

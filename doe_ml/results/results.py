@@ -32,7 +32,7 @@ class Results:
 
     space: Space
     coded: Floats  # (rows, factors); NaN only where a factor's `when` is not met
-    response: Floats  # NaN where the trial failed
+    response: Floats  # NaN where the trial failed or was pruned
     metric: str
     maximize: bool
     stage: NDArray[np.str_]  # design, refine, probe or confirm; a plain table is all design
@@ -46,9 +46,9 @@ class Results:
     opening: bool = False  # the design only starts a search, and supports no ANOVA
     notes: tuple[Note, ...] = ()  # what was inferred, or left out, on the way in
     require: tuple[Requirement, ...] = ()
-    metrics: Mapping[str, Floats] = field(
-        default_factory=dict
-    )  # required or asked for; NaN if none
+    metrics: Mapping[str, Floats] = field(default_factory=dict)  # required or asked for, or NaN
+    # For each pruned trial, what stands in for its final response; NaN for the others.
+    stand_ins: Floats | None = None
 
     @property
     def score(self) -> Floats:
@@ -58,6 +58,28 @@ class Results:
     @property
     def succeeded(self) -> Mask:
         return np.isfinite(self.response)
+
+    @property
+    def pruned(self) -> Mask:
+        """The trials that were stopped early: evidence, but neither failures nor final scores."""
+        if self.stand_ins is None:
+            return np.zeros(len(self.response), dtype=bool)
+        return np.isfinite(self.stand_ins)
+
+    @property
+    def failed(self) -> Mask:
+        return ~self.succeeded & ~self.pruned
+
+    @property
+    def observed(self) -> Mask:
+        """The trials whose final scores chose the winner, which leaves out confirmation."""
+        return np.asarray(self.succeeded & ~self.pruned & (self.stage != "confirm"))
+
+    def filled(self) -> "Results":
+        """For a model to fit: pruned trials have their stand-ins, and so count as succeeded."""
+        if self.stand_ins is None:
+            return self
+        return replace(self, response=np.where(self.pruned, self.stand_ins, self.response))
 
     @property
     def in_search(self) -> Mask:
@@ -101,6 +123,7 @@ class Results:
             stage=self.stage[rows],
             blocks={name: labels[rows] for name, labels in self.blocks.items()},
             metrics={name: values[rows] for name, values in self.metrics.items()},
+            stand_ins=None if self.stand_ins is None else self.stand_ins[rows],
         )
 
 

@@ -29,8 +29,13 @@ def spell(level: Level) -> str:
     return json.dumps(level, ensure_ascii=False)
 
 
+def show(level: Level) -> str:
+    """A level for the findings, which tell 1.0 from 1: to scikit-learn, all and one."""
+    return "1.0" if isinstance(level, float) and level == 1 else spell(level)
+
+
 def spell_settings(settings: Settings) -> str:
-    return ", ".join(f"{name}={spell(level)}" for name, level in settings.items())
+    return ", ".join(f"{name}={show(level)}" for name, level in settings.items())
 
 
 def as_list(names: Names | None) -> list[str]:

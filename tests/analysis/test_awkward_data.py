@@ -132,3 +132,23 @@ def test_a_huge_finite_loss_drowns_neither_the_winner_nor_the_margin(grid):
     assert analysis.best.predicted == pytest.approx(analysis.best.observed, abs=0.1)
     assert analysis.margin < 10
     assert "negligible" not in {one.verdict for one in analysis.factors}
+
+
+def test_on_an_exact_fit_a_change_far_below_the_margin_is_not_active():
+    frame = pd.DataFrame(product(range(4), range(3), range(4)), columns=list("abc"))
+    frame["y"] = (frame["a"] + 2 * frame["b"] + 0.001 * frame["c"]).mask(frame["c"] == 3)
+    found = {one.name: one for one in doe_ml.analyze(frame, maximize="y").factors}
+    assert [found[name].verdict for name in "abc"] == ["active", "active", "undecided"]
+
+
+def test_what_holds_for_seven_factors_is_said_in_one_note():
+    levels = np.vstack([np.zeros(7), np.eye(7), 2 * np.eye(7), 3 * np.eye(7)]).repeat(2, axis=0)
+    frame = pd.DataFrame(levels + 1, columns=list("abcdefg"))
+    frame["y"] = 10 - levels.sum(axis=1) + np.random.default_rng(0).normal(0, 0.01, len(frame))
+    frame.loc[(levels == 3).any(axis=1), "y"] = np.nan
+    frame.loc[len(frame)] = np.nan
+    warnings = doe_ml.analyze(frame, maximize="y", factors=list("abcdefg")).warnings
+    said = {note.code: note.text for note in warnings}
+    assert len(said) == len(warnings)
+    assert "a, b, c, d, e, f and g are blank in row 44" in said["blank_cells"]
+    assert all(f"{name}=4" in said["level_always_fails"] for name in "abcdefg")

@@ -49,6 +49,7 @@ def contours(findings: Findings) -> list[Contour]:
     fixed = [*space.parents, *near.predictor.arm_of(near.winner).region.held]
     shown = ~(np.abs(coded[:, fixed] - winner[fixed]) > 0).any(axis=1)
     shown &= (results.stage != "confirm") & ~np.isnan(coded[:, columns]).any(axis=1)
+    shown &= ~results.pruned
 
     optimum, wanted = np.full(len(winner), np.nan), "maximum" if results.maximize else "minimum"
     if surface and surface.nature == wanted and surface.inside and not surface.near_ridge:

@@ -48,7 +48,7 @@ def runs_along(predictor: Predictor, trace: Trace) -> Runs:
     lined = in_line(coded, trace.points[nearest], [trace.column])
     # A context in which nothing has worked is no part of the average.
     alive = np.bincount(results.context, results.succeeded) > 0
-    rows = np.flatnonzero(lined & ~np.isnan(own) & alive[results.context])
+    rows = np.flatnonzero(lined & ~np.isnan(own) & alive[results.context] & ~results.pruned)
     stage = np.unique(results.stage[rows], return_inverse=True)[1]
     first, run = distinct_rows(np.column_stack([own[rows], results.replicate[rows], stage]))
     cells, cell = distinct_rows(np.column_stack([run, results.context[rows]]))

@@ -59,7 +59,7 @@ def failure_rates(results: Results, column: int) -> FailureRates:
         bins, group = np.unique(np.searchsorted(edges[1:-1], coded), return_inverse=True)
         levels = (edges[bins] + edges[bins + 1]) / 2
     trials = np.bincount(group)
-    return FailureRates(levels, np.bincount(group, ~results.succeeded[present]) / trials, trials)
+    return FailureRates(levels, np.bincount(group, results.failed[present]) / trials, trials)
 
 
 def residual_points(fit: Fit) -> ResidualPoints:

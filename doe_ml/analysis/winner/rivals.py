@@ -49,14 +49,15 @@ def level_bests(
     names = [factor.name for factor in space.factors if factor.role == "compare"]
     if not rivals and space.parents:
         column, arm = space.parents[0], predictor.arms[0]
-        ranked = np.vstack([space.encode([winner]), arm.tried.coded[arm.ranked]])
+        worked = arm.ranked[arm.tried.worked[arm.ranked]]
+        ranked = np.vstack([space.encode([winner]), arm.tried.coded[worked]])
         first = np.sort(np.unique(ranked[:, column], return_index=True)[1])
         names, rivals = [space.factors[column].name], settings_of(ranked[first], results)
     for rival, scores in zip(rivals, seed_scores(results, rivals), strict=True):
         level = {name: rival[name] for name in names if name in rival}
         region, point = Region.at(space, level), space.encode([rival])
         mean, low, high = predictor.predict(point)[:, 0]
-        tried = rows_at(results, rival) & results.succeeded & (results.stage != "confirm")
+        tried = rows_at(results, rival) & results.observed
         yield LevelBest(
             level,
             dict(rival),

@@ -88,7 +88,7 @@ def describe_best(predictor: Predictor, choice: Choice) -> Best:
     own, *other = seed_scores(results, [winner] if baseline is None else [winner, baseline])
     # The best of several is itself a choice, which the interval must allow for.
     alpha = ALPHA / max(len(choice.rivals), 1)
-    tried = rows_at(results, winner) & results.succeeded & (results.stage != "confirm")
+    tried = rows_at(results, winner) & results.observed
     return Best(
         settings=dict(winner),
         observed=float(np.sort(results.response[tried]).mean()) if tried.any() else None,
@@ -157,8 +157,7 @@ def _by_context(results: Results, choice: Choice) -> Iterator[ContextBest]:
     space, rivals = results.space, choice.rivals
     if space.is_context.all() or not space.is_context.any():
         return
-    searched = results.succeeded & (results.stage != "confirm")
-    for context in np.unique(results.context[searched])[:MOST_CONTEXTS]:
+    for context in np.unique(results.context[results.observed])[:MOST_CONTEXTS]:
         own = results.take(results.context == context)
         arm, tuned = observed_arm(own), len(rivals) > 1 and bool((own.stage == "confirm").any())
         yield ContextBest(

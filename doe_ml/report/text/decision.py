@@ -11,7 +11,7 @@ from doe_ml.analysis.winner.confirmation import rows_at
 from doe_ml.analysis.winner.scores import required_metrics
 from doe_ml.report.text import levels, sentences
 from doe_ml.report.text.numbers import figure, joined, plus_minus
-from doe_ml.study.levels import identity, spell
+from doe_ml.study.levels import identity, show
 
 # Warnings that are themselves advice. The others stay among the caveats.
 _ADVICE = (
@@ -48,7 +48,7 @@ class Decision:
 def decision(findings: Findings) -> Decision:
     best = findings.best.settings
     return Decision(
-        settings={f.name: spell(best[f.name]) for f in findings.factors if f.name in best},
+        settings={f.name: show(best[f.name]) for f in findings.factors if f.name in best},
         scores=list(_scores(findings)) if findings.best.settings else [],
         findings=sentences.verdicts(findings),
         next_steps=list(_next_steps(findings)),

@@ -9,7 +9,7 @@ from doe_ml.analysis.winner.rivals import LevelBest
 from doe_ml.analysis.winner.scores import ContextBest
 from doe_ml.designs.design import counted
 from doe_ml.report.text.numbers import figure, joined, plus_minus
-from doe_ml.study.levels import Level, spell, spell_settings
+from doe_ml.study.levels import Level, show, spell_settings
 from doe_ml.study.terms import ALPHA
 
 MOST_CONTEXTS = 6  # with a sentence each; the table has the others
@@ -59,7 +59,7 @@ def ties(findings: Findings) -> Iterator[str]:
     searched = findings.workings.results.searched
     tied: dict[str, list[str]] = {}
     for one in findings.comparisons:
-        pair = [spell(one.a), spell(one.b)]
+        pair = [show(one.a), show(one.b)]
         if not one.tuned or differ(one) or own not in pair:
             continue
         tuning, remedy = math.hypot(*(errors[name] for name in pair)), "A larger `confirm` may tell"
@@ -102,7 +102,7 @@ def _in_context(context: ContextBest, name: str, findings: Findings) -> Iterator
 def _in_order(a: Level, b: Level, gap: float, findings: Findings) -> tuple[str, str]:
     """The better level first, where `gap` is the response at `a` minus that at `b`."""
     sign = 1 if findings.goal == "maximize" else -1
-    return (spell(a), spell(b)) if sign * gap >= 0 else (spell(b), spell(a))
+    return (show(a), show(b)) if sign * gap >= 0 else (show(b), show(a))
 
 
 def _contest(ahead: str, behind: str, size: str, clear: bool) -> str:
@@ -112,4 +112,4 @@ def _contest(ahead: str, behind: str, size: str, clear: bool) -> str:
 
 
 def level_name(one: LevelBest) -> str:
-    return ", ".join(map(spell, one.level.values()))
+    return ", ".join(map(show, one.level.values()))

@@ -10,7 +10,7 @@ from doe_ml.report.page.origin import Origin
 from doe_ml.report.text.numbers import figure, joined
 from doe_ml.report.text.sentences import seed_is_ignored
 from doe_ml.study.domains import Range
-from doe_ml.study.levels import spell, spell_settings
+from doe_ml.study.levels import show, spell_settings
 from doe_ml.study.space import Factor
 
 _DESIGNS = {
@@ -135,6 +135,12 @@ def _surrogate(findings: Findings) -> Iterator[str]:
             "without it, or where trials failed at some of its levels; and negligible where its "
             f"change near the best settings was bounded below {figure(findings.margin, 3)}."
         )
+    if pruned := findings.trials.pruned:
+        yield (
+            f"For {counted(pruned, 'trial')} that stopped early, the model was given stand-ins: "
+            "the last value plus what completed trials gained from that step on, or else a score "
+            "below theirs."
+        )
 
 
 def _choice(findings: Findings) -> Iterator[str]:
@@ -177,6 +183,6 @@ def _described(factor: Factor) -> str:
     elif len(domain.levels) > 8:
         values = counted(len(domain.levels), "level")
     else:
-        values = ", ".join(map(spell, domain.levels))
-    where = (f"; for {c.parent} {' or '.join(map(spell, c.levels))}" for c in factor.when)
+        values = ", ".join(map(show, domain.levels))
+    where = (f"; for {c.parent} {' or '.join(map(show, c.levels))}" for c in factor.when)
     return f"{factor.name} ({values}{''.join(where)})"

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
+from doe_ml.analysis.checks.pruning import PRUNED
 from doe_ml.analysis.findings import Findings
 from doe_ml.analysis.verdicts.verdicts import Verdict
 from doe_ml.report.text.numbers import between, joined, within
-from doe_ml.study.levels import Level, spell
+from doe_ml.study.levels import Level, show
 
 MOST_SPELT_OUT = 6  # factors; the table has them all
 
 
 def short(level: Level) -> str:
     """A level with no more digits than a search gives it."""
-    return spell(float(f"{level:.4g}") if isinstance(level, float) else level)
+    return show(float(f"{level:.4g}") if isinstance(level, float) else level)
 
 
 def safe_values(factor: Verdict) -> str:
@@ -58,11 +59,9 @@ def gains(findings: Findings) -> Iterator[str]:
 def _size(factor: Verdict) -> str:
     if (cost := factor.penalty) is None:
         return ""
-    return (
-        " (trials fail)"
-        if cost.high is None
-        else f" ({within(cost.estimate, cost.low, cost.high)})"
-    )
+    if cost.high is None:
+        return " (trials are pruned)" if factor.reason == PRUNED else " (trials fail)"
+    return f" ({within(cost.estimate, cost.low, cost.high)})"
 
 
 def _cost(factor: Verdict) -> str:
@@ -70,6 +69,7 @@ def _cost(factor: Verdict) -> str:
     assert cost, "only factors with a penalty are priced"
     where, safe = f"{factor.name}={short(cost.level)}", f"Safe: {safe_values(factor)}."
     if cost.high is None:
-        return f"Expect trials to fail at {where}. {safe}"
+        fate = "be pruned" if factor.reason == PRUNED else "fail"
+        return f"Expect trials to {fate} at {where}. {safe}"
     size = within(cost.estimate, cost.low, cost.high)
     return f"At worst, {where} costs {size} (95%: {between(cost.low, cost.high)}). {safe}"

@@ -34,7 +34,8 @@ _PART_OF_THE_FINDINGS = (
 def headline(findings: Findings) -> str:
     trials = findings.trials
     failed = f", {trials.failed:,} failed" if trials.failed else ""
-    return f"{findings.goal} {findings.response} ({counted(trials.used, 'trial')}{failed})"
+    pruned = f", {trials.pruned:,} pruned" if trials.pruned else ""
+    return f"{findings.goal} {findings.response} ({counted(trials.used, 'trial')}{pruned}{failed})"
 
 
 def verdicts(findings: Findings) -> list[str]:

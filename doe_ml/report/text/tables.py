@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from doe_ml.analysis.checks.pruning import PRUNED
 from doe_ml.analysis.effects.effects import Effect
 from doe_ml.analysis.findings import Findings
 from doe_ml.analysis.views.curves import MOST_LINES, clear_interactions, interaction
@@ -12,7 +13,7 @@ from doe_ml.linear.distributions import finite
 from doe_ml.report.text.levels import level_name, own_settings
 from doe_ml.report.text.numbers import between, figure, p_value, percent, plus_minus, within
 from doe_ml.report.text.penalties import safe_values, short
-from doe_ml.study.levels import spell, spell_settings
+from doe_ml.study.levels import show, spell_settings
 from doe_ml.study.terms import column_label
 
 MOST_ROWS = 40
@@ -70,8 +71,9 @@ def _factors(findings: Findings) -> Table:
             0,
             f"A penalty is the most that {findings.response} worsens when that factor alone leaves "
             "the best settings. At safe values, the loss is within the margin."
-            + " Both are from a Gaussian process."
-            * bool(findings.workings.designed),
+            + " Both are from a Gaussian process." * bool(findings.workings.designed)
+            + " Where trials are pruned, a penalty rests on stand-ins and only orders the factors."
+            * any(f.reason == PRUNED for f in findings.factors),
         )
     if findings.scope and not _tests(findings).rows:
         guarantees = dict.fromkeys(f.guarantee for f in findings.factors)
@@ -163,7 +165,7 @@ def _change(effect: Effect) -> str:
     name = effect.branch or effect.factor
     if isinstance(effect.level, bool) and isinstance(effect.versus, bool):
         return f"{'with' if effect.level else 'without'} {name}:"
-    return f"{name} {spell(effect.level)}, not {spell(effect.versus)}:"
+    return f"{name} {show(effect.level)}, not {show(effect.versus)}:"
 
 
 def _effects(findings: Findings) -> Table:
@@ -196,12 +198,12 @@ def _cell_means(findings: Findings) -> Iterator[Table]:
         if not 0 < len(curves) <= MOST_LINES:
             continue
         coded = next(iter(curves.values())).coded
-        rows = [[spell(space.factors[down].domain.level(level))] for level in coded]
+        rows = [[show(space.factors[down].domain.level(level))] for level in coded]
         for curve in curves.values():
             for row, mean, predicted in zip(rows, curve.mean, curve.predicted, strict=True):
                 row.append("~" * bool(predicted) + figure(finite(mean)))
         name, label = (column_label(space, column) for column in (down, across))
-        levels = [spell(space.factors[across].domain.level(level)) for level in curves]
+        levels = [show(space.factors[across].domain.level(level)) for level in curves]
         note = "The design's measured means, over the other factors."
         if any(curve.predicted.any() for curve in curves.values()):
             note = (
@@ -216,7 +218,7 @@ def _comparisons(findings: Findings) -> Iterator[Table]:
         pairs = [one for one in findings.comparisons if one.tuned == tuned]
         rows = [
             [
-                one.factor, spell(one.a), spell(one.b), plus_minus(one.estimate, one.low, one.high),
+                one.factor, show(one.a), show(one.b), plus_minus(one.estimate, one.low, one.high),
                 p_value(one.p_adjusted), percent(one.probability),
             ]
             for one in pairs
@@ -229,7 +231,7 @@ def _comparisons(findings: Findings) -> Iterator[Table]:
 
 def _ranks(findings: Findings) -> Iterator[Table]:
     for ranking in findings.ranks:
-        ordered = sorted(zip(ranking.mean_ranks, map(spell, ranking.levels), strict=True))
+        ordered = sorted(zip(ranking.mean_ranks, map(show, ranking.levels), strict=True))
         note = (
             f"Friedman's p is {p_value(ranking.friedman.p)}. Mean ranks more than "
             f"{ranking.critical_difference:.2f} apart differ (Nemenyi)."

@@ -1,0 +1,55 @@
+"""The ends and levels of factors at which every trial met the same fate, such as failing."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from doe_ml.linear.distributions import ALPHA
+from doe_ml.study.domains import Floats, Mask
+from doe_ml.study.levels import spell
+from doe_ml.study.space import Factor, Space
+
+
+@dataclass(frozen=True)
+class Zone:
+    factor: Factor
+    values: Floats  # coded, distinct and rising
+    above: bool  # the upper end of a numeric factor
+    size: int  # in points
+
+    @property
+    def listed(self) -> bool:
+        return not self.factor.numeric or len(self.values) == 1
+
+    def __str__(self) -> str:
+        levels = [spell(self.factor.domain.level(x)) for x in self.values]
+        if self.listed:
+            return " or ".join(f"{self.factor.name}={level}" for level in levels)
+        return f"{levels[0]} or more" if self.above else f"{levels[-1]} or less"
+
+
+def find_zones(coded: Floats, hit: Mask, space: Space) -> Iterator[Zone]:
+    """The zones in which all points were `hit`, more of them than by chance.
+
+    A search varies its factors together, so the best explanation goes first, and takes its
+    points with it.
+    """
+    while 0 < hit.sum() < len(hit):
+        zones: list[tuple[int, Mask, bool]] = []
+        for column, values in enumerate(coded.T):
+            spared = values[~hit & ~np.isnan(values)]
+            if not space.factors[column].numeric:
+                zones.append((column, ~np.isin(values, spared) & ~np.isnan(values), False))
+            elif len(spared):
+                zones += [
+                    (column, values < spared.min(), False),
+                    (column, values > spared.max(), True),
+                ]
+        column, zone, above = max(zones, key=lambda one: one[1].sum(), default=(0, hit[:0], False))
+        chance = math.comb(hit.sum(), zone.sum()) / math.comb(len(hit), zone.sum())
+        if chance * max(len(zones), 1) > ALPHA / 2:
+            break
+        yield Zone(space.factors[column], np.unique(coded[zone, column]), above, int(zone.sum()))
+        coded, hit = coded[~zone], hit[~zone]
