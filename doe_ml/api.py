@@ -111,8 +111,10 @@ def analyze(
     observational: bool | None = None,
     test_fraction: float | None = None,
     pareto: Names = (),
+    study: str | None = None,
+    pruning: bool = True,
 ) -> "Analysis":
-    """Analyse a frame, a table's file, or what a study file has run so far.
+    """Analyse a frame, a table's file, a tuner's own results, or what a study file has run so far.
 
     The keywords are the options of `doe analyze`. Lists of names may be comma-separated text.
     """
@@ -132,11 +134,12 @@ def analyze(
     options: dict[str, Any] = {
         "factors": factors, "categorical": categorical, "log": log, "block": block,
         "baseline": baseline, "margin": margin, "test_fraction": test_fraction,
-        "observational": observational,
+        "observational": observational, "study": study,
     }  # fmt: skip
     table = Path(data) if isinstance(data, str | PathLike) else data
     if isinstance(table, Path) and table.suffix.lower() in STUDY_SUFFIXES:
-        if given := [name for name, value in options.items() if value not in (None, ())]:
+        given = [name for name, value in options.items() if value not in (None, ())]
+        if given := given + ["no-pruning"] * (not pruning):
             raise DoeError(
                 f"{table}: --{given[0].replace('_', '-')} is for tables, as a study's file says "
                 "that itself. Edit the file, or analyse what `doe export` writes."
@@ -148,7 +151,13 @@ def analyze(
 
     others = [split_goal(text)[0] for text in model["pareto"]]
     results = load_table(
-        table, maximize=maximize, minimize=minimize, terms=spelt or None, metrics=others, **options
+        table,
+        maximize=maximize,
+        minimize=minimize,
+        terms=spelt or None,
+        metrics=others,
+        pruning=pruning,
+        **options,
     )
     return Analysis.of(analyze_results(results, terms=spelt or None, **model))
 

@@ -22,7 +22,10 @@ Figures = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Also write each figure as SVG and PDF.")
 ]
 Source = Annotated[
-    Path, typer.Argument(metavar="STUDY|TABLE", help="A study's YAML file, or a table of results.")
+    Path,
+    typer.Argument(
+        metavar="STUDY|TABLE", help="A study's YAML file, a table, or a tuner's results."
+    ),
 ]
 
 
@@ -78,6 +81,12 @@ def _keywords(
         bool | None,
         typer.Option("--observational/--planned", help="Whether results steered the settings."),
     ] = None,
+    study: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One of the studies in Optuna's storage.")
+    ] = None,
+    no_pruning: Annotated[
+        bool, typer.Option("--no-pruning", help="Ray Tune's shorter runs have final scores too.")
+    ] = False,
 ) -> dict[str, Any]:
     """The options as `api.analyze` takes them."""
     return {
@@ -95,6 +104,8 @@ def _keywords(
         "test_fraction": test_fraction,
         "observational": observational,
         "pareto": _names(pareto),
+        "study": study,
+        "pruning": not no_pruning,
     }
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from doe_ml.errors import TableError
+from doe_ml.results.pruning import with_pruned
 from doe_ml.results.results import Note, Results
 from doe_ml.study.domains import Floats, Ints, Mask
 from doe_ml.study.levels import Names, Settings, as_list
@@ -18,6 +19,7 @@ from doe_ml.study.space import Space, distinct_rows
 from doe_ml.tables.infer import notes as say
 from doe_ml.tables.infer.columns import MAX_LEVELS, Column
 from doe_ml.tables.infer.factors import build_space, check_levels, settle_blanks
+from doe_ml.tables.infer.folds import MAX_USUAL_FOLDS, Folds
 from doe_ml.tables.infer.names import find_column, plain
 from doe_ml.tables.infer.nesting import find_nesting
 from doe_ml.tables.infer.response import read_response
@@ -25,17 +27,20 @@ from doe_ml.tables.infer.selection import select
 from doe_ml.tables.infer.tuned import looks_tuned
 from doe_ml.tables.options import Choices, find_baseline, resolve
 from doe_ml.tables.read.escaping import unguard
-from doe_ml.tables.read.file import read_table
 from doe_ml.tables.read.formats import check_shape, index_as_columns
 from doe_ml.tables.read.header import check_distinct
-from doe_ml.tables.read.tools import SPLIT, SourceTable, recognise, response_candidates
+from doe_ml.tables.tools.recognise import open_table, recognise
+from doe_ml.tables.tools.scikit_learn import SPLIT
+from doe_ml.tables.tools.source import Request, SourceTable
 
-MAX_USUAL_FOLDS = 10  # more splits than this are nearly always repeats of fewer folds
 
-
-def load_table(table: str | Path | pd.DataFrame, **options: Any) -> Results:
-    """Read a frame or a file, and pass it to `table_results`."""
+def load_table(
+    table: str | Path | pd.DataFrame, study: str | None = None, **options: Any
+) -> Results:
+    """Read a frame, a file or a folder, and pass it to `table_results`. `study` is Optuna's."""
     if isinstance(table, pd.DataFrame):
+        if study is not None:
+            raise TableError("`study` picks from Optuna's database or journal, not from a frame.")
         return table_results(table, **options)
     if not isinstance(table, str | Path):
         raise TableError(
@@ -43,10 +48,10 @@ def load_table(table: str | Path | pd.DataFrame, **options: Any) -> Results:
             "such as `pd.DataFrame(search.cv_results_)` or `study.trials_dataframe()`."
         )
     response = options.get("maximize") or options.get("minimize")
-    frame = read_table(table, [str(response)] if response else [])
-    if response is None:
-        options |= frame.attrs.get("objective", {})
     try:
+        frame = open_table(Path(table), [str(response)] if response else [], study)
+        if response is None and len(objectives := frame.attrs.get("objectives", {})) == 1:
+            options |= {goal: name for name, goal in objectives.items()}
         return table_results(frame, **options)
     except TableError as error:
         raise TableError(f"{table}: {error}") from None
@@ -66,6 +71,7 @@ def table_results(
     margin: float | None = None,
     test_fraction: float | None = None,
     observational: bool | None = None,
+    pruning: bool = True,
     metrics: Sequence[str] = (),
 ) -> Results:
     """A frame with one trial in each row. Messages name rows by the frame's index.
@@ -75,40 +81,49 @@ def table_results(
     """
     notes = [say.inferred(text) for text in frame.attrs.get("notes", ())]
     frame = _tidy(frame)
-    _check_options(frame, maximize, minimize, margin, test_fraction)
+    _check_options(maximize, minimize, margin, test_fraction)
+    wanted = minimize if maximize is None else maximize
     by_fold = not as_list(terms) or SPLIT in as_list(block)
-    source = recognise(frame, str(minimize if maximize is None else maximize), by_fold)
+    request = Request(None if wanted is None else str(wanted), minimize is None, by_fold, pruning)
+    source = recognise(frame, request)
     choices = resolve(source, factors, categorical, log, block, terms)
-    response = read_response(source.frame, source.response)
+    # An ANOVA takes final scores only.
+    keep_pruned = source.pruned_are_worse and not choices.exact_terms and observational is not False
+    response = read_response(source.frame, source.response, source.states, keep_pruned)
     if not response.finished.all():
-        source = replace(source, frame=source.frame[response.finished])
-        response = replace(response, values=response.values[response.finished])
-    succeeded = np.isfinite(response.values)
+        source, response = source.take(response.finished), response.take(response.finished)
     stage, designed = _stages(source, choices)
     columns = {name: find_column(name, list(source.frame.columns), "--pareto") for name in metrics}
-    others = {name: read_response(source.frame, column).values for name, column in columns.items()}
+    others = {
+        name: read_response(source.frame, column, source.states).values
+        for name, column in columns.items()
+    }
     dropped = set(columns.values()) - {source.response, *(choices.factors or ())}
     source = replace(source, frame=source.frame.drop(columns=list(dropped)))
 
     selection = select(source, choices, response)
     placeholders = not choices.exact_terms and source.tool != "doe"
     settled = settle_blanks(
-        find_nesting(selection.factors, succeeded, placeholders),
-        succeeded,
+        find_nesting(
+            selection.factors, np.isfinite(response.values) | response.pruned, placeholders
+        ),
+        np.isfinite(response.last),  # a trial that reported a value had drawn all its settings
         source.frame.index,
-        blank_is_none=source.tool in ("scikit-learn", "Optuna", "doe"),
+        blank_is_none=source.blank_is_none,
         exact_terms=choices.exact_terms,
         categorical=set(map(choices.label, choices.categorical)),
     )
-    space, coded = build_space(settled.factors, choices, designed)
-    overlap, assumed = _overlap([] if choices.exact_terms else selection.blocks, test_fraction)
+    space, coded = build_space(settled.factors, choices, designed, source.tool == "doe")
+    overlap, assumed = _overlap(
+        [] if choices.exact_terms else selection.blocks, test_fraction, source.folds
+    )
     notes += [*source.notes, *say.factor_notes(space, selection.factors)]
     notes += [*say.block_notes(selection.blocks), *assumed, *say.left_out_notes(selection.left_out)]
 
     if choices.exact_terms and observational is None and not designed.all():
         observational = True  # the terms are fitted to a study's refinement too
     if observational is None:
-        observational = source.observational
+        observational = True if response.pruned.any() else source.observational
     if observational is None:
         free = [n.column for at, n in enumerate(settled.factors) if at not in space.parents]
         observational = looks_tuned(free, response.values * (1 if minimize is None else -1))
@@ -126,9 +141,10 @@ def table_results(
         margin=margin,
         observational=observational,
         opening=bool((stage == "refine").any()) and _is_hypercube(space, coded[designed]),
-        notes=(*notes, *settled.notes, *response.notes),
+        notes=(*notes, *selection.notes, *settled.notes, *response.notes),
         metrics=others,
     )
+    results = with_pruned(results, response.pruned, response.last, source.steps, source.curves)
     return results if settled.keep.all() else results.take(settled.keep)
 
 
@@ -156,16 +172,11 @@ def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _check_options(
-    frame: pd.DataFrame,
     maximize: str | None,
     minimize: str | None,
     margin: float | None,
     test_fraction: float | None,
 ) -> None:
-    if maximize is None and minimize is None:
-        raise TableError(
-            f"name the response with --maximize or --minimize. {response_candidates(frame)}"
-        )
     if maximize is not None and minimize is not None:
         raise TableError("give --maximize or --minimize, not both.")
     if margin is not None and not 0 < margin < math.inf:
@@ -194,18 +205,15 @@ def _block_labels(column: Column) -> Ints:
 
 
 def _overlap(
-    blocks: Sequence[Column], test_fraction: float | None
+    blocks: Sequence[Column], test_fraction: float | None, known: Folds | None
 ) -> tuple[float | None, list[Note]]:
     """n_test / n_train, where the blocks re-split one data set."""
     if test_fraction is not None:
         return test_fraction / (1 - test_fraction), []
     for word, most in (("fold", MAX_LEVELS), ("split", MAX_USUAL_FOLDS)):
         for column in blocks:
-            name, folds = plain(column.name), min(len(column.levels), most)
-            if word in name and "seed" not in name and folds > 1:
-                text = (
-                    f"Each {column.name} is taken to test on 1/{folds} of one data set, "
-                    "which widens the intervals (--test-fraction overrides)."
-                )
-                return 1 / (folds - 1), [say.inferred(text)]
+            name, splits = plain(column.name), len(column.levels)
+            if word in name and "seed" not in name and splits > 1:
+                folds = known if known and name == SPLIT else Folds(min(splits, most), sure=True)
+                return 1 / (folds.count - 1), [say.fold_note(column.name, splits, folds)]
     return None, []

@@ -11,7 +11,7 @@ from doe_ml.study.space import Space
 from doe_ml.study.terms import term_names
 from doe_ml.tables.infer.columns import typed_level
 from doe_ml.tables.infer.names import find_column, matches
-from doe_ml.tables.read.tools import SourceTable
+from doe_ml.tables.tools.source import SourceTable
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def resolve(
         return list(dict.fromkeys(found))
 
     named, blocks = find(factors, "--factors"), find(block, "--block")
-    shown = dict(source.settings or {})
+    shown = {old: new for old, new in (source.settings or {}).items() if new != source.response}
     # Terms are parsed again later, so their factors keep the user's spelling.
     spellings: dict[str, str] = {}
     for term in as_list(terms):
@@ -101,7 +101,9 @@ def _baseline_level(space: Space, name: str, value: Level) -> Level:
 def _find(source: SourceTable, name: str, option: str) -> str:
     """A tool's settings come first: `lr` is MLflow's `params.lr`, not a metric of that name."""
     columns = list(source.frame.columns)
-    found = [] if name in columns else matches(name, source.settings or ())
+    found = [] if name in source.blocks else matches(name, source.settings or ())
+    if name in columns and name not in (source.settings or {}).values():
+        found = []
     return found[0] if len(found) == 1 else find_column(name, columns, option)
 
 

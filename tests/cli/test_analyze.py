@@ -1,4 +1,5 @@
 import json
+import math
 import random
 import re
 
@@ -91,6 +92,26 @@ def test_the_export_of_a_refined_study_keeps_its_factors_and_its_winner(doe, tmp
         assert best.confirmed.mean == pytest.approx(scale * own.confirmed.mean)
 
 
+@pytest.mark.parametrize("budget", [14, 30])
+def test_an_export_keeps_ranges_apart_from_lists_though_they_took_few_values(doe, tmp_path, budget):
+    (tmp_path / "s.yaml").write_text(
+        f"{{maximize: y, budget: {budget}, factors: {{lr: {{low: 1.0e-5, high: 0.1, log: true}}, "
+        "x: {low: 0, high: 1}, width: [16, 32, 64, 128, 256, 512], wd: [1.0e-4, 3.0e-4, 1.0e-3]}}"
+    )
+
+    def train(lr, x, width, wd, seed):
+        return x - (math.log10(lr) + 2.6) ** 2 + random.Random(f"{lr}{x}{seed}").gauss(0, 0.005)
+
+    own = doe_ml.run(tmp_path / "s.yaml", train)
+    doe("export", "s.yaml", "-o", "trials.csv")
+    table = doe_ml.analyze(tmp_path / "trials.csv", maximize="y")
+    kinds = [[type(f.domain) for f in one.workings.results.space.factors] for one in (table, own)]
+    assert kinds[0] == kinds[1]
+    assert [(f.name, f.verdict, f.safe) for f in table.factors[:2]] == [
+        (f.name, f.verdict, f.safe) for f in own.factors[:2]
+    ]
+
+
 def test_any_stored_metric_can_be_analysed(study):
     analysis = doe_ml.analyze(study(), minimize="latency")
     assert (analysis.best.settings["size"], analysis.best.observed) == (1, 10)
@@ -123,6 +144,7 @@ def test_no_winner_where_no_setting_meets_them(study):
     [
         ({"minimize": "latenzy"}, "no trial reports the metric latenzy. Did you mean latency?"),
         ({"pareto": "accuracy"}, "needs two or more metrics"),
+        ({"pruning": False}, "--no-pruning is for tables"),
         ({"block": "seed"}, "--block is for tables"),
         ({"terms": "size,sise"}, "Did you mean size?"),
         ({"terms": "note^2"}, "takes a power of note, which is categorical"),

@@ -10,9 +10,10 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV
+from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, RepeatedKFold
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
@@ -78,7 +79,8 @@ def test_optuna(tuned, saved):
     values = [trial.value for trial in tuned.trials if trial.value is not None]
     assert list(results.response[results.succeeded]) == values
     warned = {note.code: note.text for note in results.notes}
-    assert "pruned" in warned["unfinished_rows"] and "blank_cells" in warned
+    assert results.pruned.sum() == 1
+    assert warned["blank_cells"].startswith("opt is blank in row ")
 
 
 def stored(study, path):
@@ -100,8 +102,6 @@ def test_optunas_storage_reads_as_its_export_and_knows_the_direction(tuned, tmp_
     np.testing.assert_array_equal(ours.coded[:, order], theirs.coded)
     assert not load_table(tmp_path / "old.db", minimize="value").maximize
 
-    with pytest.raises(TableError, match=r"several studies: .*trials_dataframe"):
-        load_table(stored(tuned, tmp_path / "old.db"))
     (tmp_path / "cut.db").write_bytes((tmp_path / "old.db").read_bytes()[:5000])
     with pytest.raises(TableError, match=r"cut\.db: it is a database, but no study"):
         load_table(tmp_path / "cut.db")
@@ -148,6 +148,31 @@ def test_with_terms_folds_are_rows_only_if_they_are_the_block(searched):
     options = {"maximize": "score", "terms": ["criterion"]}
     assert len(load_table(searched, **options).response) == 7
     assert len(load_table(searched, **options, block=["split"]).response) == 28
+
+
+@pytest.mark.parametrize(
+    ("folds", "repeats", "scoring"),
+    [
+        (5, 3, "accuracy"),
+        (3, 5, "accuracy"),
+        (4, 2, "accuracy"),
+        (12, 1, "accuracy"),
+        (3, 5, "neg_brier_score"),
+    ],
+)
+def test_repeated_folds_get_their_true_test_fraction(folds, repeats, scoring):
+    cv = RepeatedKFold(n_splits=folds, n_repeats=repeats, random_state=0)
+    search = GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 1e-5]}, cv=cv, scoring=scoring)
+    frame = pd.DataFrame(search.fit(*load_breast_cancer(return_X_y=True)).cv_results_)
+    assert load_table(frame, maximize="score").overlap == pytest.approx(1 / (folds - 1))
+
+
+def test_splits_that_show_no_folds_get_a_warning():
+    scores = np.random.default_rng(0).random((2, 20))
+    frame = pd.DataFrame(scores).add_prefix("split").add_suffix("_test_score")
+    frame = frame.assign(param_k=[1, 2], mean_test_score=scores.mean(axis=1))
+    assert "test_fraction" in {note.code for note in load_table(frame, maximize="score").notes}
+    assert load_table(frame, maximize="score", test_fraction=0.2).overlap == 0.25
 
 
 def test_several_metrics_and_estimators_as_levels(tmp_path):

@@ -21,6 +21,7 @@ MAX_LISTED = 12  # a numeric column with more distinct values is a range
 MAX_LEVELS = 2_000  # of a categorical factor or a block
 BLANK = -1
 
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")  # of a function, which differs from run to run
 _DECIMAL = re.compile(r"[+-]?(\d+\.\d*|\.\d+|\d+(?=e))(e[+-]?\d+)?", re.IGNORECASE)
 
 
@@ -89,8 +90,8 @@ class Column:
         return replace(sorted_column(self.name, codes, [*self.levels, level]), respelt=self.respelt)
 
 
-def read_column(name: str, cells: "pd.Series[Any]", tool: str | None = None) -> Column:
-    """The levels of a column, of a table that `tool` wrote."""
+def read_column(name: str, cells: "pd.Series[Any]", tool: str | None, typed: bool) -> Column:
+    """The levels of a column that `tool` wrote. If it is `typed`, every spelling is meant."""
     if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
         # To pandas 1, 1.0 and True are one value, and a list is no value at all.
         codes, _ = pd.factorize(np.array(list(map(repr, cells)), dtype=object))
@@ -103,11 +104,12 @@ def read_column(name: str, cells: "pd.Series[Any]", tool: str | None = None) -> 
             return Column(name, codes, (numbers.astype(int) if whole else numbers).tolist(), True)
         distinct = found.tolist()
     blank = [index for index, cell in enumerate(distinct) if _is_blank(cell)]
-    if len(blank) > 1:  # beside another kind of blank, `None` was written on purpose
+    # Beside another kind of blank, or among a tool's typed parameters, `None` is meant.
+    if len(blank) > 1 or (typed and tool != "doe"):
         blank = [index for index in blank if distinct[index] is not None]
     if blank:
         codes = np.where(np.isin(codes, blank), BLANK, codes)
-    if tool == "doe":  # where every spelling is meant
+    if typed:
         written = isinstance(cells.dtype, pd.StringDtype)
         levels = [read_level(unguard(cell)) if written else _plain(cell) for cell in distinct]
         return sorted_column(name, codes, levels)
@@ -134,7 +136,7 @@ def typed_level(cell: Any) -> Level:
     """The level that a cell spells in JSON, in Python or in a spreadsheet."""
     if not isinstance(cell, str):
         return _plain(cell)
-    text = unicodedata.normalize("NFC", unguard(cell.strip()))
+    text = _ADDRESS.sub(">", unicodedata.normalize("NFC", unguard(cell.strip())))
     if text.casefold() in ("true", "false"):
         return text.casefold() == "true"
     if _DECIMAL.fullmatch(text):
@@ -226,7 +228,9 @@ def _plain(value: Any) -> Level:
         return {str(key): _plain(inner) for key, inner in value.items()}
     if is_number(value):
         return value if abs(value) < MAX_MAGNITUDE else str(value)
-    return value if value is None or isinstance(value, bool | str) else " ".join(str(value).split())
+    if value is None or isinstance(value, bool):
+        return value
+    return _ADDRESS.sub(">", value if isinstance(value, str) else " ".join(str(value).split()))
 
 
 def _quantities(levels: Sequence[Level]) -> bool:

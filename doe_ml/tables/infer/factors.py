@@ -1,6 +1,6 @@
 """Columns as the factors of a space, with no cell left unaccounted for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,9 +11,10 @@ from doe_ml.results.results import Note
 from doe_ml.study.domains import Categories, Domain, Floats, Mask, Ordered, Range, looks_logarithmic
 from doe_ml.study.levels import is_number, spell
 from doe_ml.study.space import Condition, Factor, Space
-from doe_ml.tables.infer.columns import BLANK, MAX_LEVELS, Column
+from doe_ml.tables.infer.columns import BLANK, MAX_LEVELS, Column, count_combinations
 from doe_ml.tables.infer.names import plain, spell_rows
 from doe_ml.tables.infer.nesting import Nested
+from doe_ml.tables.infer.ranges import was_range
 from doe_ml.tables.options import Choices
 
 FEW_BLANKS = 0.1  # up to this share of a range's cells are taken for gaps in the record
@@ -42,22 +43,23 @@ def settle_blanks(
 ) -> Settled:
     """Deal with the blanks that no parent explains. Some tools write `None` as a blank."""
     settled, keep, notes = [], np.ones(len(rows), dtype=bool), []
+    dropped: dict[str, Mask] = {}
+    filled: dict[str, Mask] = {}
     for nested in factors:
         column, blanks = nested.column, nested.unexplained
         continuous = column.name not in categorical and column.continuous
         if blanks.any():
-            where = f"{column.name} is blank in {spell_rows(rows[blanks])}"
             only_failures = not (blanks & succeeded).any()
             gaps = not blank_is_none and _are_gaps(blanks, column, continuous)
             if exact_terms and (gaps or continuous) and not only_failures:
+                where = _blank_in({column.name: blanks}, rows)
                 raise TableError(f"{where}. Fill those cells in, or remove the rows.")
             if gaps or only_failures:
                 keep &= ~blanks
-                notes.append(Note("blank_cells", f"{where}, which the analysis leaves out."))
+                dropped[column.name] = blanks
             else:
                 column = column.with_level(blanks, None)
-                code = "inferred" if blank_is_none else "blank_cells"
-                notes.append(Note(code, f"{where}, which is read as the level None (null)."))
+                filled[column.name] = blanks
         nested = replace(nested, column=column)
         if continuous and not column.numeric and not exact_terms:
             kind, numbers = _split_kinds(nested)
@@ -71,24 +73,36 @@ def settle_blanks(
         else:
             settled.append(nested)
             notes += _slips(column, rows)
+    if dropped:
+        text = f"{_blank_in(dropped, rows)}, which the analysis leaves out."
+        notes.append(Note("blank_cells", text))
+    if filled:
+        text = f"{_blank_in(filled, rows)}, which is read as the level None (null)."
+        notes.append(Note("inferred" if blank_is_none else "blank_cells", text))
     return Settled(settled, keep, notes)
 
 
 def build_space(
-    factors: Sequence[Nested], choices: Choices, designed: Mask
+    factors: Sequence[Nested], choices: Choices, designed: Mask, own: bool
 ) -> tuple[Space, Floats]:
-    """The space, and the rows in its coded units. The `designed` rows decide the scales."""
+    """The space, and the rows in its coded units. The `designed` rows decide the scales.
+
+    `own` says that the rows are those of a study of doe's.
+    """
     categorical, logs = (
         set(map(choices.label, some)) for some in (choices.categorical, choices.log)
     )
     coded = np.empty((len(designed), len(factors)), order="F")
-    built = []
+    built, points = [], 0
+    if own and len(factors) > 1:  # one factor's every level is a point, whether listed or not
+        points = count_combinations(*(one.column.take(designed) for one in factors))
     for position, nested in enumerate(factors):
         column = nested.column
         if column.name in categorical:
             column = replace(column, numeric=False)
         log = column.name in logs or (not choices.exact_terms and _log_scaled(column, designed))
-        domain = _domain(column, log)
+        listed = column.listed and not (own and was_range(column, designed, points, log))
+        domain = _domain(column, log, listed)
         coded[:, position] = column.spread(domain.code(column.levels))
         context = plain(column.name) in CONTEXT_NAMES and not nested.when and column.listed
         built.append(Factor(column.name, domain, nested.when, "context" if context else "tune"))
@@ -101,6 +115,17 @@ def check_levels(column: Column) -> None:
             f"{column.name} has {len(column.levels):,} levels, and a categorical factor or a block "
             f"may have {MAX_LEVELS:,}. If it is an id, name the real factors with --factors."
         )
+
+
+def _blank_in(blanks: Mapping[str, Mask], rows: "pd.Index[int]") -> str:
+    """Say where each factor is blank, naming together those that are so in the same rows."""
+    alike: dict[str, list[str]] = {}
+    for name, where in blanks.items():
+        alike.setdefault(spell_rows(rows[where]), []).append(name)
+    return "; ".join(
+        f"{listing(names)} {'are' if len(names) > 1 else 'is'} blank in {where}"
+        for where, names in alike.items()
+    )
 
 
 def _are_gaps(blanks: Mask, column: Column, continuous: bool) -> bool:
@@ -133,7 +158,7 @@ def _log_scaled(column: Column, designed: Mask) -> bool:
     return looks_logarithmic(planned if len(planned) > 2 else column.levels)
 
 
-def _domain(column: Column, log: bool) -> Domain:
+def _domain(column: Column, log: bool, listed: bool) -> Domain:
     levels = column.levels
     if log and not (column.numeric and levels[0] > 0):
         raise TableError(
@@ -143,7 +168,7 @@ def _domain(column: Column, log: bool) -> Domain:
     if not column.numeric or len(levels) == 1:
         check_levels(column)
         return Categories(tuple(levels))
-    if column.listed:
+    if listed:
         return Ordered(tuple(levels), log)
     if set(map(type, levels)) == {int}:
         return Range(levels[0], levels[-1], log, integer=True)

@@ -9,10 +9,11 @@ from typing import Literal
 from doe_ml.errors import TableError, listing, suggestion
 from doe_ml.study.file.factors import RESERVED_NAMES
 
-Hint = Literal["block", "id", "remark", "measurement", "setting"]
+Hint = Literal["block", "id", "remark", "progress", "measurement", "setting"]
 
 
-_TOOL_PREFIX = re.compile(r"^(params?_|values?_|user_attrs_|mean_(test_)?|\w+\.)")
+_TOOL_PREFIX = re.compile(r"^(params?_|values?_|user_attrs_|mean_(test_)?|config/|\w+\.)")
+_SECTION = re.compile(r"(?i)(train|val|valid|validation|eval|test|epoch|batch|system|charts)/")
 _ORDINAL = r"(_(id|idx|index|no|nr|num|number))?"
 _WHOLE_NAMES: dict[Hint, str] = {
     "block": (
@@ -25,8 +26,13 @@ _WHOLE_NAMES: dict[Hint, str] = {
     ),
     "remark": (
         r"(\w+_)?(notes?|comments?|remarks?|description|message|traceback|timestamp|date|datetime"
-        r"|at|pid|host|hostname|user|commit|tags?)|date\w*|created|updated|started|finished"
+        r"|at|pid|host|hostname|user|commit|tags?)|date\w*|created|updated|started|finished|node_ip"
     ),
+    "progress": (
+        r"((best|last|final|current|stop|stopped|completed|epoch|train|trainer|training)_)?"
+        r"(global_)?(epoch|step|iter|iteration)|(\w+_)?(converged|diverged|stopped)|is_best|done"
+    ),
+    "setting": r"max_(\w+_)?(seconds|secs?|minutes|hours|(run|wall)?time|epochs?|steps?|iter\w*)",
 }
 _SETTING_WORDS = re.compile(
     r"lr|learning|decay|wd|dropout|momentum|alpha|beta|gamma|lambda|eta|eps|epsilon|c|k|l1|l2|reg"
@@ -39,8 +45,8 @@ _MEASUREMENT_WORDS = re.compile(
     r"|mae|mape|r2|nll|ece|bleu|rouge\w*|meteor|wer|cer|perplexity|ppl|map|ndcg|mrr|iou|miou|dice"
     r"|psnr|ssim|fid|mcc|kappa|brier|top|reward|return|regret|metrics?|objective|result|std|sd|se"
     r"|stderr|rank|val|valid|validation|test|eval|best|final|time|runtime|walltime|duration"
-    r"|elapsed|seconds|secs?|ms|minutes|hours|latency|throughput|memory|mem|mb|gb|flops|gflops"
-    r"|params|parameters|cost|energy|trained|stopped|converged"
+    r"|elapsed|seconds?|secs?|ms|minutes|hours|latency|throughput|memory|mem|mb|gb|flops|gflops"
+    r"|params|parameters|cost|energy|trained|specificity|sensitivity"
 )
 
 
@@ -79,6 +85,8 @@ def hint(name: str) -> Hint | None:
     for kind, pattern in _WHOLE_NAMES.items():
         if re.fullmatch(pattern, "_".join(words)):
             return kind
+    if _SECTION.match(name):
+        return "measurement"
     # The last telling word decides: `loss_weight` is a setting and `batch_loss` a measurement.
     for word in reversed(re.findall(r"[^\W_]+", re.sub(r"@\w+|_at_\w+", "", plain(spaced)))):
         stems = (word, word.rstrip("0123456789"))

@@ -7,6 +7,7 @@ from doe_ml.results.results import Note
 from doe_ml.study.levels import spell
 from doe_ml.study.space import Space
 from doe_ml.tables.infer.columns import Column
+from doe_ml.tables.infer.folds import Folds
 
 
 def inferred(text: str) -> Note:
@@ -21,15 +22,21 @@ def factor_notes(space: Space, columns: Sequence[Column]) -> list[Note]:
     logs = [factor.name for factor in space.factors if getattr(factor.domain, "log", False)]
     if logs:
         texts.append(f"On a log scale: {', '.join(dict.fromkeys(logs))}.")
+    nested: dict[str, list[str]] = {}
     for factor in space.factors:
         if factor.when:
             conditions = (
                 f"{condition.parent} is {listing(map(spell, condition.levels), 'or')}"
                 for condition in factor.when
             )
-            texts.append(f"{factor.name} exists only where {' and '.join(conditions)}.")
-        if factor.role == "context":
-            texts.append(f"{factor.name} is a context: it is analysed, but never chosen.")
+            nested.setdefault(" and ".join(conditions), []).append(factor.name)
+    texts += [
+        f"{listing(names, limit=20)} exist{'s' * (len(names) == 1)} only where {where}."
+        for where, names in nested.items()
+    ]
+    texts += [
+        f"{name} is a context: it is analysed, but never chosen." for name in space.context_names
+    ]
     texts += [
         f"In {column.name}, spellings that differ in letter case or spaces are read as "
         f"{listing(column.respelt)}."
@@ -37,6 +44,24 @@ def factor_notes(space: Space, columns: Sequence[Column]) -> list[Note]:
         if column.respelt
     ]
     return list(map(inferred, texts))
+
+
+def parameter_notes(like_blocks: Sequence[str], twins: Sequence[Sequence[str]]) -> list[Note]:
+    """What to mind about parameters that are factors only because their tool calls them so."""
+    notes = []
+    if like_blocks:
+        text = (
+            f"As parameters, these count as factors: {listing(like_blocks)}. If they only label "
+            f"repeats, give --block {','.join(like_blocks)}."
+        )
+        notes.append(Note("parameter_like_block", text))
+    if twins:
+        text = (
+            f"These move in step, so their effects cannot be told apart: "
+            f"{'; '.join(map(listing, twins))}. To test them as one, keep one of them in --factors."
+        )
+        notes.append(Note("in_step", text))
+    return notes
 
 
 def block_notes(blocks: Sequence[Column]) -> list[Note]:
@@ -48,6 +73,16 @@ def block_notes(blocks: Sequence[Column]) -> list[Note]:
         for column in blocks
         if not column.filled.all()
     ]
+
+
+def fold_note(name: str, splits: int, folds: Folds) -> Note:
+    taken = f"{name} is taken to test on 1/{folds.count} of one data set"
+    if folds.sure or folds.count == splits:
+        return inferred(f"Each {taken}, which widens the intervals (--test-fraction overrides).")
+    text = f"The table does not show how its {splits} splits were made. Each {taken}"
+    return Note(
+        "test_fraction", f"{text}, which the intervals rest on; --test-fraction settles it."
+    )
 
 
 def left_out_notes(reasons: Mapping[str, str]) -> list[Note]:

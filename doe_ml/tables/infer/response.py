@@ -1,7 +1,7 @@
-"""The response of each row, and which rows failed or never finished."""
+"""The response of each row, and which rows failed, were pruned or never finished."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,57 +12,76 @@ from doe_ml.results.results import Note
 from doe_ml.study.domains import Floats, Mask
 from doe_ml.study.file.factors import MAX_MAGNITUDE
 from doe_ml.tables.infer.names import plain, spell_rows
+from doe_ml.tables.read.escaping import unguard
 from doe_ml.tables.read.numbers import NO_NUMBER
 
 _DONE = r"done|completed?|finished|ok|success(ful)?|succeeded|terminated"
 _FAILED = r"fail(ed|ure)?|error(ed)?|crash(ed)?|timeout|timed_out|killed|oom|diverged"
-_UNFINISHED = r"running|pending|waiting|scheduled|queued|cancell?ed|pruned"
+_PRUNED = r"pruned|(early_)?stopped"
+_UNFINISHED = (
+    r"running|pending|waiting|scheduled|queued|cancell?ed|paused|abandoned|candidate|staged|stale"
+)
 
 
 @dataclass(frozen=True)
 class Response:
-    values: Floats  # NaN where the trial failed
+    values: Floats  # NaN unless the trial ran to its end
+    pruned: Mask
+    last: Floats  # the same with what pruned trials had reached
     finished: Mask
     status_column: str | None
     notes: tuple[Note, ...]
 
+    def take(self, rows: Mask) -> "Response":
+        arrays = {
+            name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)
+        }
+        return replace(self, **arrays)  # type: ignore[arg-type]
 
-def read_response(frame: pd.DataFrame, name: str) -> Response:
-    status_column, failed, unfinished = _states(frame)
-    values = _numbers(frame[name], name, ignored=failed | unfinished)
-    failed = (failed | ~np.isfinite(values)) & ~unfinished
-    if (failed | unfinished).all():
-        raise TableError(f"no row is a finished trial with a number in {name}.")
-    values[failed | unfinished] = np.nan
-    if (huge := np.abs(values) > MAX_MAGNITUDE).any():
-        # A diverged loss, or the largest float standing for infinity, as in MLflow.
-        failed, values[huge] = failed | huge, np.nan
+
+def read_response(
+    frame: pd.DataFrame, name: str, states: "pd.Series[str] | None" = None, keep_pruned: bool = True
+) -> Response:
+    """`states` say how the trials ended. Without them, a status column does, if there is one."""
+    status_column = _status_column(frame)
+    if states is None:
+        states = frame[status_column] if status_column else pd.Series("done", frame.index)
+    failed, pruned, unfinished = (_are(states, kind) for kind in (_FAILED, _PRUNED, _UNFINISHED))
+    if not keep_pruned:
+        pruned, unfinished = np.zeros_like(pruned), unfinished | pruned
+    last = _numbers(frame[name], name, ignored=failed | pruned | unfinished)
+    # A huge value is a diverged loss, or the largest float standing for infinity, as in MLflow.
+    last[failed | unfinished | (np.abs(last) > MAX_MAGNITUDE)] = np.nan
+    values = np.where(pruned, np.nan, last)
+    failed = np.isnan(values) & ~pruned & ~unfinished
+    if np.isnan(values).all():
+        stopped = f" {pruned.sum():,} were stopped early, and have no final score." * int(
+            pruned.any()
+        )
+        raise TableError(f"no row is a finished trial with a number in {name}.{stopped}")
     notes = []
     if failed.any():
         text = f"Counted as failed, with no usable {name}: {spell_rows(frame.index[failed])}."
         notes.append(Note("failed_rows", text))
     if unfinished.any():
-        states = sorted(set(map(plain, frame[status_column][unfinished].astype(str))))
-        text = (
-            f"Left out as unfinished ({', '.join(states)}): {spell_rows(frame.index[unfinished])}."
-        )
+        words = ", ".join(sorted(set(map(plain, states[unfinished].astype(str)))))
+        text = f"Left out as unfinished ({words}): {spell_rows(frame.index[unfinished])}."
         notes.append(Note("unfinished_rows", text))
-    return Response(values, ~unfinished, status_column, tuple(notes))
+    return Response(values, pruned, last, ~unfinished, status_column, tuple(notes))
 
 
-def _states(frame: pd.DataFrame) -> tuple[str | None, Mask, Mask]:
-    """The column that says how each trial ended, the failed rows and the unfinished ones."""
-    for name in frame.columns:
-        if re.fullmatch(r"((run|trial|job)_)?(status|state)", plain(name)):
-            codes, distinct = pd.factorize(frame[name].astype(str))
-            words = [plain(str(word)).removeprefix("trialstate.") for word in distinct]
-            done, failed, unfinished = (
-                np.array([*(bool(re.fullmatch(kind, word)) for word in words), False])[codes]
-                for kind in (_DONE, _FAILED, _UNFINISHED)
-            )
-            if (done | failed | unfinished).mean() > 0.5:
-                return name, failed, unfinished
-    return None, np.zeros(len(frame), dtype=bool), np.zeros(len(frame), dtype=bool)
+def _status_column(frame: pd.DataFrame) -> str | None:
+    known = "|".join((_DONE, _FAILED, _PRUNED, _UNFINISHED))
+    named = (
+        n for n in frame.columns if re.fullmatch(r"((run|trial|job)_)?(status|state)", plain(n))
+    )
+    return next((name for name in named if _are(frame[name], known).mean() > 0.5), None)
+
+
+def _are(states: "pd.Series[Any]", kind: str) -> Mask:
+    codes, distinct = pd.factorize(states.astype(str))
+    words = (re.sub(r"^trial(state|status)\.", "", plain(str(word))) for word in distinct)
+    return np.array([*(bool(re.fullmatch(kind, word)) for word in words), False])[codes]
 
 
 def _numbers(cells: "pd.Series[Any]", name: str, ignored: Mask) -> Floats:
@@ -89,7 +108,7 @@ def _numbers(cells: "pd.Series[Any]", name: str, ignored: Mask) -> Floats:
 
 def _number(cell: str) -> float | None:
     try:
-        return float(cell.replace("_", " "))  # Python alone reads 1_0 as ten
+        return float(unguard(cell).replace("_", " "))  # Python alone reads 1_0 as ten
     except ValueError:
         word = cell.strip().casefold()
         if re.fullmatch(NO_NUMBER, word) or re.fullmatch(f"none|null|{_FAILED}", word):

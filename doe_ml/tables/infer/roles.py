@@ -1,28 +1,27 @@
-"""Which columns are blocks, other metrics or no factors at all, judged by names and values."""
+"""Which columns are blocks, and which are no factors at all, judged by names and values."""
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from doe_ml.errors import TableError, listing
 from doe_ml.study.domains import Floats
 from doe_ml.study.levels import spell
-from doe_ml.tables.infer.columns import Column, combinations_of, count_combinations
+from doe_ml.tables.infer.columns import Column, count_combinations
+from doe_ml.tables.infer.dates import is_dated, is_timed
+from doe_ml.tables.infer.measured import Layout, find_measurements
 from doe_ml.tables.infer.names import hint, plain
-from doe_ml.tables.infer.tuned import unevenness
 
 CONSTANT = "constant"
 LABEL = "an id, a time or a remark"
 MEASURED = "measured, not set"
 UNPAIRED = "not shared between settings, so no block either"
 
-_TIMESTAMP = re.compile(
-    r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[./]\d\d?[./]\d{4}|(\d+ days? )?\d\d?:\d\d:\d\d"
-)
 _BLOCK_LABEL = re.compile(r"(?i)\D*\d+|[a-z]|[ivx]+")
-MAX_USUAL_REPEATS = 5  # more rows at each point of a grid suggest a search within it
+_SEED = re.compile("seed|random_state")
+COUNTED = 0.8  # the share of its span that a counter fills, where it has gaps
 
 
 def find_blocks(columns: Sequence[Column]) -> list[Column]:
@@ -51,37 +50,73 @@ def pairs_rows(block: Column, factors: Sequence[Column]) -> bool:
     return all(count_combinations(block, factor) > count_combinations(block) for factor in varied)
 
 
+def is_seed(column: Column) -> bool:
+    """Of the parameters that a tool records, a seed alone is never to be chosen."""
+    return _named_as_block(column) and column.numeric and bool(_SEED.search(plain(column.name)))
+
+
+def may_be_block(column: Column) -> bool:
+    return _named_as_block(column) and column.repeats
+
+
+def find_non_parameters(columns: Sequence[Column], blocks: Sequence[Column]) -> dict[str, str]:
+    """Those of a tool's parameters that cannot be factors, with the reason."""
+    found = {}
+    for column in columns:
+        named = hint(column.name) in ("id", "remark", "block")
+        if not column.varies:
+            found[column.name] = CONSTANT
+        elif is_seed(column):
+            found[column.name] = _why_no_block(column, blocks)
+        elif _names_rows(column) and (named or (not column.numeric and is_dated(column))):
+            found[column.name] = LABEL  # such as each run's number, or its output folder
+    kept = [column for column in columns if column.name not in found]
+    found |= _constant_where_set(kept, ())
+    return _sparing_a_label(found, columns)
+
+
 def find_non_factors(
     columns: Sequence[Column],
     factors: Sequence[Column],
     blocks: Sequence[Column],
-    response: Floats,
-    *,
-    after_response: Collection[str],
-    all_settings: bool,
+    response: tuple[str, Floats],
+    layout: Layout,
 ) -> dict[str, str]:
-    """Those of `columns` that are not factors, with the reason. `factors` are known to be.
-
-    `all_settings` says that the tool which wrote the table recorded the columns as settings.
-    """
-    found = {c.name: reason for c in columns if (reason := _plainly_not(c, blocks, all_settings))}
+    """Those of `columns` that are not factors, with the reason. `factors` are known to be."""
+    found = {c.name: reason for c in columns if (reason := _plainly_not(c, blocks, layout))}
 
     def kept() -> list[Column]:
         return [column for column in columns if column.name not in found]
 
-    if not all_settings:
-        alone = len(kept()) + len(factors) == 1
-        found |= {column.name: LABEL for column in kept() if not alone and _names_rows(column)}
-        found |= {column.name: LABEL for column in kept() if _remarks(column, response)}
-        measured = find_measurements(kept(), factors, blocks, response, after_response)
-        found |= dict.fromkeys(measured, MEASURED)
-    found |= _redundant(kept(), factors)
-    if not factors and not kept():
-        # One row for each variant, as in an ablation: its label is all that there is.
-        labels = [c for c in columns if found[c.name] == LABEL and not c.numeric and not _dated(c)]
-        if labels:
-            del found[min(labels, key=lambda column: hint(column.name) is not None).name]
-    return {column.name: found[column.name] for column in columns if column.name in found}
+    if len(kept()) + len(factors) > 1 and not layout.fixed:
+        found |= {c.name: LABEL for c in kept() if _names_rows(c)}
+    found |= {column.name: LABEL for column in kept() if _remarks(column, response[1])}
+    found |= _constant_where_set(kept(), factors)
+    found |= dict.fromkeys(find_measurements(kept(), factors, blocks, response, layout), MEASURED)
+    if not layout.fixed:  # where it is, those that remain are the tool's parameters
+        found |= _redundant(kept(), factors)
+    found = {column.name: found[column.name] for column in columns if column.name in found}
+    return found if factors else _sparing_a_label(found, columns)
+
+
+def find_twins(factors: Sequence[Column]) -> list[list[str]]:
+    """The groups of factors that move in step."""
+    groups: list[list[Column]] = []
+    for column in factors:
+        if group := next((one for one in groups if _relabels(column, one[0])), None):
+            group.append(column)
+        else:
+            groups.append([column])
+    return [[column.name for column in group] for group in groups if len(group) > 1]
+
+
+def _sparing_a_label(found: dict[str, str], columns: Sequence[Column]) -> dict[str, str]:
+    """With one row for each variant, as in an ablation, its label is all that there is."""
+    if len(found) < len(columns):
+        return found
+    labels = [c for c in columns if found[c.name] == LABEL and not c.numeric and not is_dated(c)]
+    spared = min(labels, key=lambda column: hint(column.name) is not None, default=None)
+    return {name: why for name, why in found.items() if not spared or name != spared.name}
 
 
 def _named_as_block(column: Column) -> bool:
@@ -94,34 +129,38 @@ def _named_as_block(column: Column) -> bool:
     return not also_a_setting or all(_BLOCK_LABEL.fullmatch(spell(v)) for v in column.levels)
 
 
-def _plainly_not(column: Column, blocks: Sequence[Column], is_setting: bool) -> str | None:
+def _why_no_block(column: Column, blocks: Sequence[Column]) -> str:
+    if twin := next((block for block in blocks if _relabels(column, block)), None):
+        return f"the same grouping as {twin.name}"
+    return "not named in --block" if column.repeats else LABEL
+
+
+def _plainly_not(column: Column, blocks: Sequence[Column], layout: Layout) -> str | None:
     if not column.varies:
         return CONSTANT
-    if _named_as_block(column):
-        if twin := next((block for block in blocks if _relabels(column, block)), None):
-            return f"the same grouping as {twin.name}"
-        return "not named in --block" if column.repeats else LABEL
+    if is_seed(column) if layout.fixed else _named_as_block(column):
+        return _why_no_block(column, blocks)
+    if column.name in layout.settings:
+        return None
     kind = hint(column.name)
     label = (
-        _dated(column)
-        or (kind == "remark" and not is_setting)
+        (is_dated(column) and not (kind == "setting" and column.numeric))
+        or is_timed(column)
+        or (kind == "remark" and not layout.fixed)
         or (kind in ("id", "remark") and not column.repeats)
         or (column.numeric and column.name.startswith("Unnamed: "))  # the index of a saved frame
     )
     return LABEL if label else None
 
 
-def _dated(column: Column) -> bool:
-    return not column.numeric and all(_TIMESTAMP.match(spell(v)) for v in column.levels[:20])
-
-
 def _names_rows(column: Column) -> bool:
-    """Text that hardly repeats, or a count of the rows."""
+    """Text that hardly repeats, or a count of the rows, of which some may have been deleted."""
     rows, levels = len(column.codes), column.levels
     if not column.mostly_numbers:
         return len(levels) > max(0.8 * rows, 2)
-    counts_rows = len(levels) == rows > 4 and levels in ([*range(rows)], [*range(1, rows + 1)])
-    return counts_rows and hint(column.name) != "setting"
+    if not column.numeric or len(levels) < max(rows, 5) or hint(column.name) == "setting":
+        return False
+    return levels[-1] - levels[0] < rows / COUNTED and all(level % 1 == 0 for level in levels)
 
 
 def _remarks(column: Column, response: Floats) -> bool:
@@ -130,16 +169,22 @@ def _remarks(column: Column, response: Floats) -> bool:
     return bool(few or not np.isfinite(response[column.filled]).any())
 
 
+def _constant_where_set(columns: Sequence[Column], factors: Sequence[Column]) -> dict[str, str]:
+    listed = [c for c in (*factors, *columns) if len(c.levels) > 1 and c.listed and c.repeats]
+    return {
+        column.name: "constant where it is set"
+        for column in columns
+        if len(column.levels) == 1 and any(_determines(other, column) for other in listed)
+    }
+
+
 def _redundant(columns: Sequence[Column], factors: Sequence[Column]) -> dict[str, str]:
     """Columns that say nothing which the others do not."""
     found: dict[str, str] = {}
     kept = list(factors)
-    listed = [c for c in (*factors, *columns) if len(c.levels) > 1 and c.listed and c.repeats]
     for column in sorted(columns, key=lambda column: hint(column.name) == "id"):
         if twin := next((other for other in kept if _relabels(column, other)), None):
             found[column.name] = f"in step with {twin.name}, whose effect includes its own"
-        elif len(column.levels) == 1 and any(_determines(other, column) for other in listed):
-            found[column.name] = "constant where it is set"
         else:
             kept.append(column)
     if len(kept) > 2:
@@ -168,79 +213,3 @@ def _relabels(column: Column, other: Column) -> bool:
 
 def _determines(column: Column, other: Column) -> bool:
     return count_combinations(column, other) == count_combinations(column)
-
-
-def find_measurements(
-    columns: Sequence[Column],
-    factors: Sequence[Column],
-    blocks: Sequence[Column],
-    response: Floats,
-    after_response: Collection[str],
-) -> set[str]:
-    """The names of those `columns` that were measured. `factors` are known to have been set."""
-    numbers = [column for column in columns if column.mostly_numbers]
-    named = [column for column in numbers if hint(column.name) == "measurement"]
-    scattered = [column for column in numbers if not column.repeats and len(column.levels) > 3]
-    unnamed = [column for column in columns if column not in named]
-    plan = [*factors, *(column for column in unnamed if column not in scattered)]
-    # Settings are usually written before results. That counts only if this table does so.
-    surely_set = [*plan, *(column for column in unnamed if hint(column.name) == "setting")]
-    settings_first = any(column.name not in after_response for column in (*factors, *unnamed))
-    settings_first &= not any(column.name in after_response for column in surely_set)
-
-    def measured(column: Column) -> bool:
-        if column in named:
-            return column in scattered or not _varied_by_plan(column, plan, blocks)
-        if hint(column.name) == "setting" or len(column.levels) <= 3:
-            return False
-        others = [other for other in (*plan, *blocks) if other is not column]
-        copies = _copies_of_full_grid(others)
-        if column not in scattered:
-            # A full grid leaves room for one more factor only if that is balanced within it.
-            return copies == 1 and bool(np.ptp(column.counts))
-        return (
-            (settings_first and column.name in after_response)
-            or (len(others) > 1 and 0 < copies <= MAX_USUAL_REPEATS)
-            or _tracks(column, response)
-        )
-
-    return {column.name for column in numbers if measured(column)}
-
-
-def _varied_by_plan(column: Column, plan: Sequence[Column], blocks: Sequence[Column]) -> bool:
-    """Whether a column that is named like a result, such as `time`, was in fact set."""
-    others = [*plan, *blocks]
-    if not others:
-        return column.repeats
-    # It takes most of its levels at each combination of the others ...
-    room = len(column.levels) * count_combinations(*others)
-    crossed = count_combinations(column, *others) >= 0.75 * room
-    if crossed or not plan or not column.numeric or not column.filled.all():
-        return crossed
-    # ... or, as in a fraction or a composite design, is balanced against each of them.
-    values = column.spread(np.array(column.levels, dtype=float))
-    values -= values.mean()
-    slack = 1e-6 * np.abs(values).max()
-    return all(np.abs(np.bincount(other.codes + 1, values)).max() <= slack for other in plan)
-
-
-def _copies_of_full_grid(columns: Sequence[Column]) -> int:
-    """How often each combination of levels occurs, if nearly all do and equally often; else 0."""
-    if not columns:
-        return 0
-    cells, count = combinations_of(columns, len(columns[0].codes))
-    copies = np.bincount(cells)
-    # A column with blanks is nested, and does not multiply the grid.
-    grid = math.prod(len(column.levels) for column in columns if column.filled.all())
-    usual = int(np.median(copies))
-    return usual if 10 * count >= 9 * grid and (copies == usual).mean() >= 0.9 else 0
-
-
-def _tracks(column: Column, response: Floats) -> bool:
-    """Whether a column moves with the response, and was not drawn evenly as settings are."""
-    both = column.filled & np.isfinite(response)
-    distinct, ranks = np.unique(response[both], return_inverse=True)
-    if not column.numeric or len(distinct) < 4 or np.ptp(column.codes[both]) == 0:
-        return False
-    closeness = abs(np.corrcoef(column.codes[both], ranks)[0, 1])
-    return bool(closeness > 0.98 and unevenness(column) < 0.05)

@@ -1,20 +1,20 @@
 """The factors and blocks of a table: those that the user named, and those inferred for the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-import numpy as np
-
 from doe_ml.errors import TableError
+from doe_ml.results.results import Note
 from doe_ml.study.file.schema import MAX_FACTORS
 from doe_ml.tables.infer import roles
 from doe_ml.tables.infer.columns import Column, read_column
+from doe_ml.tables.infer.measured import Layout, find_measurements
 from doe_ml.tables.infer.names import hint
-from doe_ml.tables.infer.notes import left_out_notes
+from doe_ml.tables.infer.notes import left_out_notes, parameter_notes
 from doe_ml.tables.infer.response import Response
 from doe_ml.tables.options import Choices
-from doe_ml.tables.read.tools import SourceTable
+from doe_ml.tables.tools.source import SourceTable
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,17 @@ class Selection:
     factors: list[Column]
     blocks: list[Column]
     left_out: dict[str, str]  # the reason, by column
+    notes: Sequence[Note] = ()
 
 
 def select(source: SourceTable, choices: Choices, response: Response) -> Selection:
     """Decide which columns are factors and blocks, and why the others are neither."""
 
     def read(names: Sequence[str]) -> list[Column]:
-        return [read_column(choices.label(name), source.frame[name], source.tool) for name in names]
+        return [
+            read_column(choices.label(name), source.frame[name], source.tool, source.typed)
+            for name in names
+        ]
 
     if choices.exact_terms:
         return _checked(Selection(read(choices.factors or []), read(choices.block), {}), source)
@@ -38,36 +42,47 @@ def select(source: SourceTable, choices: Choices, response: Response) -> Selecti
     named = [name for name in named if name not in choices.block]
     blocks = read(choices.block or [name for name in source.blocks if name not in named])
     taken = {source.response, response.status_column, *named, *choices.block, *source.blocks}
-    known = source.frame.columns if source.settings is None else source.settings
-    rest = [name for name in known if name not in taken]
+    layout = source.layout or Layout(list(source.frame.columns))
+    known = layout.order if source.settings is None else source.settings
+    rest = [name for name in known if name not in taken and name in source.frame.columns]
     if choices.factors is not None:
         rest = [name for name in rest if hint(choices.label(name)) == "block"]
     others, factors = read(rest), read(named)
-    suspected = [] if choices.block or source.tool == "doe" else roles.find_blocks(others)
+    # What a tool calls a parameter is a factor, whatever its name.
+    declared = source.settings is not None or layout.fixed
+    suspects = list(filter(roles.is_seed, others)) if declared else others
+    suspected = [] if choices.block or source.tool == "doe" else roles.find_blocks(suspects)
 
     left_out: dict[str, str] = {}
+    notes: list[Note] = []
     if choices.factors is None:
-        order = [choices.label(name) for name in source.frame.columns]
-        others = [column for column in others if column not in suspected]
+        others, grouping = [c for c in others if c not in suspected], [*blocks, *suspected]
         if source.tool == "doe":
             left_out = _not_varied_by_study(others, factors, blocks, response, source)
+        elif source.settings is not None:
+            left_out = roles.find_non_parameters([*factors, *others], grouping)
+            left_out = {name: why for name, why in left_out.items() if name not in _names(factors)}
         else:
-            left_out = roles.find_non_factors(
-                others,
-                factors,
-                [*blocks, *suspected],
-                response.values,
-                after_response=set(order[order.index(source.response) :]),
-                all_settings=source.settings is not None,
+            scores = (source.response, response.values)
+            left_out = roles.find_non_factors(others, factors, grouping, scores, layout)
+        kept = [column for column in others if column.name not in left_out]
+        possible = {*known, *named}
+        place = {choices.label(n): at for at, n in enumerate(source.frame.columns) if n in possible}
+        factors = sorted([*factors, *kept], key=lambda column: place[column.name])
+        if declared and source.tool != "doe" and len(factors) <= MAX_FACTORS:
+            notes = parameter_notes(
+                _names(filter(roles.may_be_block, kept)), roles.find_twins(factors)
             )
-        factors += [column for column in others if column.name not in left_out]
-        factors.sort(key=lambda column: order.index(column.name))
     for column in suspected:
         if roles.pairs_rows(column, factors):
             blocks.append(column)
         else:
             left_out[column.name] = roles.UNPAIRED
-    return _checked(Selection(factors, blocks, left_out), source)
+    return _checked(Selection(factors, blocks, left_out, notes), source)
+
+
+def _names(columns: Iterable[Column]) -> list[str]:
+    return [column.name for column in columns]
 
 
 def _not_varied_by_study(
@@ -81,14 +96,16 @@ def _not_varied_by_study(
     varied, frame = [column for column in columns if column.varies], source.frame
     stage = frame["stage"].astype(str).to_numpy()
     if (stage == "design").all():
-        measured = roles.find_measurements(varied, named, blocks, response.values, ())
-    else:
+        layout = Layout([*_names(varied), source.response])
+        scores = (source.response, response.values)
+        measured = find_measurements(varied, named, blocks, scores, layout)
+    elif (confirming := stage == "confirm").any():
         # Refinement makes factors look as irregular as metrics. But each confirming seed gets the
         # same few settings, so a column with more values than that is measured.
-        confirming = stage == "confirm"
-        settings = frame["seed"][confirming].value_counts().max() if confirming.any() else np.inf
+        settings = frame["seed"][confirming].value_counts().max()
         measured = {c.name for c in varied if len(set(c.codes[confirming])) > settings}
-        measured |= {c.name for c in varied if hint(c.name) == "measurement" and not c.listed}
+    else:
+        measured = {c.name for c in varied if hint(c.name) == "measurement" and not c.listed}
     factors = list(takewhile(lambda column: column.name not in measured, varied))
     return {
         column.name: roles.MEASURED if column.varies else roles.CONSTANT

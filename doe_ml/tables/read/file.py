@@ -10,7 +10,7 @@ import pandas as pd
 
 from doe_ml.errors import TableError
 from doe_ml.tables.infer.names import is_export
-from doe_ml.tables.read import formats, optuna
+from doe_ml.tables.read import formats
 from doe_ml.tables.read.cut_off import is_cut_off
 from doe_ml.tables.read.header import find_header, table_cells
 from doe_ml.tables.read.numbers import with_numbers
@@ -21,25 +21,22 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(path: str | Path, must_have: Sequence[str] = ()) -> pd.DataFrame:
-    """CSV, TSV, Markdown, Excel, JSON Lines, Parquet or Optuna's storage, told by its content.
+    """CSV, TSV, Markdown, Excel, JSON Lines or Parquet, told by its content.
 
     Columns of numbers are numeric and blanks are missing; `None` stays text. The columns named in
     `must_have` locate the header row and the sheet; the caller checks that they are there.
     The index holds the file's own row numbers, and `attrs["notes"]` says what was skipped.
     """
     try:
-        frame = _parse(_contents(Path(path)), must_have)
-        if frame.empty:
-            raise TableError("it has no rows of data.")
+        return parse(contents(Path(path)), must_have)
     except TableError as error:
         raise TableError(f"{path}: {error}") from None
-    return frame
 
 
-def _contents(path: Path) -> bytes:
+def contents(path: Path) -> bytes:
+    """A file's bytes, unpacked if it is gzipped."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise _too_large()
+        check_size(path.stat().st_size)
         data = path.read_bytes()
         if data.startswith(b"\x1f\x8b"):
             with gzip.open(io.BytesIO(data)) as file:
@@ -47,23 +44,28 @@ def _contents(path: Path) -> bytes:
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise TableError(f"it cannot be read ({reason}). Check the path and the file.") from None
-    if len(data) > MAX_BYTES:
-        raise _too_large()
+    check_size(len(data))
     return data
 
 
-def _too_large() -> TableError:
-    return TableError(
-        f"it holds more than the limit of {MAX_BYTES / 1024**3:g} GiB. "
-        "Keep only the columns that you need, or save it as Parquet."
-    )
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TableError(
+            f"it holds more than the limit of {MAX_BYTES / 1024**3:g} GiB. "
+            "Keep only the columns that you need, or save it as Parquet."
+        )
+
+
+def parse(data: bytes, must_have: Sequence[str]) -> pd.DataFrame:
+    """What `read_table` gives for a file with these contents."""
+    if (frame := _parse(data, must_have)).empty:
+        raise TableError("it has no rows of data.")
+    return frame
 
 
 def _parse(data: bytes, must_have: Sequence[str]) -> pd.DataFrame:
     if data.startswith(b"PAR1"):
         return formats.parquet_frame(data)
-    if data.startswith(optuna.SIGNATURE):
-        return optuna.optuna_frame(data)
     if data.startswith(_WORKBOOK_SIGNATURES):
         return _from_grids(formats.sheet_grids(data), must_have)
     text = formats.decode(data)

@@ -8,6 +8,7 @@ import io
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -109,9 +110,13 @@ def parquet_frame(data: bytes) -> pd.DataFrame:
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
         check_shape(file.metadata.num_rows, file.metadata.num_columns)
-        frame = file.read().to_pandas()
+        frame = (table := file.read()).to_pandas()
     except (pa.ArrowException, OSError) as error:
         raise TableError(f"it cannot be read as Parquet ({error}). Save it again.") from None
+    for name in (one.name for one in table.schema if pa.types.is_struct(one.type)):
+        # Parquet gives each dictionary the keys of all, and pandas then makes floats of integers.
+        whole = (cell or {} for cell in table[name].to_pylist())
+        frame[name] = [{key: x for key, x in cell.items() if x is not None} for cell in whole]
     if listed := (file.schema_arrow.metadata or {}).get(b"doe.json_columns"):
         # Text in an export is exact, and a column that mixes types holds JSON.
         frame = frame.astype(dict.fromkeys(frame.select_dtypes("str"), object))
@@ -129,19 +134,41 @@ def json_frame(text: str) -> pd.DataFrame:
     """JSON Lines, or one array of objects. Inner objects become columns such as `config.lr`."""
     text = _NOT_JSON.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
     if text.lstrip().startswith("["):
-        records = dict(enumerate(_json(text, 1), 1))
+        records = {at: _object(one, at) for at, one in enumerate(_json(text, 1), 1)}
     else:
-        check_shape(text.count("\n"), 1)
-        lines = enumerate(text.split("\n"), 1)
-        records = {number: _json(line, number) for number, line in lines if line.strip()}
-    for number, record in records.items():
-        if not isinstance(record, dict):
-            raise TableError(f'row {number} is not a JSON object such as {{"lr": 0.1, "y": 2}}.')
+        records = dict(json_lines(text))
     rows = list(records.values())
     if rows and not is_export(rows[0]):  # there, an object is a level
-        rows = list(map(_flat, rows))
+        rows = list(map(flattened, rows))
     check_shape(len(rows), len(set().union(*rows)))
     return pd.DataFrame(rows, index=pd.Index(list(records), name="row"), dtype=object)
+
+
+def json_lines(text: str, growing: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's number and object. A `growing` log may end in a line that is not yet whole."""
+    check_shape(text.count("\n"), 1)
+    lines = text.split("\n")
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                yield number, _object(_json(line, number), number)
+        except TableError:
+            if not growing or number < len(lines):
+                raise
+
+
+def flattened(record: dict[str, Any], separator: str = ".") -> dict[str, Any]:
+    """The record with the entries of inner objects under keys such as `config.lr`."""
+    if dict not in map(type, record.values()):
+        return record
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            inner = flattened(value, separator)
+            flat |= {f"{key}{separator}{name}": cell for name, cell in inner.items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 def index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
@@ -190,13 +217,7 @@ def _json(text: str, first_line: int) -> Any:
         ) from None
 
 
-def _flat(record: dict[str, Any]) -> dict[str, Any]:
-    if dict not in map(type, record.values()):
-        return record
-    flat: dict[str, Any] = {}
-    for key, value in record.items():
-        if isinstance(value, dict):
-            flat |= {f"{key}.{inner}": cell for inner, cell in _flat(value).items()}
-        else:
-            flat[key] = value
-    return flat
+def _object(record: Any, row: int) -> dict[str, Any]:
+    if not isinstance(record, dict):
+        raise TableError(f'row {row} is not a JSON object such as {{"lr": 0.1, "y": 2}}.')
+    return record

@@ -57,6 +57,8 @@ def _spellings(distinct: "pd.Series[str]") -> _Spellings:
     text = distinct
     if not text.str.isascii().all():
         text = text.str.normalize("NFKC").str.replace("−", "-")
+    if text.str.startswith("'-").any():  # as MLflow guards against formulas
+        text = text.str.replace(r"^'-", "-", regex=True)
     return _Spellings(text, {mark: text.str.fullmatch(_PATTERNS[mark]) for mark in ".,"})
 
 

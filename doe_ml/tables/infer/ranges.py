@@ -1,0 +1,33 @@
+"""Whether a factor of a study's export was a range, though it took only a few values."""
+
+import numpy as np
+
+from doe_ml.study.domains import Mask, Range
+from doe_ml.tables.infer.columns import Column
+
+MOST_LISTED = 7  # a list is seldom longer, and also just as long as the design
+_OPENINGS = ([-1, 0, 0.5, 1], [-1, -0.5, 0, 1])  # of four points, whose values are all round
+
+
+def was_range(column: Column, designed: Mask, points: int, log: bool) -> bool:
+    """Whether doe chose its values, and not from a list. The design has so many `points`.
+
+    A classical design gives a range the very values that a list would have, so it passes for one.
+    """
+    if not column.numeric or len(column.levels) < 3 or (log and column.levels[0] <= 0):
+        return False
+    planned = column.take(designed).levels
+    hypercube = len(planned) == points > 3
+    if hypercube and len(planned) == 4:
+        coded = Range(planned[0], planned[-1], log).code(planned)
+        if any(np.allclose(coded, opening) for opening in _OPENINGS):
+            return True
+    chosen = column.levels if hypercube else [x for x in column.levels if x not in planned]
+    return (hypercube and points > MOST_LISTED) or not all(map(_is_round, chosen))
+
+
+def _is_round(number: float) -> bool:
+    """Whether a person would list it: 3, 48, 0.25, 3e-4 or 0.999, but not 21 or 0.667."""
+    digits = f"{abs(number):.8e}".partition("e")[0].replace(".", "").rstrip("0")
+    usual = len(digits) < 2 or digits[1:] == "5" or set(digits[:-1]) == {"9"}
+    return usual or (number % 1 == 0 and (abs(number) <= 12 or number % 8 == 0))

@@ -1,0 +1,275 @@
+"""Which columns of an export are factors.
+
+exports/ax_summarize.csv is `Client.summarize()` of Ax 1.3, and exports/wandb_api.csv holds the
+summaries and configs of offline runs of wandb 0.32, both of a toy objective.
+"""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import doe_ml
+from doe_ml.errors import TableError
+from doe_ml.tables.load import load_table
+from doe_ml.tables.read.literals import read_mapping
+
+EXPORTS = Path(__file__).parent / "exports"
+ROWS = 24
+RANDOM = np.random.default_rng(0)
+LR, ODD, SCORE = 10 ** RANDOM.uniform(-5, -1, ROWS), RANDOM.random(ROWS), RANDOM.random(ROWS)
+OPT = RANDOM.choice(["adam", "sgd"], ROWS)
+TIMES = pd.date_range("2024-03-01 09:00", periods=4, freq="49h").repeat(ROWS // 4)
+
+
+def names(frame, **options):
+    return load_table(frame, maximize="y", **options).space.names
+
+
+def prefixed(prefix, **own):
+    return lambda settings, logged: settings.add_prefix(prefix).join(logged).assign(**own)
+
+
+def in_order(**own):
+    return lambda settings, logged: pd.DataFrame(own, settings.index).join([settings, logged])
+
+
+WANDB_PAGE = in_order(Name="run", State="finished", Created="2024-03-01", Runtime=5, Sweep="ab")
+MLFLOW_PAGE = in_order(
+    **{"Start Time": "2024-03-01", "Duration": "1s", "Run ID": "a", "Source Type": "LOCAL"}
+)
+MARKED = {
+    "Optuna": prefixed("params_", state="COMPLETE"),
+    "Ray": prefixed("config/"),
+    "scikit-learn": lambda settings, logged: settings.add_prefix("param_").join(
+        logged.add_prefix("mean_test_")
+    ),
+    "MLflow": lambda settings, logged: settings.add_prefix("params.").join(
+        logged.add_prefix("metrics.")
+    ),
+    "W&B": lambda settings, logged: pd.DataFrame(
+        {
+            "summary": map(str, logged.to_dict("records")),
+            "config": map(str, settings.to_dict("records")),
+        }
+    ),
+}
+ORDERED = {
+    "MLflow's page": MLFLOW_PAGE,
+    "Ax": lambda settings, logged: in_order(trial_index=0, arm_name="0_0")(logged, settings),
+    "Ray's console": lambda settings, logged: in_order(
+        **{"Trial name": "t", "status": "TERMINATED"}
+    )(settings.assign(**{"iter": 1, "total time (s)": 2}), logged),
+}
+
+
+@pytest.mark.parametrize("name", ["block", "repeat", "fold", "max_seconds", "duration", "run"])
+@pytest.mark.parametrize("tool", [*MARKED, *ORDERED])
+def test_a_parameter_is_a_factor_whatever_its_name_and_a_logged_value_never(tool, name):
+    settings = pd.DataFrame(
+        product([1, 2, 3], ["a", "b"], [1, 2, 3, 4]), columns=[name, "zed", "seed"]
+    )
+    logged = pd.DataFrame({"y": SCORE, "zz_loss": ODD})
+    results = load_table((MARKED | ORDERED)[tool](settings, logged), maximize="y")
+    assert results.space.names == (name, "zed") and list(results.blocks) == ["seed"]
+    warned = "parameter_like_block" in {note.code for note in results.notes}
+    assert warned == (name not in ("max_seconds", "duration"))
+
+
+@pytest.mark.parametrize("tool", MARKED)
+def test_parameters_in_step_both_stay_and_no_runs_own_label_does(tool):
+    settings = pd.DataFrame(
+        {"opt": OPT, "betas": OPT == "adam", "lr": LR, "trial_number": range(ROWS)}
+    )
+    settings["output_dir"] = [f"runs/{row}" for row in range(ROWS)]
+    logged = pd.DataFrame({"y": (OPT == "adam") + SCORE / 100, "momentum": ODD})
+    found = doe_ml.analyze(MARKED[tool](settings, logged), maximize="y")
+    assert found.best.settings.keys() == {"opt", "betas", "lr"}
+    assert "negligible" not in [f.verdict for f in found.factors if f.name != "lr"]
+    assert "opt and betas" in next(note.text for note in found.warnings if note.code == "in_step")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        *(
+            TIMES.strftime(spelling)
+            for spelling in (
+                *("%Y-%m-%d_%H-%M-%S", "%d.%m.%Y", "%d.%m.%y", "%m/%d/%y %I:%M %p", "%d-%m-%Y"),
+                *("%b %d, %Y", "%d %B %Y", "%d-%b-%y", "%a %b %d %H:%M:%S %Y", "%Y%m%d-%H%M%S"),
+                *("%b%d_%H-%M-%S", "%Y年%m月%d日", "%H:%M", "%Y.%m.%d"),
+            )
+        ),
+        TIMES,
+        TIMES.strftime("%Y%m%d").astype(int),
+        1709283601 + 7919 * (np.arange(ROWS) // 6),  # seconds since 1970
+        45352.375 + np.arange(ROWS) // 6,  # a spreadsheet's days
+        [f"{seconds:.1f}s" for seconds in 10 * ODD],
+        np.delete(np.arange(101, 103 + ROWS), [3, 11]),  # a counter that has lost two rows
+    ],
+    ids=lambda cells: str(cells[0]),
+)
+def test_no_date_duration_or_counter_is_a_factor(cells):
+    assert names(pd.DataFrame({"foo": cells, "lr": LR, "opt": OPT, "y": SCORE})) == ("lr", "opt")
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["64-32-16", "10-10-10"],
+        ["80/10/10", "70/15/15"],
+        ["1.2.10", "1.3.24"],
+        ["gpt-2024-05-13", "t5"],
+        ["dec2", "marian"],
+        ["30s", "60s"],
+        [45_000, 50_000],
+        ["16:9", "4:3"],
+    ],
+)
+def test_levels_that_resemble_dates_stay_levels(levels):
+    assert names(pd.DataFrame({"foo": levels * 12, "lr": LR, "y": SCORE})) == ("foo", "lr")
+
+
+@pytest.mark.parametrize("page", [WANDB_PAGE, MLFLOW_PAGE])
+def test_a_column_between_the_settings_and_the_metrics_must_earn_its_place(page):
+    settings, y = pd.DataFrame({"lr": LR, "opt": OPT}), pd.DataFrame({"y": SCORE})
+    unclear = page(settings.assign(rho=ODD), y)
+    with pytest.raises(TableError, match=r"whether rho was set or measured.*are lr,opt,rho\.$"):
+        names(unclear)
+    assert names(unclear, factors="lr,rho") == ("lr", "rho")
+    # A setting follows it; a metric precedes it; the alphabet starts again at it.
+    assert names(page(settings.assign(rho=ODD, wd=LR[::-1]), y)) == ("lr", "opt", "rho", "wd")
+    assert names(page(settings.assign(p_loss=LR[::-1], rho=ODD), y)) == ("lr", "opt")
+    assert names(page(settings.assign(width=8, rho=ODD), y)) == ("lr", "opt")
+    # A run that failed at once has its settings and nothing else.
+    unclear.loc[3, "y"] = np.nan
+    assert names(unclear) == ("lr", "opt", "rho")
+    unclear.loc[3, "rho"] = np.nan
+    assert names(unclear) == ("lr", "opt")
+
+
+@pytest.mark.parametrize(
+    "name", ["epoch", "best_epoch", "trainer/global_step", "_step", "epoch/lr"]
+)
+def test_where_a_run_got_to_is_no_factor_even_among_many_runs(name):
+    rng = np.random.default_rng(1)
+    settings = pd.DataFrame({"epochs": rng.choice([10, 20], 400), "lr": rng.random(400)})
+    reached = rng.random(400) if name == "epoch/lr" else rng.integers(3, 9, 400)
+    assert names(WANDB_PAGE(settings, pd.DataFrame({name: reached, "y": rng.random(400)}))) == (
+        "epochs",
+        "lr",
+    )
+
+
+def test_columns_that_the_user_has_moved_give_the_factors_or_a_question():
+    moved = pd.DataFrame({"logging": 1, "output": 1, "run": 1, "chance": [0.2, 0.4, 0.6, 0.8, 1]})
+    assert names(WANDB_PAGE(moved, pd.DataFrame({"y": SCORE[:5]}))) == ("chance",)
+    settings, y = pd.DataFrame({"lr": LR, "opt": OPT}), pd.DataFrame({"y": SCORE})
+    assert names(WANDB_PAGE(y, settings)) == ("lr", "opt")
+    with pytest.raises(TableError, match="whether wd was set or measured"):
+        names(WANDB_PAGE(settings, y.assign(wd=ODD)))
+
+
+def test_runs_made_by_hand_are_no_full_grid():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {name: rng.choice([1, 2, 4, np.nan], 20) for name in ("lr", "wd", "k", "c")}
+    )
+    frame["Epochs"] = rng.choice([1, 5, 10, 20, 50], 20)
+    assert "Epochs" in names(frame.assign(y=SCORE[:20]))
+
+
+def test_a_plain_table_asks_where_it_cannot_tell():
+    log = pd.DataFrame(product([0.1, 0.01], range(12)), columns=["lr", "epoch"]).assign(y=SCORE)
+    with pytest.raises(TableError, match="whether epoch was set or measured"):
+        names(log)
+    with pytest.raises(TableError, match="whether foo was set or measured"):
+        names(pd.DataFrame({"opt": OPT, "lr": LR, "loss": SCORE[::-1], "foo": ODD, "y": SCORE}))
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        ({"Step": [1, 2], "run-1 - y": [1, 2], "run-1 - y__MIN": [1, 2]}, "data of a W&B chart"),
+        (
+            {"_step": [1, 2], "_runtime": [1, 2], "_timestamp": [1, 2], "y": [1, 2]},
+            "history of one",
+        ),
+        (
+            {"config": ["{'a': 1}", "{'a': "], "summary": ["{'y': 1}"] * 2},
+            "row 1: config is not a whole",
+        ),
+    ],
+)
+def test_other_downloads_of_wandb_are_refused(frame, message):
+    with pytest.raises(TableError, match=message):
+        names(pd.DataFrame(frame))
+
+
+def test_a_killed_run_of_wandb_is_pruned_and_a_crashed_one_failed():
+    frame = WANDB_PAGE(pd.DataFrame({"lr": LR}), pd.DataFrame({"y": SCORE}))
+    frame.loc[[SCORE.argmax(), SCORE.argmin()], "State"] = ["killed", "crashed"]
+    found = doe_ml.analyze(frame, maximize="y")
+    assert (found.trials.pruned, found.trials.failed) == (1, 1)
+    assert found.best.observed == np.sort(SCORE)[-2]
+
+
+def test_a_functions_address_makes_no_level():
+    settings = pd.DataFrame(
+        {"act": [f"<function {kind} at 0x7f{row:x}>" for row, kind in enumerate(OPT)]}
+    )
+    space = load_table(MLFLOW_PAGE(settings, pd.DataFrame({"y": SCORE})), maximize="y").space
+    assert space.factors[0].domain.levels == ("<function adam>", "<function sgd>")
+
+
+def test_the_real_exports_of_ax_and_wandb():
+    ax = doe_ml.analyze(EXPORTS / "ax_summarize.csv", minimize="val_loss")
+    assert [factor.name for factor in ax.factors] == ["lr", "block", "max_seconds"]
+    assert (ax.trials.used, ax.trials.pruned, ax.trials.failed) == (19, 3, 1)
+    wandb = doe_ml.analyze(EXPORTS / "wandb_api.csv", minimize="val.loss")
+    assert wandb.best.settings == {"lr": 0.001, "model.block": "bottleneck"}
+
+
+def test_ax_tells_a_second_metric_from_a_range_by_its_first_trial_or_asks():
+    frame = pd.DataFrame(
+        {"trial_index": 0, "arm_name": "0_0", "generation_node": "Sobol", "y": SCORE}
+    )
+    frame = frame.assign(heat=ODD, flow=SCORE[::-1])
+    with pytest.raises(TableError, match="whether heat was set or measured"):
+        names(frame)
+    frame.loc[0, ["generation_node", "heat", "flow"]] = ["CenterOfSearchSpace", 0.5, 0.5]
+    assert names(frame) == ("heat", "flow")
+
+
+CELLS = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False)
+    | st.text("a'\"\\<> é,", max_size=6),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.text("a'\"", max_size=3), inner, max_size=3)
+    ),
+)
+
+
+@given(st.dictionaries(st.text("ab'", max_size=3), CELLS))
+def test_a_printed_dictionary_reads_back(cell):
+    assert repr(read_mapping(repr(cell))) == repr(cell)
+
+
+def test_a_dictionarys_objects_are_text_and_nothing_runs(tmp_path):
+    call = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    cell = f"{{'a': np.float64(-0.5), 'b': SVC(C=1), 'c': <function f at 0x7f>, 'd': {call}}}"
+    assert read_mapping(cell) == {
+        "a": -0.5,
+        "b": "SVC(C=1)",
+        "c": "<function f at 0x7f>",
+        "d": call,
+    }
+    assert not list(tmp_path.iterdir())
