@@ -85,7 +85,7 @@ def _keywords(
         str | None, typer.Option(metavar="NAME", help="One of the studies in Optuna's storage.")
     ] = None,
     no_pruning: Annotated[
-        bool, typer.Option("--no-pruning", help="Ray Tune's shorter runs have final scores too.")
+        bool, typer.Option("--no-pruning", help="Runs that stopped early have final scores too.")
     ] = False,
 ) -> dict[str, Any]:
     """The options as `api.analyze` takes them."""

@@ -22,7 +22,7 @@ from doe_ml.tables.infer.factors import build_space, check_levels, settle_blanks
 from doe_ml.tables.infer.folds import MAX_USUAL_FOLDS, Folds
 from doe_ml.tables.infer.names import find_column, plain
 from doe_ml.tables.infer.nesting import find_nesting
-from doe_ml.tables.infer.response import read_response
+from doe_ml.tables.infer.response import Fate, passed_over, read_response
 from doe_ml.tables.infer.selection import select
 from doe_ml.tables.infer.tuned import looks_tuned
 from doe_ml.tables.options import Choices, find_baseline, resolve
@@ -88,14 +88,15 @@ def table_results(
     source = recognise(frame, request)
     choices = resolve(source, factors, categorical, log, block, terms)
     # An ANOVA takes final scores only.
-    keep_pruned = source.pruned_are_worse and not choices.exact_terms and observational is not False
-    response = read_response(source.frame, source.response, source.states, keep_pruned)
+    usable = source.pruned_are_worse and not choices.exact_terms and observational is not False
+    fate: Fate = "final" if not pruning else "evidence" if usable else "unfinished"
+    response = read_response(source.frame, source.response, source.states, fate)
     if not response.finished.all():
         source, response = source.take(response.finished), response.take(response.finished)
     stage, designed = _stages(source, choices)
     columns = {name: find_column(name, list(source.frame.columns), "--pareto") for name in metrics}
     others = {
-        name: read_response(source.frame, column, source.states).values
+        name: read_response(source.frame, column, source.states, fate).values
         for name, column in columns.items()
     }
     dropped = set(columns.values()) - {source.response, *(choices.factors or ())}
@@ -128,6 +129,7 @@ def table_results(
         free = [n.column for at, n in enumerate(settled.factors) if at not in space.parents]
         observational = looks_tuned(free, response.values * (1 if minimize is None else -1))
         notes += [say.TUNED] if observational else []
+    notes += passed_over(response, source.frame.index, source.response, minimize is None)
     results = Results(
         space=space,
         coded=coded,

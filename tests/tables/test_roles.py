@@ -273,3 +273,17 @@ def test_a_dictionarys_objects_are_text_and_nothing_runs(tmp_path):
         "d": call,
     }
     assert not list(tmp_path.iterdir())
+
+
+def test_a_plain_tables_stopped_runs_are_pruned_unless_the_user_says_otherwise():
+    status = np.where(SCORE > 0.5, "early_stopped", "done")
+    frame = pd.DataFrame({"lr": LR, "status": status, "y": SCORE})
+    assert "passed_over" in {note.code for note in doe_ml.analyze(frame, maximize="y").warnings}
+    assert doe_ml.analyze(frame, maximize="y", pruning=False).best.observed == SCORE.max()
+
+
+def test_a_studys_own_factor_may_be_called_epoch():
+    frame = pd.DataFrame(product(range(1, 13), "ab"), columns=["epoch", "opt"])
+    own = in_order(trial="t", stage="design", replicate=1, seed=1, status="done")
+    export = own(frame, pd.DataFrame({"loss": ODD, "foo": LR, "y": SCORE}))
+    assert names(export) == ("epoch", "opt")

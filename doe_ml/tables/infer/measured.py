@@ -7,7 +7,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
 
 import numpy as np
 
@@ -55,7 +55,11 @@ def find_measurements(
     name, values = response
     unnamed = [column for column in columns if not _named_as_result(column)]
     plan = [*factors, *(column for column in unnamed if not _scattered(column))]
-    roles = {c.name: _own_role(c, plan, [*factors, *unnamed], blocks, values) for c in columns}
+    # In a plain table, a few levels before the response need no test, which would be slow.
+    early = set() if layout.exported else set(layout.order[: layout.order.index(name)])
+    roles = {c.name: _Role.SET for c in unnamed if c.name in early and len(c.levels) <= FEW}
+    for column in (column for column in columns if column.name not in roles):
+        roles[column.name] = _own_role(column, plan, [*factors, *unnamed], blocks, values)
     if layout.exported:
         # These tools round nothing, so a few short decimals were typed by someone.
         typed = (c for c in columns if roles[c.name] is _Role.OPEN and c.numeric and _tidy(c))
@@ -150,13 +154,12 @@ def _place_in_table(roles: Mapping[str, _Role], response: str, layout: Layout) -
     unsure = (_Role.OPEN, _Role.DOUBTFUL)
     found |= {name: _Role.MEASURED for name in after if roles[name] in unsure}
     found |= {name: _Role.DOUBTFUL for name in after if roles[name] is _Role.LISTED}
-    # So is one in doubt that stands between a result and the response, after the last setting.
-    tail = before[
-        max((at + 1 for at, name in enumerate(before) if roles[name] in sure), default=0) :
-    ]
-    first = next((at for at, name in enumerate(tail) if roles[name] is _Role.MEASURED), len(tail))
-    among = tail[first:] if first or len(tail) < len(before) else []
-    return found | {name: _Role.DOUBTFUL for name in among if roles[name] is _Role.OPEN}
+    # The results may have begun before the response.
+    among = list(takewhile(lambda name: roles[name] not in sure, reversed(before)))
+    if len(among) < len(before):
+        among = list(dropwhile(lambda name: roles[name] is not _Role.MEASURED, reversed(among)))
+        found |= {name: _Role.DOUBTFUL for name in among if roles[name] is _Role.OPEN}
+    return found
 
 
 def _place_in_export(roles: Mapping[str, _Role], response: str, layout: Layout) -> dict[str, _Role]:
@@ -228,7 +231,7 @@ def _tidy(column: Column) -> bool:
 
 
 def _varied_by_plan(column: Column, plan: Sequence[Column], blocks: Sequence[Column]) -> bool:
-    """Whether a column that is named like a result, such as `time`, was in fact set."""
+    """Whether a column's values show that it was set, even if it has a name such as `time`."""
     others = [*plan, *blocks]
     if not others:
         return column.repeats

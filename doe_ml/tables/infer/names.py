@@ -26,12 +26,13 @@ _WHOLE_NAMES: dict[Hint, str] = {
     ),
     "remark": (
         r"(\w+_)?(notes?|comments?|remarks?|description|message|traceback|timestamp|date|datetime"
-        r"|at|pid|host|hostname|user|commit|tags?)|date\w*|created|updated|started|finished|node_ip"
+        r"|at|pid|host|hostname|user|commit|tags?)|date\w*|created|updated|started|finished|node_ip|(\w+_)?reason"
     ),
     "progress": (
         r"((best|last|final|current|stop|stopped|completed|epoch|train|trainer|training)_)?"
         r"(global_)?(epoch|step|iter|iteration)|(\w+_)?(converged|diverged|stopped)|is_best|done"
     ),
+    "measurement": r"model_size",
     "setting": r"max_(\w+_)?(seconds|secs?|minutes|hours|(run|wall)?time|epochs?|steps?|iter\w*)",
 }
 _SETTING_WORDS = re.compile(

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ from doe_ml.study.file.factors import MAX_MAGNITUDE
 from doe_ml.tables.infer.names import plain, spell_rows
 from doe_ml.tables.read.escaping import unguard
 from doe_ml.tables.read.numbers import NO_NUMBER
+
+Fate: TypeAlias = Literal["evidence", "final", "unfinished"]  # of pruned trials
 
 _DONE = r"done|completed?|finished|ok|success(ful)?|succeeded|terminated"
 _FAILED = r"fail(ed|ure)?|error(ed)?|crash(ed)?|timeout|timed_out|killed|oom|diverged"
@@ -40,18 +42,23 @@ class Response:
 
 
 def read_response(
-    frame: pd.DataFrame, name: str, states: "pd.Series[str] | None" = None, keep_pruned: bool = True
+    frame: pd.DataFrame,
+    name: str,
+    states: "pd.Series[str] | None" = None,
+    pruned_are: Fate = "evidence",
 ) -> Response:
     """`states` say how the trials ended. Without them, a status column does, if there is one."""
     status_column = _status_column(frame)
     if states is None:
         states = frame[status_column] if status_column else pd.Series("done", frame.index)
     failed, pruned, unfinished = (_are(states, kind) for kind in (_FAILED, _PRUNED, _UNFINISHED))
-    if not keep_pruned:
+    if pruned_are == "unfinished":
         pruned, unfinished = np.zeros_like(pruned), unfinished | pruned
     last = _numbers(frame[name], name, ignored=failed | pruned | unfinished)
     # A huge value is a diverged loss, or the largest float standing for infinity, as in MLflow.
     last[failed | unfinished | (np.abs(last) > MAX_MAGNITUDE)] = np.nan
+    if pruned_are == "final":
+        pruned = pruned & np.isnan(last)
     values = np.where(pruned, np.nan, last)
     failed = np.isnan(values) & ~pruned & ~unfinished
     if np.isnan(values).all():
@@ -68,6 +75,20 @@ def read_response(
         text = f"Left out as unfinished ({words}): {spell_rows(frame.index[unfinished])}."
         notes.append(Note("unfinished_rows", text))
     return Response(values, pruned, last, ~unfinished, status_column, tuple(notes))
+
+
+def passed_over(response: Response, rows: "pd.Index[Any]", name: str, maximize: bool) -> list[Note]:
+    """A warning if the best value of all is a pruned trial's, which might have converged."""
+    score = response.last if maximize else -response.last
+    best = int(np.nanargmax(score))
+    if score[best] <= np.nanmax(score[~response.pruned]):
+        return []
+    text = (
+        f"The best {name} of all, {response.last[best]:.5g} in {spell_rows([rows[best]])}, is "
+        "from a run that was stopped early, so it was passed over. If such runs had converged, "
+        "and were not cut short for doing badly, give --no-pruning."
+    )
+    return [Note("passed_over", text)]
 
 
 def _status_column(frame: pd.DataFrame) -> str | None:

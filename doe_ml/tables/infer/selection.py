@@ -96,7 +96,9 @@ def _not_varied_by_study(
     varied, frame = [column for column in columns if column.varies], source.frame
     stage = frame["stage"].astype(str).to_numpy()
     if (stage == "design").all():
-        layout = Layout([*_names(varied), source.response])
+        # Only the first metric need be found, and no one's objective is an `epoch` or a `step`.
+        counters = [name for name in _names(varied) if hint(name) == "progress"]
+        layout = Layout([source.response, *_names(varied)], settings=counters)
         scores = (source.response, response.values)
         measured = find_measurements(varied, named, blocks, scores, layout)
     elif (confirming := stage == "confirm").any():

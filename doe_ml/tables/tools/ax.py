@@ -25,9 +25,10 @@ def read(frame: pd.DataFrame, request: Request) -> SourceTable | None:
     known = set()
     if order[-1] != response:  # if it is, someone has moved the metrics to the end
         order.reverse()
-        stem = order[0].rstrip("0123456789")
-        known = {name for name in order if re.fullmatch(rf"{re.escape(stem)}\d+", name)}
-        known |= {order[0], *_round_at_centre(frame, own.get("generation_node"), order)}
+        later, stem = order[: order.index(response)], re.escape(order[0].rstrip("0123456789"))
+        known = {name for name in later if re.fullmatch(rf"{stem}\d+", name)} | {order[0]}
+        if len(known) == 1:  # unless they are x1, x2 and so on
+            known |= {*_round_at_centre(frame, own.get("generation_node"), later)}
     return SourceTable(
         frame,
         response,

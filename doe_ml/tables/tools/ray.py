@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from doe_ml.errors import TableError
-from doe_ml.results.results import Note
 from doe_ml.study.domains import Floats
 from doe_ml.tables.infer.measured import Layout
-from doe_ml.tables.infer.names import plain, spell_rows
+from doe_ml.tables.infer.names import plain
 from doe_ml.tables.infer.notes import inferred
 from doe_ml.tables.infer.response import read_response
 from doe_ml.tables.tools.source import Request, SourceTable, find_response, own_columns, prefixed
@@ -111,18 +110,8 @@ def _with_short_runs(source: SourceTable, request: Request, steps: Floats) -> So
         f"{short.sum():,} trials ran fewer iterations than the others, so they are taken as "
         "stopped early; --no-pruning overrides."
     )
-    notes = [inferred(text)]
-    score = np.where(scored, values if request.maximize else -values, -np.inf)
-    if short[best := int(score.argmax())] and score[best] > score[~short].max():
-        text = (
-            f"The best {source.response} of all, {values[best]:.5g} in "
-            f"{spell_rows([source.frame.index[best]])}, is from a run that ended at iteration "
-            f"{steps[best]:g} of {np.nanmax(steps):g}, so it was passed over. If short runs had "
-            "converged, and were not stopped by a scheduler, give --no-pruning."
-        )
-        notes.append(Note("passed_over", text))
     states = source.states.mask(short, "stopped")
-    return replace(source, states=states, steps=steps, notes=(*source.notes, *notes))
+    return replace(source, states=states, steps=steps, notes=(*source.notes, inferred(text)))
 
 
 def _full_lengths(source: SourceTable, steps: Floats) -> Floats:

@@ -57,8 +57,8 @@ def read_download(frame: pd.DataFrame, request: Request) -> SourceTable | None:
     if "Name" in frame.columns:  # then a `group` or a `state` is the user's
         own = {name: column for name, column in own.items() if name == column}
     response = find_response(frame, request.response)
-    others = (name for name in frame.columns if name not in own.values() and name[:1] != "_")
-    order = sorted({*others, response}, key=list(frame.columns).index)
+    others = {name for name in frame.columns if name not in own.values() and name[:1] != "_"}
+    order = [name for name in frame.columns if name in others or name == response]
     return replace(_runs(frame, response), layout=Layout(order, exported=True))
 
 
