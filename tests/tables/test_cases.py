@@ -113,6 +113,11 @@ def test_what_else_the_cases_must_say():
     assert "Best settings: max_depth=3, max_features=1.0." in printed
 
 
+def test_params_that_cannot_be_read_get_a_warning():
+    frame = as_frame("cases/cv_int_and_float.csv").replace({"params": {"}": ""}}, regex=True)
+    assert "untyped_settings" in {n.code for n in doe_ml.analyze(frame, maximize="score").warnings}
+
+
 def test_a_negated_loss_is_minimised_under_its_plain_name_only():
     table = HERE / "cases/cv_negated_loss.csv"
     with pytest.raises(doe_ml.DoeError, match=r"better when greater.*--minimize log_loss"):

@@ -321,6 +321,11 @@ def test_plans_and_most_random_searches_are_not_observational():
     assert sum(analysed(random_search(seed=seed)).observational for seed in range(100)) <= 10
 
 
+def test_terms_that_never_vary_are_refused():
+    with pytest.raises(TableError, match="every row has the same k"):
+        analysed(PLAN.assign(k=1), terms=["k"])
+
+
 def test_a_real_factorial_needs_only_its_response(shared):
     results = load_table(shared / "data/ctr/karsein_ml1m_factorial.csv", maximize="test_auc")
     assert results.space.names == ("emb_dim", "vec_width", "grid", "k", "reg", "lr")

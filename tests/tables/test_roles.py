@@ -126,7 +126,7 @@ def test_no_date_duration_or_counter_is_a_factor(cells):
         ["gpt-2024-05-13", "t5"],
         ["dec2", "marian"],
         ["30s", "60s"],
-        [45_000, 50_000],
+        [50_257, 50_304],
         ["16:9", "4:3"],
     ],
 )
@@ -187,6 +187,8 @@ def test_a_plain_table_asks_where_it_cannot_tell():
     log = pd.DataFrame(product([0.1, 0.01], range(12)), columns=["lr", "epoch"]).assign(y=SCORE)
     with pytest.raises(TableError, match="whether epoch was set or measured"):
         names(log)
+    with pytest.raises(TableError, match="whether step was set or measured"):
+        names(pd.DataFrame({"lr": LR, "step": [1, 2, 2] * 8, "y": SCORE}))
     with pytest.raises(TableError, match="whether foo was set or measured"):
         names(pd.DataFrame({"opt": OPT, "lr": LR, "loss": SCORE[::-1], "foo": ODD, "y": SCORE}))
 

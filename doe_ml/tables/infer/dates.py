@@ -6,6 +6,7 @@ from doe_ml.study.levels import is_number, spell
 from doe_ml.tables.infer.columns import Column
 
 SAMPLE = 20
+MOST_DAYS = 1000  # that a table spans
 
 _DAY, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(19|20)\d\d"
 _PACKED = rf"{_YEAR}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
@@ -25,7 +26,7 @@ _DATE = re.compile(
 )
 _DURATION = re.compile(r"(\d+([.,]\d+)? ?(ms|s|sec|m|min|h|d) ?)+")
 # Seconds and milliseconds since 1970, and a spreadsheet's days since 1900: 2015 to 2040.
-_CLOCKS = ((1.42e9, 2.21e9), (1.42e12, 2.21e12), (42_005, 51_136))
+_CLOCKS, _DAYS = ((1.42e9, 2.21e9), (1.42e12, 2.21e12)), (42_005, 51_136)
 
 
 def is_dated(column: Column) -> bool:
@@ -37,7 +38,11 @@ def is_dated(column: Column) -> bool:
     if all(level % 100 == 0 or level % 64 == 0 for level in sample):  # sizes, and counts of steps
         return False
     packed = all(re.fullmatch(rf"{_PACKED}(\d{{4}}|\d{{6}})?(\.0)?", str(x)) for x in sample)
-    return packed or any(low <= min(sample) and max(sample) < high for low, high in _CLOCKS)
+    least, most = min(sample), max(sample)
+    # Whole days look like any other number of that size, such as a vocabulary's.
+    days = any(x % 1 for x in sample) or (len(sample) > 3 and most - least < MOST_DAYS)
+    clocks = (*_CLOCKS, _DAYS) if days else _CLOCKS
+    return packed or any(low <= least and most < high for low, high in clocks)
 
 
 def is_timed(column: Column) -> bool:

@@ -15,7 +15,7 @@ from doe_ml.errors import TableError, listing
 from doe_ml.study.domains import Floats
 from doe_ml.study.levels import is_number
 from doe_ml.tables.infer.columns import Column, combinations_of, count_combinations
-from doe_ml.tables.infer.names import hint
+from doe_ml.tables.infer.names import hint, plain
 from doe_ml.tables.infer.tuned import unevenness
 
 MAX_USUAL_REPEATS = 5  # more rows at each point of a grid suggest a search within it
@@ -120,8 +120,12 @@ def _progress_role(column: Column, others: Sequence[Column], blocks: Sequence[Co
         # With every epoch of every run, the rows are no trials.
         every = len(column.levels) > FEW and not np.ptp(np.diff(column.levels))
         return _Role.DOUBTFUL if every else _Role.SET
-    chosen = column.name.isalpha() and column.listed and not any(x % 5 for x in column.levels)
-    return _Role.LISTED if chosen else _Role.MEASURED
+    counted = any(plain(other.name).endswith(f"{plain(column.name)}s") for other in others)
+    if counted or not column.name.isalpha() or not column.listed:
+        return _Role.MEASURED
+    if not any(level % 5 for level in column.levels):
+        return _Role.LISTED
+    return _Role.DOUBTFUL if len(column.levels) <= FEW else _Role.MEASURED
 
 
 def _by_blanks(

@@ -31,6 +31,7 @@ _WHOLE_NAMES: dict[Hint, str] = {
     "progress": (
         r"((best|last|final|current|stop|stopped|completed|epoch|train|trainer|training)_)?"
         r"(global_)?(epoch|step|iter|iteration)|(\w+_)?(converged|diverged|stopped)|is_best|done"
+        r"|(\w+_)?(epochs|steps|iters|iterations)_(run|done|completed|used|taken)"
     ),
     "measurement": r"model_size",
     "setting": r"max_(\w+_)?(seconds|secs?|minutes|hours|(run|wall)?time|epochs?|steps?|iter\w*)",

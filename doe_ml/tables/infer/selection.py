@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from doe_ml.errors import TableError
+from doe_ml.errors import TableError, listing
 from doe_ml.results.results import Note
 from doe_ml.study.file.schema import MAX_FACTORS
 from doe_ml.tables.infer import roles
@@ -126,6 +126,11 @@ def _checked(selection: Selection, source: SourceTable) -> Selection:
     for column in (*selection.factors, *selection.blocks):
         if not column.levels:
             raise TableError(f"{column.name} is blank in every row. Leave it out of the options.")
+    if not any(column.varies for column in selection.factors):
+        raise TableError(
+            f"every row has the same {listing(_names(selection.factors))}, so nothing can be "
+            "compared. Name a column that varies."
+        )
     if len(selection.factors) > MAX_FACTORS:
         raise TableError(
             f"there are {len(selection.factors):,} factors, and the limit is {MAX_FACTORS}. "

@@ -43,6 +43,8 @@ def read_console(frame: pd.DataFrame, request: Request) -> SourceTable | None:
     if not {"Trial name", "status"} <= own.keys():
         return None
     frame = frame[frame[own["status"]].astype(str).str.contains(r"\w")]  # not the table's rules
+    if frame.empty:
+        raise TableError("no row of this table of Ray's has a trial's status.")
     response = find_response(frame, request.response)
     order = [name for name in frame.columns if name not in own.values() or name == response]
     source = SourceTable(frame, response, "Ray", layout=Layout(order, exported=True, fixed=True))

@@ -26,18 +26,22 @@ def read(frame: pd.DataFrame, request: Request) -> SourceTable | None:
     settings = prefixed(frame, "param_")
     if not prefixed(frame, "mean_test_") or not (settings or own_columns(frame, ["params"])):
         return None
+    notes = [inferred("These are scikit-learn search results.")]
     if typed := _from_params(frame):
         frame = frame.drop(columns=list(settings)).assign(**typed)
         settings = prefixed(frame, "param_")
     elif not settings:
         return None
+    elif own_columns(frame, ["params"]):
+        text = "Not every cell of params can be read, so settings such as 1 and 1.0 look alike."
+        notes.append(Note("untyped_settings", text))
     frame, response = _with_response(frame, request)
     source = SourceTable(
         frame,
         response,
         "scikit-learn",
         settings,
-        notes=(inferred("These are scikit-learn search results."),),
+        notes=tuple(notes),
         typed=bool(typed),
         blank_is_none=True,
     )
