@@ -19,7 +19,7 @@ from doe_ml.analysis.verdicts.near_best import NearBest, has_anova
 from doe_ml.analysis.verdicts.transforms import Transform
 from doe_ml.analysis.verdicts.verdicts import Screening, Verdict, no_verdicts, screen
 from doe_ml.analysis.winner.pareto import pareto_front
-from doe_ml.analysis.winner.rivals import as_compared, compare_rivals
+from doe_ml.analysis.winner.rivals import as_compared, as_tuned, compare_rivals
 from doe_ml.analysis.winner.scores import Best, after_confirmation, as_confirmed, describe_best
 from doe_ml.analysis.winner.surface import Surface, given_surface, surface_near
 from doe_ml.analysis.winner.winner import choose, observed_arms
@@ -124,7 +124,10 @@ def _with_winner(
     best = describe_best(near.predictor, choice)
     tuned = tuple(compare_rivals(results, best.by_level)) if choice.rivals else ()
     verdicts = [
-        as_compared(one, tuned, best.settings, near.margin) for one in near.verdicts.values()
+        as_compared(one, tuned, best.settings, near.margin)
+        if choice.rivals
+        else as_tuned(one, best.by_level)
+        for one in near.verdicts.values()
     ]
     surface = _surface(near, given)
     return replace(

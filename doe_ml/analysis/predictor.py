@@ -1,11 +1,14 @@
 """The one model behind the penalties, the ties, the figures and `Analysis.predict`."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import TypeAlias
 
 import numpy as np
 
+from doe_ml.analysis.checks.zones import BEYOND, find_zones
 from doe_ml.analysis.observations import observations
 from doe_ml.analysis.winner.winner import Arm
 from doe_ml.designs.quality.allowances import OVERLAP_ALLOWANCE
@@ -21,15 +24,19 @@ from doe_ml.surrogate.feasibility import Feasibility
 from doe_ml.surrogate.gp import Surrogate, fit_surrogate
 
 MOST_CANDIDATES = 300  # of an arm: those in line with its best, and a random sample of the others
+MOST_FITTED_CONTEXTS = 12  # each takes a fit of its own
 WIDE_GAP = 0.45  # in coded units, so five even levels leave such gaps and six do not
 RISE = 0.1  # of the difference between a gap's sides, for each coded unit of its width
 # The lower half of the scores is a floor if it spans so many s.d. of noise, or this part of all.
 FLOOR_NOISES, FLOOR_PART = 4, 0.25
+UNDER_CLIFF = 0.1  # on the warped scale: how far below the worst score another may lie
 DRAWS = 1000
 FIT_STEPS = 60  # of the optimiser
 # The surrogate takes its parameters for known, so its errors are Student's on so many df. Another
 # tuner's trials say less of the settings near the best, as no factor is ever moved alone.
 DF, OBSERVATIONAL_DF = 4, 2
+
+Span: TypeAlias = tuple[int, float, float]  # a column, and the coded values that it lies between
 
 
 @dataclass(frozen=True)
@@ -66,8 +73,7 @@ class Predictor:
         warped = limits(coded)
         # A cliff may lie anywhere in a wide gap, and the score may go on rising until its edge.
         for column, start, end in wide_gaps(surrogate):
-            rows = (start + 1e-6 < coded[:, column]) & (coded[:, column] < end - 1e-6)
-            if rows.any():
+            if (rows := _within(coded, [(column, start, end)])).any():
                 moved = np.arange(coded.shape[1]) == column
                 sides = np.array([limits(np.where(moved, x, coded[rows])) for x in (start, end)])
                 rise = RISE * (end - start) * np.ptp(sides[:, 0], axis=0)
@@ -75,6 +81,8 @@ class Predictor:
                 warped[2, rows] = np.maximum(warped[2, rows], sides[:, 2].max(axis=0) + rise)
                 if mostly_at_floor(surrogate):
                     warped[1:, rows] = np.nan
+        over = _within(coded, cliffs(surrogate))
+        warped[1, over] = np.minimum(warped[1, over], surrogate.warp.warped.min() - UNDER_CLIFF)
         middle, low, high = surrogate.scores(warped)
         down, up = np.hypot([low - middle, high - middle], self.seeds_half_width)
         return np.array([middle, middle - down, middle + up])
@@ -87,16 +95,27 @@ class Predictor:
         return np.clip(surrogate.scores(np.vstack([mean, draws])), *self.bounds)
 
     def unknown(self, coded: Floats) -> Mask:
-        """The points that have a level with no result, or whose nearest trials all failed."""
+        """The points that have a level with no result, or lie where trials fail."""
         space, tried = self.results.space.choices, self.tried
-        unknown = np.zeros(len(coded), dtype=bool)
+        unknown = _within(coded, self.failing_spans)
         for column, factor in enumerate(space.factors):
             if not factor.numeric:
                 known = np.isin(coded[:, column], tried.coded[tried.worked, column])
                 unknown |= ~known & ~np.isnan(coded[:, column])
-        if not tried.worked.all():
-            unknown |= ~tried.worked[Region(space).distances(coded, tried.coded).argmin(axis=1)]
+        if not (rest := self.beyond_spans).worked.all():
+            unknown |= ~rest.worked[Region(space).distances(coded, rest.coded).argmin(axis=1)]
         return unknown
+
+    @cached_property
+    def failing_spans(self) -> list[Span]:
+        """The ends of numeric factors at which every trial failed."""
+        zones = find_zones(self.tried.coded, ~self.tried.worked, self.results.space.choices)
+        return [(zone.column, *zone.span) for zone in zones if zone.factor.numeric]
+
+    @cached_property
+    def beyond_spans(self) -> Candidates:
+        """The other candidates. A failure among them has no known cause, so it marks its ground."""
+        return self.tried.take(~_within(self.tried.coded, self.failing_spans))
 
     @property
     def df(self) -> int:
@@ -184,6 +203,26 @@ class Predictor:
         )
 
     @cached_property
+    def seed_error(self) -> float:
+        """The most that the search's few seeds may add to an effect, as a standard error.
+
+        A seed may favour some settings, at most by as much as it moves the winner's score.
+        """
+        results = self._results
+        fresh = results.take(results.succeeded & (results.stage == "confirm"))
+        spread, df = _spread_over_seeds(fresh)
+        if df < 2 or results.overlap or not results.searched:
+            return 0.0
+        if results.seeds > 1:
+            return math.sqrt(2) * self.pure_error[0]
+        noise = max((arm.surrogate.noise_near_top for arm in self.arms if arm.surrogate), default=0)
+        return math.sqrt(2 * max(spread**2 - noise**2, 0))
+
+    @cached_property
+    def without_probes(self) -> "Predictor":
+        return self.within(self.results.stage != "probe")
+
+    @cached_property
     def pure_error(self) -> tuple[float, int]:
         """The standard deviation of a good candidate's score by its replicates, and their df."""
         results = self._results
@@ -229,13 +268,36 @@ def student_draws(size: int, df: int) -> Floats:
     return np.vstack([half, -half])
 
 
-def wide_gaps(surrogate: Surrogate) -> Iterator[tuple[int, float, float]]:
+def _within(coded: Floats, spans: list[Span]) -> Mask:
+    inside = np.zeros(len(coded), dtype=bool)
+    for column, start, end in spans:
+        inside |= (start + 1e-6 < coded[:, column]) & (coded[:, column] < end - 1e-6)
+    return inside
+
+
+def wide_gaps(surrogate: Surrogate) -> Iterator[Span]:
     """The stretches of a range in which no trial lies: the column, and the values either side."""
     region = surrogate.likelihood.region
     for column in np.intersect1d(region.free, np.flatnonzero(region.numeric)).tolist():
         tried = np.unique(surrogate.seen.coded[:, column])
         for place in np.flatnonzero(np.diff(tried) > WIDE_GAP):
             yield column, float(tried[place]), float(tried[place + 1])
+
+
+def cliffs(surrogate: Surrogate) -> list[Span]:
+    """The ends of ranges at which every score fell into the lower half, from the last that did not.
+
+    So few trials lie there that the surrogate may blame their fall on other factors.
+    """
+    seen = surrogate.seen
+    fallen = seen.gaps > seen.gaps.max() / 2
+    return [
+        (zone.column, float(zone.spared.max()), BEYOND)
+        if zone.above
+        else (zone.column, -BEYOND, float(zone.spared.min()))
+        for zone in find_zones(seen.coded, fallen, surrogate.likelihood.region.space)
+        if zone.factor.numeric
+    ]
 
 
 def mostly_at_floor(surrogate: Surrogate) -> bool:

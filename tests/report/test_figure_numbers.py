@@ -11,10 +11,11 @@ from scipy import stats
 
 import doe_ml
 from doe_ml.analysis.analyze import analyze
+from doe_ml.analysis.predictor import MOST_FITTED_CONTEXTS
 from doe_ml.analysis.views import trials as views
 from doe_ml.analysis.views.contours import contours
 from doe_ml.analysis.views.curves import clear_interactions, interaction, main_effect
-from doe_ml.analysis.views.profiler import MOST_CONTEXTS, profiler
+from doe_ml.analysis.views.profiler import profiler
 from doe_ml.analysis.views.slices import runs_along, slice_along, slices_by_context
 from doe_ml.report.figures.axes import MOST_DOTS, thinned
 from doe_ml.report.page.controls import controls
@@ -137,7 +138,7 @@ def test_another_branch_starts_at_its_own_best(example):
 
 
 def test_too_many_contexts_are_only_averaged():
-    frame = factorial(x=[1, 2, 3], dataset=[f"d{n}" for n in range(MOST_CONTEXTS + 1)])
+    frame = factorial(x=[1, 2, 3], dataset=[f"d{n}" for n in range(MOST_FITTED_CONTEXTS + 1)])
     found = controls(doe_ml.analyze(frame.assign(y=frame.x + frame.index / 99), maximize="y"))
     assert [control.name for control in found.controls] == ["x"]
     assert "averages over dataset" in found.caption

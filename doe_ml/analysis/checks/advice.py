@@ -103,8 +103,8 @@ def surrogate_notes(results: Results) -> Iterator[Note]:
 def surrogate_scope(predictor: Predictor) -> str:
     """One line on what the figures cover, where there is no ANOVA."""
     results = predictor.results
-    seeds = len(np.unique(results.replicate[results.stage != "confirm"]))
-    held = "" if seeds > 1 else " With one result for each setting, they hold on those runs."
+    general = results.seeds > 1 or (results.stage == "confirm").sum() > 2
+    held = "" if general else " With one result for each setting, they hold on those runs."
     return f"Intervals are 95%, by a Gaussian process that was fitted to the trials.{held}"
 
 

@@ -11,6 +11,8 @@ from doe_ml.study.domains import Floats, Mask
 from doe_ml.study.levels import spell
 from doe_ml.study.space import Factor, Space
 
+BEYOND = 99.0  # any coded value of a range
+
 
 @dataclass(frozen=True)
 class Zone:
@@ -18,10 +20,19 @@ class Zone:
     values: Floats  # coded, distinct and rising
     above: bool  # the upper end of a numeric factor
     size: int  # in points
+    column: int
+    spared: Floats  # the coded values of the points that were not hit
 
     @property
     def listed(self) -> bool:
         return not self.factor.numeric or len(self.values) == 1
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """Of a numeric factor: its coded ends, from halfway to the nearest spared value."""
+        if self.above:
+            return float(self.spared.max() + self.values[0]) / 2, BEYOND
+        return -BEYOND, float(self.spared.min() + self.values[-1]) / 2
 
     def __str__(self) -> str:
         levels = [spell(self.factor.domain.level(x)) for x in self.values]
@@ -51,5 +62,7 @@ def find_zones(coded: Floats, hit: Mask, space: Space) -> Iterator[Zone]:
         chance = math.comb(hit.sum(), zone.sum()) / math.comb(len(hit), zone.sum())
         if chance * max(len(zones), 1) > ALPHA / 2:
             break
-        yield Zone(space.factors[column], np.unique(coded[zone, column]), above, int(zone.sum()))
+        values = coded[:, column]
+        own, spared = np.unique(values[zone]), values[~hit & ~np.isnan(values)]
+        yield Zone(space.factors[column], own, above, int(zone.sum()), column, spared)
         coded, hit = coded[~zone], hit[~zone]

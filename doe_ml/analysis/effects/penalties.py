@@ -18,6 +18,7 @@ from doe_ml.surrogate.gp import Surrogate
 STOPS = 21  # along a range
 FEW_LEVELS = 6  # so few are each tested, as the score may jump between them
 TAIL = 0.025
+DOUBT = 1.5  # times a probe's miss, since one or two may agree by chance
 SAFE = 0.9  # the chance with which a safe level's loss is within the margin
 END = 0.2  # in coded units: a trial this near an end of a range stands for that end
 
@@ -66,10 +67,11 @@ class Trace:
         """At each level, against the centre."""
         return np.asarray(self._losses[0])
 
-    @property
+    @cached_property
     def draws(self) -> Floats:
-        """Of the loss, from the posterior. Shape (draws, levels)."""
-        return self._losses[1:]
+        """Of the loss on any seed. Shape (draws, levels)."""
+        luck = np.minimum(self.seed_error, np.abs(self.loss))  # it adds no more than the whole loss
+        return np.asarray(self._losses[1:] + luck * self._shared_draws(2))
 
     @cached_property
     def worst(self) -> int:
@@ -92,8 +94,8 @@ class Trace:
 
     @cached_property
     def change_bound(self) -> float:
-        """The upper limit of the largest change, for the better or the worse."""
-        return float(np.quantile(np.abs(self.draws).max(axis=1), 1 - 2 * TAIL))
+        """The upper limit of the largest change, either way. Luck would not have hidden one."""
+        return float(np.quantile(np.abs(self._losses[1:]).max(axis=1), 1 - 2 * TAIL))
 
     @cached_property
     def failing(self) -> Mask:
@@ -137,14 +139,20 @@ class Trace:
         return self.is_whole and not unknown and self.change_bound < self.margin
 
     @property
-    def acts_elsewhere(self) -> bool:
-        """Whether it changes the fitted score by more than the margin at some tried setting."""
+    def is_clear(self) -> bool:
+        """Whether the interval of its largest change excludes 0."""
+        low, high = self.limits(int(np.abs(self.loss).argmax()))
+        return not low <= 0 <= high
+
+    @property
+    def largest_effect(self) -> float:
+        """The most that it changes the fitted score, at the centre or at any tried setting."""
         tried = self.surrogate.seen.coded
         points = np.repeat(tried[~np.isnan(tried[:, self.column])], 2, axis=0)
         ends = [0, -1] if self.factor.numeric else [self.centre, self.worst]
         points[:, self.column] = np.resize(self.levels[ends], len(points))
         scores = self.surrogate.scores(self.surrogate.posterior(points)[0]).reshape(-1, 2)
-        return bool(np.ptp(scores, axis=1).max() > self.margin)
+        return float(max(np.ptp(scores, axis=1).max(), np.abs(self.loss).max()))
 
     def limits(self, place: int) -> tuple[float, float]:
         """The 95% interval of the loss at one place."""
@@ -232,9 +240,29 @@ class Trace:
     def _losses(self) -> Floats:
         scores = self.predictor.draws(self.surrogate, self.points)
         losses = scores[:, [self.centre]] - scores
-        shared = student_draws(len(self.points) + 1, self.predictor.df)[:, [-1]]
-        losses[1:] += self.predictor.sample_error * shared * self._away
+        losses[1:] += self.predictor.sample_error * self._shared_draws(1)
         return losses
+
+    def _shared_draws(self, source: int) -> Floats:
+        """Of an error that is the same at all levels but the centre, for each source of one."""
+        draws = student_draws(len(self.points) + source, self.predictor.df)
+        return np.asarray(draws[:, [-1]] * self._away)
+
+    @cached_property
+    def seed_error(self) -> float:
+        """What the search's seeds may add to a loss. It is less where probes on others agree.
+
+        A number without a probe of its own goes by the others'. A category may be unlike them all.
+        """
+        if not (most := self.predictor.seed_error):
+            return 0.0
+        centre = self.points[[self.centre]]
+        probes, misses = probe_misses(self.predictor, centre)
+        if (own := in_line(probes, centre, [self.column, *self.nested])).any():
+            return min(most, DOUBT * float(np.sqrt(np.mean(misses[own] ** 2))))
+        if self.factor.numeric and len(misses):
+            return min(most, DOUBT * float(np.median(np.abs(misses))))
+        return most
 
 
 def trace(predictor: Predictor, centre: Floats, column: int, margin: float) -> Trace | None:
@@ -257,6 +285,21 @@ def trace(predictor: Predictor, centre: Floats, column: int, margin: float) -> T
         return None
     place = int(np.searchsorted(levels[legal], own))
     return Trace(predictor, arm.surrogate, column, points[legal], place, margin)
+
+
+def probe_misses(predictor: Predictor, centre: Floats) -> tuple[Floats, Floats]:
+    """The probes of a centre, and how far each one's loss is from what the search foretold."""
+    whole, searched = (
+        one.arm_of(centre).surrogate for one in (predictor, predictor.without_probes)
+    )
+    if whole is None or searched is None:
+        return centre[:0], np.empty(0)
+    seen, at_centre = whole.seen, in_line(whole.seen.coded, centre, [])
+    misses = seen.scores - searched.scores(searched.posterior(seen.coded)[0])
+    shifts = np.full(seen.block.max() + 1, np.nan)
+    shifts[seen.block[at_centre]] = misses[at_centre]
+    probes = (seen.block > 0) & ~at_centre & np.isfinite(shifts[seen.block])
+    return seen.coded[probes], (misses - shifts[seen.block])[probes]
 
 
 def in_line(coded: Floats, centre: Floats, columns: list[int]) -> Mask:

@@ -12,7 +12,7 @@ import numpy as np
 
 from doe_ml.analysis.checks.failures import failure_causes
 from doe_ml.analysis.effects.penalties import Penalty, Trace, trace
-from doe_ml.analysis.predictor import Predictor
+from doe_ml.analysis.predictor import MOST_FITTED_CONTEXTS, Predictor
 from doe_ml.analysis.verdicts.contexts import context_verdict
 from doe_ml.analysis.verdicts.margin import default_margin
 from doe_ml.analysis.verdicts.verdicts import Guarantee, Screening, Verdict, screen
@@ -22,7 +22,7 @@ from doe_ml.linear.model import is_crossed
 from doe_ml.results.results import Results
 from doe_ml.study.domains import Floats, Range
 
-MOST_CONTEXTS = 12  # each takes a fit of its own
+BEYOND_LUCK = 8  # seed errors, for an effect far from the best, where the warp enlarges it
 
 
 def near_best(results: Results, winner: Floats) -> "NearBest":
@@ -106,7 +106,8 @@ class NearBest:
             decided = replace(decided, change=size, change_bound=one.change_bound)
         if name in self._failure_causes:
             return replace(decided, verdict="active", reason="trials fail at some of its levels")
-        if one and self._is_flat(one) and not (one.acts_elsewhere and self.acts(name)):
+        flat = one and self._is_flat(one)
+        if one and flat and not (one.largest_effect > self.margin and self.acts(name)):
             return replace(decided, verdict="negligible", reason="near the best settings")
         if self.acts(name) and not (one and self._needs_more(one)):
             return replace(decided, verdict="active")
@@ -115,7 +116,7 @@ class NearBest:
 
     def _is_flat(self, one: Trace) -> bool:
         """In every context too, as opposite effects would cancel in the mean."""
-        if not one.is_flat or self.predictor.results.context.max() >= MOST_CONTEXTS:
+        if not one.is_flat or self.predictor.results.context.max() >= MOST_FITTED_CONTEXTS:
             return False
         within = (trace(each, self.winner, one.column, self.margin) for each in self._contexts)
         return all(each is None or each.change_bound < self.margin for each in within)
@@ -123,18 +124,27 @@ class NearBest:
     def _needs_more(self, one: Trace) -> bool:
         """Whether its change must be clear too, and is not.
 
-        The evidence for a parent includes its nested factors, and that from re-splits includes
-        what is peculiar to their one sample.
+        The evidence for a parent includes its nested factors. That from re-splits, or from a few
+        seeds, includes what is peculiar to them.
         """
-        low, high = one.limits(int(np.abs(one.loss).argmax()))
-        return bool(one.nested or self.predictor.sample_error) and low <= 0 <= high
+        if one.nested or self.predictor.sample_error:
+            return not one.is_clear
+        return self._may_be_luck(one)
+
+    def _may_be_luck(self, one: Trace) -> bool:
+        """Whether its largest effect, in any context, may be no more than the seeds' doing."""
+        if not self.predictor.seed_error:
+            return False
+        within = (trace(each, self.winner, one.column, self.margin) for each in self._contexts)
+        traces = filter(None, (one, *within))
+        return not any(t.is_clear or t.largest_effect >= BEYOND_LUCK * t.seed_error for t in traces)
 
     @cached_property
     def _contexts(self) -> list[Predictor]:
         """A predictor for each context in which something worked, if there are several and few."""
         results = self.predictor.results
         worked = np.unique(results.context[results.succeeded])
-        few = 1 < len(worked) <= MOST_CONTEXTS
+        few = 1 < len(worked) <= MOST_FITTED_CONTEXTS
         return [self.predictor.within(results.context == one) for one in worked] if few else []
 
     def _why_open(self, name: str) -> str:
@@ -148,6 +158,8 @@ class NearBest:
             return "the constraints keep it from moving alone"
         if one is None:
             return "it has results at only one level, or the response never varied"
+        if self.acts(name) and self._may_be_luck(one):
+            return "its effect may be peculiar to the search's seed; more `replicates` would tell"
         if not (results.stage == "probe").any():
             return "it was not probed, for want of `budget` or because `probe` is off"
         return "a larger `budget` would give it more probes, and a larger `margin` would need fewer"

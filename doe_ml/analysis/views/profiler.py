@@ -12,8 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from doe_ml.analysis.predictor import RISE, Predictor, mostly_at_floor, wide_gaps
-from doe_ml.analysis.verdicts.near_best import MOST_CONTEXTS, NearBest
+from doe_ml.analysis.predictor import (
+    MOST_FITTED_CONTEXTS,
+    RISE,
+    UNDER_CLIFF,
+    Predictor,
+    cliffs,
+    mostly_at_floor,
+    wide_gaps,
+)
+from doe_ml.analysis.verdicts.near_best import NearBest
 from doe_ml.analysis.views.curves import runnable_levels
 from doe_ml.analysis.winner.winner import Arm
 from doe_ml.linear.distributions import finite, t_critical
@@ -48,6 +56,7 @@ class Profiler:
                 "shift": SHIFT,
                 "jitter": JITTER,
                 "rise": RISE,
+                "under_cliff": UNDER_CLIFF,
                 "t": float(t_critical(self.predictors[0].df)),
             },
             "sign": 1 if self.predictors[0].results.maximize else -1,
@@ -101,7 +110,7 @@ def profiler(near: NearBest) -> Profiler | None:
     contexts: list[Settings] = [{}]
     predictors, done = [predictor], np.flatnonzero(results.succeeded)
     worked, first = np.unique(results.context[done], return_index=True)
-    if 1 < len(worked) <= MOST_CONTEXTS:
+    if 1 < len(worked) <= MOST_FITTED_CONTEXTS:
         named = np.where(results.space.is_context, results.coded[done[first]], np.nan)
         contexts += results.space.decode(named)
         predictors += [predictor.within(results.context == one) for one in worked]
@@ -119,8 +128,8 @@ class _Arrays(dict[str, int]):
 def _predictor(predictor: Predictor, arrays: _Arrays) -> dict[str, Any]:
     tried, factors = predictor.tried, predictor.results.space.choices.factors
     failures = None
-    if not tried.worked.all():
-        failures = {"coded": arrays.place(tried.coded), "worked": tried.worked.astype(int).tolist()}
+    if not (rest := predictor.beyond_spans).worked.all():
+        failures = {"coded": arrays.place(rest.coded), "worked": rest.worked.astype(int).tolist()}
     return {
         "arms": [_arm(arm, arrays) for arm in predictor.arms],
         "bounds": [finite(bound) for bound in predictor.bounds],
@@ -129,6 +138,7 @@ def _predictor(predictor: Predictor, arrays: _Arrays) -> dict[str, Any]:
             None if factor.numeric else np.unique(_present(own)).tolist()
             for factor, own in zip(factors, tried.coded[tried.worked].T, strict=True)
         ],
+        "failing": predictor.failing_spans,
         "failures": failures,
     }
 
@@ -152,6 +162,7 @@ def _surrogate(surrogate: Surrogate, arrays: _Arrays) -> dict[str, Any]:
         "errors": arrays.place(surrogate.noise * seen.errors),
         "block": seen.block.tolist(),
         "gaps": list(wide_gaps(surrogate)),
+        "cliffs": cliffs(surrogate),
         "at_floor": mostly_at_floor(surrogate),
         "loadings": arrays.place(seen.loadings),
         "top": seen.top,

@@ -1,10 +1,12 @@
-"""What each method gains within one context, from paired trials and no model."""
+"""What each method gains within one context: from paired trials, or else by the surrogate."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from doe_ml.analysis.effects.effects import MOST_COMPARED_LEVELS, Effect
+from doe_ml.analysis.effects.penalties import TAIL, trace
+from doe_ml.analysis.predictor import Predictor
 from doe_ml.analysis.winner.confirmation import rows_at, standard_error
 from doe_ml.linear.distributions import ALPHA, t_critical
 from doe_ml.results.results import Results
@@ -19,13 +21,11 @@ def effects_in_context(
     """Each level of a categorical or compared factor, against the baseline's or else the winner's.
 
     `results` are one context's. With `rivals`, those tuned levels meet on the fresh seeds.
-    Otherwise the design's trials are paired on the other factors; a search has no such pairs.
+    Otherwise the design's trials are paired on the other factors.
     """
     if rivals:
         tuned = np.any([rows_at(results, rival) for rival in rivals], axis=0)
         rows = tuned & (results.stage == "confirm")
-    elif results.opening or results.observational:
-        return
     else:
         rows = results.stage == "design"
     done, space = results.take(rows & results.succeeded), results.space
@@ -47,6 +47,23 @@ def effects_in_context(
                 ends = (mean - half, mean + half) if half > 1e-12 else (None, None)
                 named = factor.domain.level
                 yield Effect(factor.name, named(level), named(levels[versus]), mean, *ends)
+
+
+def modelled_effects(predictor: Predictor, winner: Settings) -> Iterator[Effect]:
+    """The same for a search, which has no pairs: by one context's surrogate, at the winner."""
+    results, space = predictor.results, predictor.results.space.choices
+    centre, sign = space.encode([winner]), 1 if results.maximize else -1
+    for column, factor in enumerate(space.factors):
+        one = None if factor.numeric else trace(predictor, centre, column, 0.0)
+        if one is None or len(one.levels) > MOST_COMPARED_LEVELS:
+            continue
+        versus = one.centre if one.baseline is None else one.baseline
+        gaps, named = sign * (one.draws[:, [versus]] - one.draws), factor.domain.level
+        for place in np.flatnonzero(~one.failing & (one.levels != one.levels[versus])).tolist():
+            levels = named(one.levels[place]), named(one.levels[versus])
+            mean = float(sign * (one.loss[versus] - one.loss[place]))
+            ends = np.quantile(gaps[:, place], [TAIL, 1 - TAIL]).tolist()
+            yield Effect(factor.name, *levels, mean, *ends)
 
 
 def _gaps(results: Results, column: int, levels: Floats, others: Floats, versus: int) -> Floats:

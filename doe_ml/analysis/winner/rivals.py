@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from doe_ml.analysis.effects.effects import Comparison, Interval, share_of_wins
+from doe_ml.analysis.effects.effects import Comparison, Effect, Interval, share_of_wins
 from doe_ml.analysis.effects.penalties import Penalty
 from doe_ml.analysis.predictor import DF, Predictor
 from doe_ml.analysis.verdicts.verdicts import Verdict
@@ -47,6 +47,7 @@ def level_bests(
     results = predictor.results
     space, searching = results.space.choices, results.in_search
     names = [factor.name for factor in space.factors if factor.role == "compare"]
+    alpha = ALPHA / max(len(rivals), 1)  # as for the winner, which is one of them
     if not rivals and space.parents:
         column, arm = space.parents[0], predictor.arms[0]
         worked = arm.ranked[arm.tried.worked[arm.ranked]]
@@ -63,7 +64,7 @@ def level_bests(
             dict(rival),
             float(results.response[tried].mean()),
             Interval(float(mean), finite(low), finite(high)) if np.isfinite(mean) else None,
-            confirmed(scores, results.overlap),
+            confirmed(scores, results.overlap, alpha),
             tuning_error(predictor, region, rival),
             int((rows_at(results, level) & searching).sum()),
         )
@@ -93,34 +94,54 @@ def tuning_error(predictor: Predictor, region: Region, best: Settings) -> float 
 
 
 def compare_rivals(results: Results, rivals: Sequence[LevelBest]) -> Iterator[Comparison]:
-    """Each pair of tuned levels on the fresh seeds, by a t-test that adds their tuning errors."""
+    """Each pair of tuned levels on the fresh seeds, by a t-test that adds a tuning error.
+
+    More tuning can only raise a level, so each limit of a gap allows for one level's error.
+    """
     scores = judged_scores(results, [rival.settings for rival in rivals])
     pairs = list(combinations(zip(rivals, scores, strict=True), 2))
     for (a, own), (b, other) in pairs:
         if not len(gap := (own - other)[np.isfinite(own - other)]):
             continue
-        seeds, tuning = (
-            standard_error(gap, results.overlap),
-            np.hypot(a.tuning_error or 0, b.tuning_error or 0),
-        )
-        mean, se = float(gap.mean()), np.hypot(seeds, tuning) or np.nan
+        mean, seeds = float(gap.mean()), standard_error(gap, results.overlap)
+        lowering_and_raising = (b, a) if results.maximize else (a, b)
+        tuning = np.array([one.tuning_error or 0 for one in lowering_and_raising])
+        se = np.where(np.hypot(seeds, tuning) > 0, np.hypot(seeds, tuning), np.nan)
         df = se**4 / (seeds**4 / max(len(gap) - 1, 1) + tuning**4 / DF)  # Satterthwaite's
-        p, half = float(t_tail(mean / se, df)), se * t_critical(df, ALPHA / len(pairs))
+        down, up = se * [t_critical(one, ALPHA / len(pairs)) for one in df]
+        toward_zero = int(mean < 0)
+        p = float(t_tail(mean / se[toward_zero], df[toward_zero]))
         yield Comparison(
             factor=", ".join(a.level),
             a=_spelt(a.level),
             b=_spelt(b.level),
             estimate=mean,
-            se=finite(se),
-            df=finite(df),
-            low=finite(mean - half),
-            high=finite(mean + half),
+            se=finite(se[toward_zero]),
+            df=finite(df[toward_zero]),
+            low=finite(mean - down),
+            high=finite(mean + up),
             p=finite(p),
             p_adjusted=finite(np.minimum(p * len(pairs), 1)),
             probability=share_of_wins(gap if results.maximize else -gap),
             test="corrected_t" if results.overlap else "paired_t",
             tuned=True,
         )
+
+
+def lead(comparison: Comparison | Effect) -> tuple[float, float | None, float | None]:
+    """The size of a gap and its limits, turned so that the gap is positive."""
+    gap, low, high = comparison.estimate or 0, comparison.low, comparison.high
+    return (gap, low, high) if gap >= 0 else (-gap, high and -high, low and -low)
+
+
+def as_tuned(found: Verdict, levels: Sequence[LevelBest]) -> Verdict:
+    """A branch that the search left may do better than it has, which lowers its penalty."""
+    cost = found.penalty
+    worst = cost and next((one for one in levels if one.level == {found.name: cost.level}), None)
+    if not (cost and worst):
+        return found
+    low = cost.low - t_critical(DF) * (worst.tuning_error or 0)
+    return replace(found, penalty=replace(cost, low=max(low, 0.0)))
 
 
 def as_compared(
@@ -130,11 +151,9 @@ def as_compared(
     own = winner.get(found.name)
     losses = []
     for one in tuned:
-        if one.factor == found.name and own in (one.a, one.b) and one.low is not None:
-            size, half = abs(one.estimate or 0), ((one.high or 0) - one.low) / 2
-            losses.append(
-                Penalty(size, max(size - half, 0), size + half, one.b if own == one.a else one.a)
-            )
+        if one.factor == found.name and own in (one.a, one.b) and one.se:
+            size, low, high = lead(one)
+            losses.append(Penalty(size, max(low or 0, 0), high, one.b if own == one.a else one.a))
     if not losses:
         return found
     highs = [one.high or 0 for one in losses]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from doe_ml.analysis.effects.effects import Effect
-from doe_ml.analysis.predictor import Predictor
+from doe_ml.analysis.predictor import MOST_FITTED_CONTEXTS, Predictor
 from doe_ml.analysis.winner.confirmation import (
     Confirmed,
     confirmed,
@@ -15,7 +15,7 @@ from doe_ml.analysis.winner.confirmation import (
     rows_at,
     seed_scores,
 )
-from doe_ml.analysis.winner.contexts import effects_in_context
+from doe_ml.analysis.winner.contexts import effects_in_context, modelled_effects
 from doe_ml.analysis.winner.rivals import LevelBest, level_bests
 from doe_ml.analysis.winner.winner import observed_arm
 from doe_ml.linear.distributions import ALPHA, finite
@@ -38,6 +38,7 @@ class ContextBest:
     observed: float
     effects: tuple[Effect, ...] = ()  # of the categorical and compared factors, in this context
     tuned: bool = False  # the effects are between tuned levels on fresh seeds, not averages
+    modelled: bool = False  # they are the surrogate's, with the other factors as in the winner
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def describe_best(predictor: Predictor, choice: Choice) -> Best:
         baseline=confirmed(other[0], results.overlap) if other else None,
         gain=confirmed(own, results.overlap, alpha, less=other[0]) if other else None,
         by_level=tuple(level_bests(predictor, winner, choice.rivals)),
-        by_context=() if results.require else tuple(_by_context(results, choice)),
+        by_context=() if results.require else tuple(_by_context(predictor, choice)),
         metrics=required_metrics(results, winner),
         test=dict(_test_scores(results, winner)),
     )
@@ -153,17 +154,23 @@ def required_metrics(results: Results, candidate: Settings) -> dict[str, float |
     return {name: finite(np.sort(results.metrics[name][rows]).mean()) for name in names}
 
 
-def _by_context(results: Results, choice: Choice) -> Iterator[ContextBest]:
-    space, rivals = results.space, choice.rivals
+def _by_context(predictor: Predictor, choice: Choice) -> Iterator[ContextBest]:
+    results, space, rivals = predictor.results, predictor.results.space, choice.rivals
     if space.is_context.all() or not space.is_context.any():
         return
     for context in np.unique(results.context[results.observed])[:MOST_CONTEXTS]:
         own = results.take(results.context == context)
         arm, tuned = observed_arm(own), len(rivals) > 1 and bool((own.stage == "confirm").any())
+        effects = effects_in_context(own, choice.settings, rivals if tuned else ())
+        if modelled := not tuned and (results.opening or results.observational):
+            within = predictor.within(results.context == context)
+            few = results.context.max() < MOST_FITTED_CONTEXTS
+            effects = modelled_effects(within, choice.settings) if few else iter(())
         yield ContextBest(
             space.decode(np.where(space.is_context, own.coded[:1], np.nan))[0],
             space.choices.decode(arm.winner)[0],
             float(arm.tried.means[results.metric][arm.ranked[0]]),
-            tuple(effects_in_context(own, choice.settings, rivals if tuned else ())),
+            tuple(effects),
             tuned,
+            modelled,
         )

@@ -1,11 +1,10 @@
 """Methods against one another, in words: each at its own best, and within each context."""
 
-import math
 from collections.abc import Iterator
 
 from doe_ml.analysis.effects.effects import Comparison
 from doe_ml.analysis.findings import Findings
-from doe_ml.analysis.winner.rivals import LevelBest
+from doe_ml.analysis.winner.rivals import LevelBest, lead
 from doe_ml.analysis.winner.scores import ContextBest
 from doe_ml.designs.design import counted
 from doe_ml.report.text.numbers import figure, joined, plus_minus
@@ -30,7 +29,7 @@ def tuned_levels(findings: Findings) -> Iterator[str]:
     tuned, levels = [one for one in findings.comparisons if one.tuned], findings.best.by_level
     for one in tuned:
         ahead, behind = _in_order(one.a, one.b, one.estimate or 0, findings)
-        size = plus_minus(abs(one.estimate or 0), one.low, one.high, sign="")
+        size = plus_minus(*lead(one), sign="")
         yield f"Each tuned, {_contest(ahead, behind, size, differ(one))}."
     if len(levels) < 2:
         return
@@ -62,11 +61,11 @@ def ties(findings: Findings) -> Iterator[str]:
         pair = [show(one.a), show(one.b)]
         if not one.tuned or differ(one) or own not in pair:
             continue
-        tuning, remedy = math.hypot(*(errors[name] for name in pair)), "A larger `confirm` may tell"
-        if one.se and tuning**2 > one.se**2 / 2:
+        rival, remedy = pair[pair[0] == own], "A larger `confirm` may tell"
+        if one.se and errors[rival] ** 2 > one.se**2 / 2:
             more = "a larger `budget`" if searched else "more `replicates`"
             remedy = f"Most of the doubt is in how well each was tuned, so {more} may tell"
-        tied.setdefault(remedy, []).append(pair[pair[0] == own])
+        tied.setdefault(remedy, []).append(rival)
     for remedy, rivals in tied.items():
         yield f"Do not claim that {own} beats {joined(rivals)}. {remedy}."
 
@@ -90,13 +89,14 @@ def _in_context(context: ContextBest, name: str, findings: Findings) -> Iterator
     ahead, behind = _in_order(top.level, top.versus, top.estimate or 0, findings)
     if not isinstance(top.level, str):
         ahead, behind = f"{name}={ahead}", f"{name}={behind}"
-    size = plus_minus(abs(top.estimate or 0), top.low, top.high, sign="")
+    size = plus_minus(*lead(top), sign="")
     if top.low is None or top.high is None:
         said = f"{ahead} leads {behind} by {size}, with no measure of the noise"
     else:
         said = _contest(ahead, behind, size, top.low * top.high > 0)
     others = len(findings.workings.results.space.choices.names) > 1 and not context.tuned
-    yield f"With {spell_settings(context.context)}, {'on average ' * others}{said}."
+    where = "at the best settings " if context.modelled else "on average "
+    yield f"With {spell_settings(context.context)}, {where * others}{said}."
 
 
 def _in_order(a: Level, b: Level, gap: float, findings: Findings) -> tuple[str, str]:

@@ -22,12 +22,16 @@ def to_precision(value: float, uncertainty: float | None, sign: str = "") -> str
 
 
 def plus_minus(value: float | None, low: float | None, high: float | None, sign: str = "+") -> str:
-    """Format an estimate and its interval as `-0.80 ± 0.30`."""
+    """Format an estimate and its interval as `-0.80 ± 0.30`, or by its ends if it is lopsided."""
     if value is None:
         return "not estimable"
     if low is None or high is None or low == high:
         return f"{value + 0.0:{sign}.5g}"
     half = (high - low) / 2
+    if abs(low + half - value) > 0.01 * half:
+        near = min(value - low, high - value)
+        ends = (to_precision(end, abs(end - value)) for end in (low, high))
+        return f"{to_precision(value, near, sign)} ({' to '.join(ends)})"
     return f"{to_precision(value, half, sign)} ± {to_precision(half, half)}"
 
 

@@ -123,6 +123,8 @@ def _effects_by_context(findings: Findings) -> Table:
     note = "Each is an average over the other factors."
     if any(one.tuned for one in contexts):
         note = "Each is between the tuned settings as they stand, on fresh seeds."
+    elif any(one.modelled for one in contexts):
+        note = "Each is by a Gaussian process, with the other factors at the best settings."
     headers = ["context", "change", findings.response]
     return Table("Effects in each context", headers, rows, words=2, notes=[note])
 

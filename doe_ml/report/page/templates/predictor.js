@@ -22,6 +22,10 @@ function dot(left, right, length = left.length) {
   return sum;
 }
 
+function within(coded, [column, start, end]) {
+  return start + 1e-6 < coded[column] && coded[column] < end - 1e-6;
+}
+
 // Solves Lx = values, for the rows of a lower triangle L.
 function solved(rows, values) {
   const found = new Float64Array(values);
@@ -31,7 +35,7 @@ function solved(rows, values) {
 
 // Gives a function from a coded point to its score, and the ends of that score's interval.
 function surrogate(fit) {
-  const { intercept, shift, jitter, t, rise } = model.constants;
+  const { intercept, shift, jitter, t, rise, under_cliff } = model.constants;
   const [slopes, products, squares, curves, rest] = fit.variances;
 
   // The squares and the waves enter the covariance alike, so they make one vector.
@@ -84,18 +88,20 @@ function surrogate(fit) {
   return (coded) => {
     let [mean, low, high] = limits(coded);
     for (const [column, start, end] of fit.gaps) {
-      if (!(start + 1e-6 < coded[column] && coded[column] < end - 1e-6)) continue;
+      if (!within(coded, [column, start, end])) continue;
       if (fit.at_floor) return [score(mean), NaN, NaN];
       const [a, b] = [start, end].map((x) => limits(coded.with(column, x)));
       low = Math.min(low, a[1], b[1]);
       high = Math.max(high, Math.max(a[2], b[2]) + rise * (end - start) * Math.abs(a[0] - b[0]));
     }
+    if (fit.cliffs.some((span) => within(coded, span))) low = Math.min(low, Math.min(...warped) - under_cliff);
     return [mean, low, high].map(score);
   };
 }
 
-// Whether a point has a level with no result, or its nearest trials all failed.
-function isUnknown({ levels, failures }, coded) {
+// Whether a point has a level with no result, or lies where trials fail.
+function isUnknown({ levels, failing, failures }, coded) {
+  if (failing.some((span) => within(coded, span))) return true;
   if (levels.some((known, column) => known && !Number.isNaN(coded[column]) && !known.includes(coded[column]))) return true;
   if (!failures) return false;
   let [least, worked] = [Infinity, true];
