@@ -3,7 +3,6 @@
 Scores are compared only between trials at the same step. Higher is better throughout.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,8 +14,11 @@ import numpy as np
 from doe_ml.results.divergence import diverged, without_diverged
 from doe_ml.results.results import Results
 from doe_ml.study.domains import Floats, Mask
+from doe_ml.study.file.factors import MAX_MAGNITUDE
 
-DEPTH = 2  # times the way from the best score down to the lower quartile
+STRETCH = 4  # the most that a gap between pruned trials is taken to widen
+CLOSE = 0.9  # a correlation that shows how the gaps between curves widen or narrow
+FENCE = 3  # times the way down to the median; a quartile beyond that is itself an outlier
 
 Curve: TypeAlias = Mapping[int, float]  # a trial's intermediate values, by step
 
@@ -58,20 +60,30 @@ def with_pruned(
 def _by_curves(
     score: Floats, peers: Mask, rows: Mask, curves: Sequence[Curve], sign: int
 ) -> list[float]:
-    """The last value, plus the median gain of the completed trials from that step to their end."""
-    gains: dict[int, list[float]] = defaultdict(list)
+    """Carry each last value forward as the completed trials' values went on from that step."""
+    pairs: dict[int | None, list[tuple[float, float]]] = defaultdict(list)
     ends = [max(curve.items(), default=(None, np.nan)) for curve in compress(curves, rows)]
     wanted = {step for step, _ in ends if step is not None}
     for final, curve in zip(score[peers].tolist(), compress(curves, peers), strict=True):
         for step in wanted.intersection(curve):
-            if math.isfinite(gain := final - sign * curve[step]):
-                gains[step].append(gain)
-    usual: dict[int | None, float] = {step: float(np.median(own)) for step, own in gains.items()}
+            if abs(curve[step]) < MAX_MAGNITUDE:
+                pairs[step].append((sign * curve[step], final))
+    lines = {step: _line(*np.transpose(own)) for step, own in pairs.items()}
     best = float(score[peers].max())
     return [
-        min(sign * value + usual[step], best) if step in usual and np.isfinite(value) else np.nan
+        min(lines[step][0] * sign * value + lines[step][1], best)
+        if step in lines and abs(value) < MAX_MAGNITUDE
+        else np.nan
         for step, value in ends
     ]
+
+
+def _line(early: Floats, final: Floats) -> tuple[float, float]:
+    """The slope and intercept of final scores on early ones; the slope is 1 unless it shows."""
+    slope = 1.0
+    if len(early) > 3 and early.std() and final.std() and np.corrcoef(early, final)[0, 1] > CLOSE:
+        slope = float(final.std() / early.std())
+    return slope, float(np.median(final - slope * early))
 
 
 def _below(went_on: Floats, steps: Floats, last: Floats) -> Floats:
@@ -79,15 +91,19 @@ def _below(went_on: Floats, steps: Floats, last: Floats) -> Floats:
 
     The very worst of `went_on` is no guide, as pruners let their first trials finish regardless.
     """
-    poor, positive = float(np.quantile(went_on, 0.25)), went_on.min() >= 0
-    depth = DEPTH * (float(went_on.max()) - poor) or abs(poor) or 1.0
+    quartile, median, best = np.quantile(went_on, [0.25, 0.5, 1]).tolist()
+    poor, positive = max(quartile, best - FENCE * (best - median or np.inf)), went_on.min() >= 0
+    depth = best - poor or abs(poor) or 1.0
     depth = min(depth, poor / 2) if positive and poor else depth
     _, length, counts = np.unique(
         np.nan_to_num(steps, nan=-1), return_inverse=True, return_counts=True
     )
     further = 1 - (np.cumsum(counts) - counts / 2) / len(steps)  # the share that ran longer
-    found = poor - depth * (0.5 + further[length])
+    found, behind = poor - depth * (0.5 + further[length]), np.zeros(len(steps))
     for own in np.split(np.argsort(length, kind="stable"), np.cumsum(counts)[:-1]):
         if len(own := own[np.isfinite(last[own])]):
-            found[own] -= np.maximum(np.median(last[own]) - last[own], 0)
+            behind[own] = np.maximum(np.median(last[own]) - last[own], 0)
+    # Early gaps can understate final ones, so the last in line goes as low as any that went on.
+    needed = found[behind.argmax()] - went_on.min()
+    found -= behind * (np.clip(needed / behind.max(), 1, STRETCH) if behind.any() else 1)
     return np.asarray(np.maximum(found, 0) if positive and poor else found)

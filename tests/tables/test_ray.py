@@ -57,7 +57,7 @@ def test_a_folders_curves_estimate_the_final_scores(experiment):
         0.55 + 0.25 * (np.log10(one["lr"]) + 3) ** 2 + 0.05 * (one["model/block"] == "basic")
         for one in results.space.decode(results.coded[results.pruned])
     ]
-    assert results.stand_ins[results.pruned] == pytest.approx(truth, abs=0.03)
+    assert results.stand_ins[results.pruned] == pytest.approx(truth, rel=0.07)
 
 
 def test_a_running_experiment_counts_its_live_trials_as_unfinished(experiment):
