@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+import doe_ml
 from doe_ml.errors import RunnerError
 from doe_ml.execution.trial import run_trial
 from doe_ml.runners.command.runner import CommandFailed
@@ -163,3 +164,35 @@ def test_a_line_that_argparse_would_misread_is_refused(script, line, message):
     factors = {"amp": [True, False], "x": {"levels": [1, 2], "when": {"amp": True}}}
     with pytest.raises(RunnerError, match=message):
         _ = script(code, line, factors).files
+
+
+def test_a_requirement_is_judged_at_the_step_that_take_chooses(tmp_path):
+    (tmp_path / "job.sh").write_text("echo acc=0.$((9 - $1)) recall=0.$1; echo acc=0.5 recall=0.9")
+    runner = {"type": "command", "run": "sh job.sh {x}", "metrics": {"acc": {"take": "max"}}}
+    study = {"factors": {"x": [1, 3]}, "maximize": "acc", "require": ["recall >= 0.2"]}
+    (tmp_path / "s.yaml").write_text(json.dumps(study | {"runner": runner, "design": "factorial"}))
+    assert doe_ml.run(tmp_path / "s.yaml").best.settings == {"x": 3}
+
+
+@pytest.fixture
+def shell_job(runner, write, job):
+    def shell_job(lines):
+        write("train.py", "import sys, time\ntime.sleep(1)\nprint('score=1')\n1 / int(sys.argv[1])")
+        write("job.sh", lines)
+        options = {"type": "command", "run": "sh job.sh {x}", "env": {"PY": "{python}"}}
+        return runner(options, X).run(job(x=1))
+
+    return shell_job
+
+
+@pytest.mark.parametrize("lines", ["$PY train.py 0 | tee log", "$PY -c 1; $PY train.py 0; echo ok"])
+def test_a_crash_that_a_shell_script_hides_fails_the_trial(shell_job, lines):
+    with pytest.raises(CommandFailed, match=r"(?s)ended in an exception.*ZeroDivisionError"):
+        shell_job(lines)
+
+
+@pytest.mark.parametrize(
+    "lines", ["$PY train.py 1; $PY -c 1/0 || true", "$PY train.py 0 || $PY train.py 1"]
+)
+def test_a_script_may_let_a_lesser_or_an_earlier_python_fail(shell_job, lines):
+    assert shell_job(lines) == {"score": 1}
