@@ -35,7 +35,13 @@ def select(source: SourceTable, choices: Choices, response: Response) -> Selecti
         ]
 
     if choices.exact_terms:
-        return _checked(Selection(read(choices.factors or []), read(choices.block), {}), source)
+        given = _checked(Selection(read(choices.factors or []), read(choices.block), {}), source)
+        if len(source.frame) > 1 and not any(column.varies for column in given.factors):
+            raise TableError(
+                f"every row has the same {listing(_names(given.factors))}, so --terms has nothing "
+                "to fit. Name a column that varies."
+            )
+        return given
 
     # To call a column categorical or logarithmic is to call it a factor.
     named = choices.factors or list(dict.fromkeys([*choices.categorical, *choices.log]))
@@ -126,11 +132,6 @@ def _checked(selection: Selection, source: SourceTable) -> Selection:
     for column in (*selection.factors, *selection.blocks):
         if not column.levels:
             raise TableError(f"{column.name} is blank in every row. Leave it out of the options.")
-    if not any(column.varies for column in selection.factors):
-        raise TableError(
-            f"every row has the same {listing(_names(selection.factors))}, so nothing can be "
-            "compared. Name a column that varies."
-        )
     if len(selection.factors) > MAX_FACTORS:
         raise TableError(
             f"there are {len(selection.factors):,} factors, and the limit is {MAX_FACTORS}. "
