@@ -322,8 +322,8 @@ def test_plans_and_most_random_searches_are_not_observational():
 
 
 def test_terms_that_never_vary_are_refused():
-    with pytest.raises(TableError, match="every row has the same k"):
-        analysed(PLAN.assign(k=1), terms=["k"])
+    with pytest.raises(TableError, match="every result has the same k"):
+        analysed(PLAN.assign(k=PLAN["y"] > 0, y=PLAN["y"].mask(PLAN["y"] > 0)), terms=["k"])
 
 
 def test_a_real_factorial_needs_only_its_response(shared):

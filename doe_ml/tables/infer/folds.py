@@ -41,7 +41,7 @@ def count_folds(scores: Floats) -> Folds:
     # In doubt the fewer folds are taken, as they give the wider intervals.
     at = int(np.argmax(chances >= min(LIKELY, chances.max())))
     if counts[at] > MAX_USUAL_FOLDS:  # no repeats show, as with random splits
-        return Folds(MAX_USUAL_FOLDS, sure=False)
+        return Folds(5 if splits % 10 == 5 else MAX_USUAL_FOLDS, sure=False)
     return Folds(counts[at], sure=bool(chances[at] > SURE))
 
 

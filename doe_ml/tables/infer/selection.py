@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+import numpy as np
+
 from doe_ml.errors import TableError, listing
 from doe_ml.results.results import Note
 from doe_ml.study.file.schema import MAX_FACTORS
@@ -36,10 +38,11 @@ def select(source: SourceTable, choices: Choices, response: Response) -> Selecti
 
     if choices.exact_terms:
         given = _checked(Selection(read(choices.factors or []), read(choices.block), {}), source)
-        if len(source.frame) > 1 and not any(column.varies for column in given.factors):
+        scored = np.isfinite(response.values)
+        if len(source.frame) > 1 and not any(c.take(scored).varies for c in given.factors):
             raise TableError(
-                f"every row has the same {listing(_names(given.factors))}, so --terms has nothing "
-                "to fit. Name a column that varies."
+                f"every result has the same {listing(_names(given.factors))}, so --terms has "
+                "nothing to fit. Name a column that varies."
             )
         return given
 
