@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+import numpy as np
+
 from doe_ml.errors import TableError, listing
 from doe_ml.results.results import Note
 from doe_ml.study.file.schema import MAX_FACTORS
@@ -35,7 +37,14 @@ def select(source: SourceTable, choices: Choices, response: Response) -> Selecti
         ]
 
     if choices.exact_terms:
-        return _checked(Selection(read(choices.factors or []), read(choices.block), {}), source)
+        given = _checked(Selection(read(choices.factors or []), read(choices.block), {}), source)
+        scored = np.isfinite(response.values)
+        if len(source.frame) > 1 and not any(c.take(scored).varies for c in given.factors):
+            raise TableError(
+                f"every result has the same {listing(_names(given.factors))}, so --terms has "
+                "nothing to fit. Name a column that varies."
+            )
+        return given
 
     # To call a column categorical or logarithmic is to call it a factor.
     named = choices.factors or list(dict.fromkeys([*choices.categorical, *choices.log]))
@@ -126,11 +135,6 @@ def _checked(selection: Selection, source: SourceTable) -> Selection:
     for column in (*selection.factors, *selection.blocks):
         if not column.levels:
             raise TableError(f"{column.name} is blank in every row. Leave it out of the options.")
-    if not any(column.varies for column in selection.factors):
-        raise TableError(
-            f"every row has the same {listing(_names(selection.factors))}, so nothing can be "
-            "compared. Name a column that varies."
-        )
     if len(selection.factors) > MAX_FACTORS:
         raise TableError(
             f"there are {len(selection.factors):,} factors, and the limit is {MAX_FACTORS}. "
