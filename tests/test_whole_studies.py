@@ -11,6 +11,7 @@ import pytest
 from landscapes import FACTORS, IDLE, NOISE, noisy
 
 import doe_ml
+from doe_ml.report.text import sentences
 
 UNIT = {"low": 0, "high": 1}
 NAMES = ["smooth", "cliff", "plateau", "window", "enabling"]
@@ -312,3 +313,75 @@ def test_the_few_runs_that_leave_a_plateau_draw_the_search():
         _, calls = run(factors, rough, 1e-5, budget=50, seed=seed, confirm=0, probe=False)
         inside += [rough(**settings) > -0.68 for _, settings in calls[25:]]
     assert np.mean(inside) > 3 / 9
+
+
+def test_a_level_that_one_seed_favours_is_seldom_active():
+    def train(seed, lr, arch):
+        luck = np.random.default_rng([seed, arch == "a"]).normal(0, 0.01)
+        own = np.random.default_rng([seed, arch == "a", int(lr * 1e9)]).normal(0, 0.002)
+        return 0.9 - 0.5 * (lr - 0.4) ** 2 + luck + own
+
+    study = {"factors": {"lr": UNIT, "arch": ["a", "b"]}, "maximize": "y", "budget": 40}
+    found = [by_name(doe_ml.run(study | {"seed": seed}, train)) for seed in range(16)]
+    assert sum(one["arch"].verdict == "active" for one in found) <= 3
+    assert all(one["lr"].verdict == "active" for one in found)
+
+
+def models(model, gamma=None, cost=None, depth=None):
+    """The best model scores 0.96 only on a narrow hill; the other reaches 0.935 almost anywhere."""
+    if model == "svc":
+        return 0.5 + 0.46 * math.exp(-(((gamma - 0.75) / 0.2) ** 2)) * (1 - math.exp(-6 * cost))
+    return 0.935 - 0.3 * math.exp(-8 * depth)
+
+
+NESTED = {name: UNIT | {"when": {"model": "svc"}} for name in ("gamma", "cost")}
+NESTED |= {"depth": UNIT | {"when": {"model": "forest"}}}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_branch_is_not_written_off_after_a_few_bad_settings(seed):
+    analysis, _ = run({"model": ["svc", "forest"], **NESTED}, models, 0.003, budget=80, seed=seed)
+    assert analysis.best.settings["model"] == "svc"
+
+
+def test_the_leader_s_tuning_error_does_not_hide_its_lead():
+    factors = {"model": {"levels": ["svc", "forest"], "role": "compare"}, **NESTED}
+    analysis, _ = run(factors, models, 0.002, budget=80)
+    (gap,) = analysis.comparisons
+    assert gap.p_adjusted < 0.05 and gap.low < 0.024 < gap.high
+    assert gap.estimate - gap.low < gap.high - gap.estimate
+    assert analysis.best.confirmed in [one.confirmed for one in analysis.best.by_level]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_failures_are_expected_at_the_level_that_causes_them(seed):
+    def memory(batch, a, b, c):
+        return math.nan if batch == 512 else math.log(batch) / 50 - (a - 0.5) ** 2
+
+    factors = {"batch": [32, 64, 128, 256, 512], **dict.fromkeys("abc", UNIT)}
+    analysis, _ = run(factors, memory, 0.002, budget=50, seed=seed)
+    penalty = by_name(analysis)["batch"].penalty
+    assert (penalty.level, penalty.high) == (512, None)
+    assert analysis.predict({"batch": 512, "a": 0, "b": 0, "c": 1}).mean is None
+    assert analysis.predict({"batch": 256, "b": 1, "c": 0}).mean is not None
+
+
+def test_beyond_a_cliff_an_interval_reaches_its_foot():
+    analysis = landscape("cliff", 80)
+    for wd, dropout in [(1e-6, 0), (1e-4, 0.3), (0.1, 0.6)]:
+        assert analysis.predict({"lr": 0.2, "wd": wd, "dropout": dropout}).low <= 0.1
+
+
+def test_a_search_gives_a_method_s_opposite_effects_in_each_context():
+    gains = {"d1": 0.03, "d2": -0.03}
+
+    def score(dataset, method, lr):
+        return 0.8 - (lr - 0.5) ** 2 + gains[dataset] * (method == "new")
+
+    factors = {"dataset": list(gains), "method": ["old", "new"], "lr": UNIT}
+    analysis, _ = run(factors, score, 0.003, budget=70, baseline={"method": "old"})
+    for one in analysis.best.by_context:
+        (effect,) = one.effects
+        assert (effect.level, effect.versus) == ("new", "old") and effect.low * effect.high > 0
+        assert effect.low < gains[one.context["dataset"]] < effect.high
+    assert "at the best settings old beats new" in " ".join(sentences.verdicts(analysis))

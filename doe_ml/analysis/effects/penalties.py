@@ -18,7 +18,7 @@ from doe_ml.surrogate.gp import Surrogate
 STOPS = 21  # along a range
 FEW_LEVELS = 6  # so few are each tested, as the score may jump between them
 TAIL = 0.025
-DOUBT = 1.5  # times a probe's miss, since one or two may agree by chance
+DOUBT = 2  # times a probe's miss, since one or two may agree by chance
 SAFE = 0.9  # the chance with which a safe level's loss is within the margin
 END = 0.2  # in coded units: a trial this near an end of a range stands for that end
 
@@ -250,19 +250,19 @@ class Trace:
 
     @cached_property
     def seed_error(self) -> float:
-        """What the search's seeds may add to a loss. It is less where probes on others agree.
+        """What the search's seeds may add to a loss, by how far probes on others disagree.
 
-        A number without a probe of its own goes by the others'. A category may be unlike them all.
+        A seed often suits one model or optimiser, so a category must be shown to agree. Along a
+        number, only a miss beyond the search's own error counts.
         """
         if not (most := self.predictor.seed_error):
             return 0.0
-        centre = self.points[[self.centre]]
-        probes, misses = probe_misses(self.predictor, centre)
-        if (own := in_line(probes, centre, [self.column, *self.nested])).any():
-            return min(most, DOUBT * float(np.sqrt(np.mean(misses[own] ** 2))))
-        if self.factor.numeric and len(misses):
-            return min(most, DOUBT * float(np.median(np.abs(misses))))
-        return most
+        centre, numeric = self.points[[self.centre]], self.factor.numeric
+        probes, misses, errors = probe_misses(self.predictor, centre)
+        if not (own := in_line(probes, centre, [self.column, *self.nested])).any():
+            return 0.0 if numeric else most
+        excess = np.maximum(misses[own] ** 2 - numeric * errors[own] ** 2, 0)
+        return min(most, DOUBT * float(np.sqrt(excess.mean())))
 
 
 def trace(predictor: Predictor, centre: Floats, column: int, margin: float) -> Trace | None:
@@ -287,19 +287,20 @@ def trace(predictor: Predictor, centre: Floats, column: int, margin: float) -> T
     return Trace(predictor, arm.surrogate, column, points[legal], place, margin)
 
 
-def probe_misses(predictor: Predictor, centre: Floats) -> tuple[Floats, Floats]:
-    """The probes of a centre, and how far each one's loss is from what the search foretold."""
-    whole, searched = (
-        one.arm_of(centre).surrogate for one in (predictor, predictor.without_probes)
-    )
+def probe_misses(predictor: Predictor, centre: Floats) -> tuple[Floats, Floats, Floats]:
+    """The probes of a centre, their losses less what the search foretold, and its errors there."""
+    both = predictor, predictor.without_probes
+    whole, searched = (one.arm_of(centre).surrogate for one in both)
     if whole is None or searched is None:
-        return centre[:0], np.empty(0)
+        return centre[:0], np.empty(0), np.empty(0)
     seen, at_centre = whole.seen, in_line(whole.seen.coded, centre, [])
-    misses = seen.scores - searched.scores(searched.posterior(seen.coded)[0])
-    shifts = np.full(seen.block.max() + 1, np.nan)
+    mean, error = searched.posterior(seen.coded)
+    foretold, lower = searched.scores(np.array([mean, mean - error]))
+    misses, shifts = seen.scores - foretold, np.full(seen.block.max() + 1, np.nan)
     shifts[seen.block[at_centre]] = misses[at_centre]
-    probes = (seen.block > 0) & ~at_centre & np.isfinite(shifts[seen.block])
-    return seen.coded[probes], (misses - shifts[seen.block])[probes]
+    misses -= shifts[seen.block]
+    probes = (seen.block > 0) & ~at_centre & np.isfinite(misses)
+    return seen.coded[probes], misses[probes], (foretold - lower)[probes]
 
 
 def in_line(coded: Floats, centre: Floats, columns: list[int]) -> Mask:

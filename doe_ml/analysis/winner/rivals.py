@@ -24,6 +24,7 @@ from doe_ml.linear.distributions import ALPHA, finite, t_critical, t_tail
 from doe_ml.results.results import Results
 from doe_ml.study.levels import Level, Settings, spell
 
+ONE_SIDED = 1.25  # a tuning error has all its tail on one side, so it is longer than a normal one's
 UNTRIED, WEIGHED = 1000, 100  # untried settings that might beat a level's best, and those weighed
 
 
@@ -105,7 +106,7 @@ def compare_rivals(results: Results, rivals: Sequence[LevelBest]) -> Iterator[Co
             continue
         mean, seeds = float(gap.mean()), standard_error(gap, results.overlap)
         lowering_and_raising = (b, a) if results.maximize else (a, b)
-        tuning = np.array([one.tuning_error or 0 for one in lowering_and_raising])
+        tuning = ONE_SIDED * np.array([one.tuning_error or 0 for one in lowering_and_raising])
         se = np.where(np.hypot(seeds, tuning) > 0, np.hypot(seeds, tuning), np.nan)
         df = se**4 / (seeds**4 / max(len(gap) - 1, 1) + tuning**4 / DF)  # Satterthwaite's
         down, up = se * [t_critical(one, ALPHA / len(pairs)) for one in df]
