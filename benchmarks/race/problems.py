@@ -14,6 +14,7 @@ from surrogate_tasks import Factor, Settings
 from tuners import study_of
 
 STEPS = 101  # along a range
+TROUBLES = ("spikes", "splits", "luck")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Problem:
     run: Callable[[Settings, np.random.Generator], float] | None = None  # else normal noise
     idle: tuple[str, ...] = tuple(landscapes.IDLE)
     goal: str = "maximize"
+    trouble: str | None = None
 
     def study(self, **keys: Any) -> dict[str, Any]:
         return {"factors": self.factors | landscapes.IDLE, self.goal: "y", **keys}
@@ -35,7 +37,17 @@ class Problem:
         if self.run:
             return self.run(settings, own)
         shift = np.random.default_rng(seed).normal()
-        return self.truth(settings) + self.noise(settings) * (shift + own.normal())
+        score = self.truth(settings) + self.noise(settings) * (shift + own.normal())
+        match self.trouble:  # in s.d. of the noise
+            case "spikes":  # 7% of runs go wrong by chance
+                extra = -(own.random() < 0.07) * own.uniform(15, 150)
+            case "splits":  # the seed moves all scores alike
+                extra = 15 * shift
+            case "luck":  # each seed favours one level of an idle category
+                extra = 5 * np.random.default_rng([seed, settings["i3"] == "a", 1]).normal()
+            case _:
+                extra = 0
+        return score + extra * self.noise_at_best
 
     def penalty(self, settings: Settings, name: str) -> float:
         """The most that the score worsens along one factor; NaN if training fails on the way."""

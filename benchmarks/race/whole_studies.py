@@ -10,11 +10,12 @@ import argparse
 import json
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from multiprocessing import Pool
 from typing import Any
 
 import numpy as np
-from problems import SUITES, Problem, problem
+from problems import SUITES, TROUBLES, Problem, problem
 from threadpoolctl import threadpool_limits
 
 import doe_ml
@@ -74,8 +75,10 @@ def _loss_within(task: Problem, best: Any, factor: Any) -> float:
     return float(np.max(np.array(losses) * (1 if task.goal == "maximize" else -1), initial=0))
 
 
-def one_study(suite: str, budget: int, index: int, margin: float | None, keys: dict) -> Tally:
-    _, task = problem(suite, index)
+def one_study(
+    suite: str, budget: int, index: int, margin: float | None, keys: dict, trouble: str = ""
+) -> Tally:
+    task = replace(problem(suite, index)[1], trouble=trouble)
     keys = keys | ({"margin": margin * task.noise_at_best} if margin else {})
     analysis = doe_ml.run(task.study(budget=budget, seed=index) | keys, task.train)
     return judge(task, analysis, np.random.default_rng(index))
@@ -142,9 +145,10 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=1000, help="development used those below")
     parser.add_argument("--margin", type=float)
     parser.add_argument("--histories", action="store_true", help="analyse TPE's trials instead")
+    parser.add_argument("--trouble", choices=TROUBLES, help="a harder kind of noise")
     parser.add_argument("--keys", type=json.loads, default={}, help="more of the study, as JSON")
     options = parser.parse_args()
-    run = one_history if options.histories else one_study
+    run = one_history if options.histories else partial(one_study, trouble=options.trouble)
     indices = range(options.first, options.first + options.studies)
     print(f"| % | {' | '.join(MEASURES)} |\n|" + " --- |" * (1 + len(MEASURES)))
     with Pool(initializer=threadpool_limits, initargs=(1,)) as pool:
