@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
 
-from doe_ml.runners.command.labels import COUNTER, Labeller, Name, last_label
+from doe_ml.runners.command.labels import COUNTER, Labeller, Name
 from doe_ml.runners.command.steps import MAX_METRICS, BestStep, Values, improves
 from doe_ml.study.splits import SPLIT_WORDS, split_of, without_split
 
@@ -65,6 +65,7 @@ class OutputReader:
         )
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._unfinished = ""
+        self.scores = 0  # how many lines have given the objective
 
     def feed(self, piece: bytes) -> None:
         *lines, unfinished = _LINE_END.split(self._decoder.decode(piece))
@@ -136,6 +137,7 @@ class OutputReader:
             self._in_curve = (
                 self._in_curve | wanted if COUNTER.search(line) else self._in_curve - wanted
             )
+        self.scores += any(self._may_mean(self._objective, name) for name in series)
         says_best = bool(self._steps and _BEST.search(line))
         for index in range(max(map(len, series.values()))):
             step = {name: one[index] for name, one in series.items() if index < len(one)}
@@ -168,7 +170,7 @@ class OutputReader:
                 yield name, _number(pair[2])
         if record:
             named = (v for v in record.values() if isinstance(v, str) and v.lower() in SPLIT_WORDS)
-            label = next(named, last_label(line))
+            label = next(named, self._labeller.record_label(line))
             for key, value in _flattened(record):
                 yield Name("" if split_of(key) else label, "", key), value
 
