@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from hashlib import sha256
+from itertools import chain, islice
 from typing import Any, Literal
 from urllib.parse import quote, unquote
 
 MASK = "***"
 SHORTEST_SECRET = 8  # a shorter hidden value, such as 1 or true, is not looked for elsewhere
 SHORTEST_PASSWORD = 4  # but a password is, as a whole word
+MOST_EVIDENT = 1000  # in one text; each is then looked for in all of it
 
 # These match a name in lower case, with `_` between its words. `vague` words name other things too.
 _SECRET_WORD = re.compile(
@@ -49,6 +51,20 @@ _WHERE_SECRETS_STAND = re.compile(
 _NAMED = re.compile(
     rf"""(?<![\w.-])(?:(-[\w.-]+)[ =]+|([\w.-]+)["']? ?[=:] *)(?=(?!\{{)({_VALUE}))"""
 )
+_SERVICE_KEY = re.compile(
+    r"(?<![\w/.-])(?:hf_|sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-)"
+    r"(?=[\w-]{0,30}[A-Za-z0-9]{12})(?=[\w-]{0,99}[A-Z])[\w-]{20,}"
+)
+_KEY_LIKE = re.compile(
+    r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{10}|[A-Za-z]{24}"
+)
+# What follows a telling word in `HF_TOKEN=x`, `'token': 'x'` or `--token x`.
+_ASSIGNED = re.compile(
+    r"""[\w.-]{0,40}+(?=(\\?["']?[ \t]?[=:][ \t]*+| +)"""
+    r"""(?:\\?"([^"\\\n]{1,4096})|'([^'\n]{1,4096})|([^\s"',;&(){}\[\]<>]{1,4096})))"""
+)
+_NO_PASSWORD = re.compile(r"(?i)none|null|true|false|\d*\.\d+m?s?|\$.*")
+_NAME_BEFORE = re.compile(r"[\w.-]*+$")
 _LOOKS_RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{20,}")
 
 
@@ -62,7 +78,7 @@ def masked(study: Mapping[str, Any]) -> dict[str, Any]:
     # A factor's name says nothing of secrets (env, pad_token), and its levels are the findings.
     public = {key: study[key] for key in ("factors", "baseline") if key in study}
     private = {key: value for key, value in study.items() if key not in public}
-    mask = Masker(private, also=_hidden(private))
+    mask = Masker(private, also=(one for one in _hidden(private) if len(one) >= SHORTEST_SECRET))
 
     def clean(value: Any, hide: bool, by_name: bool) -> Any:
         if isinstance(value, dict):
@@ -84,35 +100,60 @@ def masked(study: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Masker:
-    """Masks URLs' logins, and the secrets that some mappings hold at any depth, in any text.
+    """Masks secrets in any text: those that some mappings hold, and those that the text gives away.
 
     Mask a text before cutting it short, as half a secret cannot be recognised.
     """
 
     def __init__(self, *sources: Mapping[str, Any], also: Iterable[str] = ()) -> None:
-        found = {secret for source in sources for secret in _secrets("", dict(source))}
-        found.update(text for text in also if len(text) >= SHORTEST_SECRET)
-        # An error may quote a secret as Python or a URL spells it.
-        found |= {
-            spelt for one in found for spelt in (repr(one)[1:-1], quote(one, "", errors="replace"))
-        }
-        patterns = [
-            re.escape(one) if len(one) >= SHORTEST_SECRET else rf"(?<!\w){re.escape(one)}(?!\w)"
-            for one in sorted(found, key=len, reverse=True)
-        ]
-        self._pattern = re.compile("|".join(patterns)) if patterns else None
+        self.secrets = {secret for source in sources for secret in _secrets("", dict(source))}
+        self.secrets.update(also)
+        self._pattern = _any_of(self.secrets)
 
     def __call__(self, text: str) -> str:
         text = self._pattern.sub(MASK, text) if self._pattern else text
+        if evident := _any_of(set(_evident(text))):
+            text = evident.sub(MASK, text)
         return _LOGIN.sub(MASK, text) if "://" in text else text
 
-    def within(self, value: Any, name: str = "") -> Any:
+    def within(self, value: Any) -> Any:
         """A copy of JSON data, with a stand-in for each text that holds a secret, however short."""
-        if isinstance(value, dict | list):
-            items = [self.within(item, own) for own, item in _parts(name, value)]
-            return dict(zip(value, items, strict=True)) if isinstance(value, dict) else items
-        text = _as_text(name, value)
-        return _stand_in(text) if text and (_is_secret(name, text) or self(text) != text) else value
+        return map_texts(
+            value,
+            lambda name, text: (
+                _stand_in(text) if _is_secret(name, text) or self(text) != text else text
+            ),
+        )
+
+
+def map_texts(value: Any, change: Callable[[str, str], str], name: str = "") -> Any:
+    """A copy of JSON data, in which `change(name, text)` has been applied at any depth."""
+    if isinstance(value, dict | list):
+        items = [map_texts(item, change, own) for own, item in _parts(name, value)]
+        return dict(zip(value, items, strict=True)) if isinstance(value, dict) else items
+    text = _as_text(name, value)
+    return new if text and (new := change(name, text)) != text else value
+
+
+def credentials(name: str, text: str) -> list[str]:
+    """The parts of a named text that are keys or passwords beyond doubt, and so no settings."""
+    named = [
+        (name, text),
+        *_assigned(text),
+        *(("password", p) for p in _URL_PASSWORD.findall(text)),
+    ]
+    return [
+        item
+        for key, item in named
+        if _is_credential(key, item)
+        and "{" not in item
+        and (_kind(key) == "sure" or not (item.isalpha() or item.isdigit()))  # MULTI_PASS=greedy
+    ]
+
+
+def names_a_secret(name: str) -> bool:
+    """Whether a variable of this name may hold one."""
+    return _kind(name) is not None
 
 
 def reveal_within(value: Any, source: Any) -> Any:
@@ -142,6 +183,63 @@ def reveal_logins(text: str, source: str) -> str:
     for login in set(_LOGIN.findall(source)) if MASK in text else ():
         text = text.replace(_stand_in(login), login)
     return text
+
+
+def _any_of(secrets: set[str]) -> re.Pattern[str] | None:
+    # An error may quote a secret as Python or a URL spells it.
+    spelt = {s for one in secrets for s in (one, repr(one)[1:-1], quote(one, "", errors="replace"))}
+    patterns = [
+        re.escape(one) if len(one) >= SHORTEST_SECRET else rf"(?<!\w){re.escape(one)}(?!\w)"
+        for one in sorted(spelt, key=len, reverse=True)
+    ]
+    return re.compile("|".join(patterns)) if patterns else None
+
+
+def _evident(text: str) -> Iterator[str]:
+    """The secrets that a text shows to be such, by their own form or by the name before them."""
+    found = chain(
+        (key[0] for key in _SERVICE_KEY.finditer(text)),
+        (token for token in _BEARER.findall(text) if _KEY_LIKE.search(token)),
+        (
+            item
+            for name, item in _assigned(text)
+            if _is_credential(name, item) or _is_secret_variable(name, item)
+        ),
+    )
+    return islice(dict.fromkeys(found), MOST_EVIDENT)
+
+
+def _assigned(text: str) -> Iterator[tuple[str, str]]:
+    """Each name that may be a secret's, with the value that follows it."""
+    position = 0
+    while word := _MAY_NAME_A_SECRET.search(text, position):
+        position = word.end()
+        if rest := _ASSIGNED.match(text, position):
+            start = _NAME_BEFORE.search(text[max(word.start() - 40, 0) : word.start()])
+            name = (start[0] if start else "") + word[0] + rest[0]
+            value = rest[2] or rest[3] or rest[4]
+            position += len(value) * (len(value) > 200)  # or a flood is read over and over
+            if rest[1].strip() or (name.startswith("--") and not value.startswith("-")):
+                yield name, value
+
+
+def _is_credential(name: str, value: str) -> bool:
+    """A stricter test than `_is_secret`, for where a mistake would hide a setting or its change."""
+    if MASK in value or not _is_secret(name, value):
+        return False
+    if _PASSWORD_NAME.search(name) and name not in ("pass", "Pass", "PASS"):
+        return len(value) >= SHORTEST_PASSWORD and not _NO_PASSWORD.fullmatch(value)
+    return bool(
+        _SERVICE_KEY.fullmatch(value) or (_kind(name) == "sure" and _KEY_LIKE.search(value))
+    )
+
+
+def _is_secret_variable(name: str, value: str) -> bool:
+    """Whether it reads like a secret of the environment, as `set -x` or `env` prints them."""
+    plain = (
+        MASK in value or len(value) < SHORTEST_SECRET or re.fullmatch(r"[\d.e+-]+|[a-z_]+", value)
+    )
+    return name.isupper() and not plain and _is_secret(name, value)
 
 
 def _stand_in(login: str) -> str:

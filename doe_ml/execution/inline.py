@@ -1,5 +1,6 @@
 """Trials in the calling process, where a debugger and a notebook's variables reach them."""
 
+import os
 import socket
 from collections.abc import Iterator
 from copy import deepcopy
@@ -10,6 +11,7 @@ from doe_ml.execution.protocol import Attempt, Task
 from doe_ml.execution.trial import run_trial
 from doe_ml.runners.protocol import Runner
 from doe_ml.runners.watch.signals import HandledSignals
+from doe_ml.secrets import Masker
 
 
 class InlineExecutor:
@@ -39,7 +41,7 @@ class InlineExecutor:
             raise KeyboardInterrupt
         if outcome.error:
             log = Log(task.log)
-            log.write("".join(tracebacks).encode(errors="replace"))
+            log.write(Masker(os.environ)("".join(tracebacks)).encode(errors="replace"))
             log.close(f"{outcome.status}: {outcome.error}")
         yield Attempt(task.trial, outcome, self._host, killed)
 

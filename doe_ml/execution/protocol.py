@@ -34,6 +34,7 @@ class Attempt:
     host: str | None
     killed: bool = False  # ended from outside, as by pre-emption, so another try may go better
     packages: Mapping[str, str] | None = None  # the host's versions, if it is not this one
+    secrets: frozenset[str] = frozenset()  # in the worker's environment, for masking the log
 
 
 class Executor(Protocol):

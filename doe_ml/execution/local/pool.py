@@ -61,6 +61,7 @@ class Pool:
         self._idle: list[WorkerProcess] = []
         self._spent: set[WorkerProcess] = set()  # idle, and to be replaced
         self._busy: dict[WorkerProcess, _Active] = {}
+        self._secrets = frozenset[str]()
         self._next_look = math.inf  # when `collect` is due at the latest
 
     def room(self, waiting: int) -> int:
@@ -129,6 +130,9 @@ class Pool:
         if isinstance(message, RunnerError):
             self._busy[worker].log.write(worker.read_output())
             raise message
+        if isinstance(message, frozenset):
+            self._secrets |= message
+            return self._read(worker, source) if worker.channel.poll() else None
         if isinstance(message, int):
             self._memory[worker] = _MemoryUse(message)
             self._begin(worker)
@@ -166,7 +170,7 @@ class Pool:
     def _conclude(self, worker: WorkerProcess, outcome: Outcome, killed: bool = False) -> Attempt:
         active = self._busy.pop(worker)
         active.log.close(outcome.error and f"{outcome.status}: {outcome.error}")
-        return Attempt(active.task.trial, outcome, self._host, killed)
+        return Attempt(active.task.trial, outcome, self._host, killed, secrets=self._secrets)
 
     def _dismiss(self, workers: Iterable[WorkerProcess]) -> None:
         """Let idle workers exit in good order, for a while."""

@@ -7,17 +7,21 @@ import traceback
 from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
+from typing import Any
 
 from doe_ml.errors import RunnerError
 from doe_ml.execution.trial import error_line, failure, run_trial
 from doe_ml.runners.protocol import Job, Runner
 from doe_ml.runners.watch.files import TRIAL_FILES
 from doe_ml.runners.watch.signals import HandledSignals, cut_short
+from doe_ml.secrets import Masker
 from doe_ml.study.trials import Outcome
 
 SETTING_UP = "DOE_SETTING_UP_WORKER"  # in the environment while the user's script is imported
 # After these a process is unfit for the next trial: a CUDA error, for one, never clears.
 LASTING_FAULTS = ("cuda", "cudnn", "cublas", "memory", "resource_exhausted", "too many open files")
+# Reading `os.environ` itself would decode every variable after every trial.
+_VARIABLES: dict[bytes, bytes] = vars(os.environ)["_data"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,15 +31,34 @@ class Reply:
     spent: bool  # this worker should be replaced
 
 
+class _Environment:
+    """Tells the pool of the secrets that the user's code has put into this process's variables."""
+
+    def __init__(self, channel: "Connection[object, Any]") -> None:
+        self._channel = channel
+        self._known = dict(_VARIABLES)
+
+    def tell(self) -> None:
+        if self._known != _VARIABLES:
+            new = {
+                os.fsdecode(k): os.fsdecode(v) for k, v in _VARIABLES.items() - self._known.items()
+            }
+            self._known = dict(_VARIABLES)
+            if secrets := Masker(new).secrets:
+                self._channel.send(frozenset(secrets))
+
+
 def serve(descriptor: int) -> None:
     """Takes a recipe and a metric, answers with its process id, then takes jobs until None."""
     os.set_inheritable(descriptor, False)
     with Connection(descriptor) as channel, suppress(EOFError, ConnectionError):
         try:
             recipe, metric = channel.recv()
+            environment = _Environment(channel)
             runner = _build(recipe)
+            environment.tell()
             channel.send(os.getpid())
-            _run_jobs(channel, runner, metric)
+            _run_jobs(channel, runner, metric, environment)
         except RunnerError as error:
             channel.send(RunnerError(str(error)))
 
@@ -54,7 +77,12 @@ def _build(recipe: bytes) -> Runner:
     return runner
 
 
-def _run_jobs(channel: "Connection[object, Job | None]", runner: Runner, metric: str) -> None:
+def _run_jobs(
+    channel: "Connection[object, Job | None]",
+    runner: Runner,
+    metric: str,
+    environment: _Environment,
+) -> None:
     pid, signals, streams = os.getpid(), HandledSignals(), _streams()
     while (job := channel.recv()) is not None:
         with signals:
@@ -66,6 +94,7 @@ def _run_jobs(channel: "Connection[object, Job | None]", runner: Runner, metric:
             killed = True
         cause = (outcome.error or "").lower()
         spent = bool(number) or any(sign in cause for sign in LASTING_FAULTS)
+        environment.tell()
         channel.send(Reply(outcome, killed, spent or _streams() != streams))
 
 
