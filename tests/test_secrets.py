@@ -3,6 +3,7 @@ import json
 import pytest
 
 import doe_ml
+from doe_ml.errors import StoreError
 from doe_ml.secrets import Masker, masked
 from doe_ml.store.reader import read_stored
 from doe_ml.study.file.load import load_study
@@ -210,3 +211,77 @@ def test_only_ask_shows_the_login_of_a_level(doe, tmp_path):
     assert "zqzq" not in (tmp_path / "out.csv").read_text()
     assert doe_ml.tell(tmp_path / "s.yaml", tmp_path / "out.csv").known == 4
     assert doe_ml.analyze(tmp_path / "out.csv", maximize="y").best.observed == len(urls[1])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "+ export HF_TOKEN=zqzq1111aaaa",
+        "++ OPENAI_KEY='zqzq-1111'",
+        "{'wandb': {'token': 'zqzq1111aaaa'}}",
+        '{"db": {"password": "zqzq zqzq"}}',
+        "wandb:\n  api_key: zqzq1111aaaa\nlogged in with zqzq1111aaaa",
+        "+ python t.py --hub-token zqzq1111aaaa --lr 1",
+        "Authorization: Bearer zqzq1111aaaa",
+        "invalid: hf_zqzqAbCdEfGhIjKlMnOpQrSt",
+    ],
+)
+def test_a_text_gives_its_own_secrets_away(text):
+    assert "zq" not in Masker()(text)
+
+
+def test_an_ordinary_log_stays_as_it_is():
+    log = """KeyError: 'val_F1-score'; Missing key: encoder.layer0.weight; tokens=123456789012
+    Unexpected token: identifier. eval_pass=0.1234 first pass: done, loss_per_token=0.123456789012
+    MAX_TOKENS=100000000 PWD=/home/me/Project2 password: None hf_hub_download sk-learn
+    commit 3f2b8c1e9d4a4b7f8a6c5d4e3f2a1b0c, tokenizer=Llama2Tokenizer7b, basic training"""
+    assert Masker()(log) == log
+
+
+OWN_KEY = """
+import os
+os.environ["WANDB_API_KEY"] = "zqzq1111"
+def train(x):
+    os.environ["HUB_TOKEN"] = "zqzq2222" if x < 3 else ""
+    print("using", os.environ["WANDB_API_KEY"], os.environ["HUB_TOKEN"])
+    return x if x < 3 else os._exit(1)
+"""
+
+
+def test_a_key_that_the_function_sets_stays_out_of_the_logs(tmp_path):
+    (tmp_path / "t.py").write_text(OWN_KEY)
+    study = {"factors": {"x": [1, 2, 3]}, "maximize": "y", "runner": FUNCTION["runner"]}
+    (tmp_path / "s.yaml").write_text(json.dumps(study))
+    doe_ml.run(tmp_path / "s.yaml")
+    logs = "".join(path.read_text() for path in (tmp_path / "s.doe/logs").iterdir())
+    assert logs.count("using ***") == 3 and "zqzq" not in logs
+
+
+def test_a_replaced_key_is_no_edit_but_a_setting_that_sounds_like_one_is(tmp_path):
+    def run(key, mode):
+        (tmp_path / ".env").write_text(f"export HUB_TOKEN={key}\n")
+        runner = {"type": "command", "run": "bash job.sh {x}"}
+        runner["env"] = {"HF_TOKEN": key, "MULTI_PASS": mode}
+        study = {"factors": {"x": [1, 2]}, "maximize": "y", "runner": runner}
+        (tmp_path / "s.yaml").write_text(json.dumps(study))
+        return doe_ml.run(tmp_path / "s.yaml")
+
+    (tmp_path / "job.sh").write_text(". .env; echo y=$1; echo >> calls")
+    run("zqzq1111aaaa", "greedy")
+    run("zqzq2222bbbb", "greedy")
+    assert (tmp_path / "calls").read_text() == "\n\n"
+    with pytest.raises(StoreError, match=r"^the runner section changed"):
+        run("zqzq2222bbbb", "beams")
+
+
+def test_a_replaced_key_under_fixed_stops_before_all_is_repeated(tmp_path):
+    def run(token, size):
+        study = {"factors": {"x": [1, 2]}, "maximize": "y"}
+        study["fixed"] = {"hub": {"token": token}, "size": size}
+        (tmp_path / "s.yaml").write_text(json.dumps(study))
+        return doe_ml.run(tmp_path / "s.yaml", lambda x, hub, size: x * size)
+
+    run("zqzq1111aaaa", 1)
+    with pytest.raises(StoreError, match=r"^the secret in hub under `fixed` has changed"):
+        run("zqzq2222bbbb", 1)
+    assert run("zqzq2222bbbb", 2).best.observed == 4

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from doe_ml.campaign.notices import left_behind, refuse_if_renamed
 from doe_ml.campaign.state import StudyState, open_study
 from doe_ml.errors import DoeError, TableError
 from doe_ml.outputs import TableLedger
@@ -83,6 +84,7 @@ def tell_study(study: Study, table: "Path | DataFrame", correct: bool = False) -
 def _opened(study: Study) -> AbstractContextManager[StudyState]:
     if study.path is None:
         raise DoeError("ask and tell keep results beside the study's file. Give its path.")
+    refuse_if_renamed(study, left_behind(study), "move that folder away")
     return open_study(study, short=True)
 
 

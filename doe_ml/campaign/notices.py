@@ -34,11 +34,11 @@ def rename_notice(study: Study, stores: Sequence[Layout]) -> str:
     )
 
 
-def refuse_if_renamed(study: Study, stores: Sequence[Layout]) -> None:
+def refuse_if_renamed(study: Study, stores: Sequence[Layout], afresh: str) -> None:
     """Stop before repeating the trials of a store that was planned for this very study."""
     for store in stores:
         planned = None
         with suppress(StoreError):  # damage to another store is no reason to stop
             planned = read_planned_for(store)
         if planned == study_digest(study):
-            raise StoreError(f"{rename_notice(study, [store])} To start afresh, add --restart.")
+            raise StoreError(f"{rename_notice(study, [store])} To start afresh, {afresh}.")

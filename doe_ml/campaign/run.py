@@ -23,6 +23,8 @@ from doe_ml.results.results import study_results
 from doe_ml.runners.function.runner import CallableRunner
 from doe_ml.runners.protocol import Job
 from doe_ml.runners.registry import callable_setup, open_runner
+from doe_ml.secrets import Masker
+from doe_ml.store.credentials import refuse_new_credentials
 from doe_ml.store.lock import already_running, holder
 from doe_ml.store.paths import Layout
 from doe_ml.store.provenance import Code
@@ -67,7 +69,7 @@ def run_study(
     if layout and (who := holder(layout)):
         raise already_running(layout, who)
     if not restart and (orphans := left_behind(study)):
-        refuse_if_renamed(study, orphans)
+        refuse_if_renamed(study, orphans, "add --restart")
         notify(rename_notice(study, orphans))
     if function is None:
         setup, runner = open_runner(study)
@@ -83,6 +85,8 @@ def run_study(
         state = stack.enter_context(open_study(study, runner, restart))
         again: set[str] = set()
         if store := state.store:
+            if not keep_results:
+                refuse_new_credentials(study, store.last_fixed())
             trials = state.trials()
             again = to_run_again(store, code, trials, state.outcomes, retry_failed, keep_results)
         state.begin(code.digests, again, runs_trials=True)
@@ -128,12 +132,16 @@ class _Run:
     attempts: int = 0
     kills: Counter[str] = field(default_factory=Counter)
     logs: dict[str, Path] = field(default_factory=dict)  # of the trials under way
+    mask: Masker = field(init=False)  # the study's, and the secrets that workers have told of
+
+    def __post_init__(self) -> None:
+        self.mask = self.state.study.mask
 
     def close(self) -> None:
         """End the trials under way."""
         self.executor.close()
         for log in self.logs.values():
-            mask_log(log, self.state.study.mask)
+            mask_log(log, self.mask)
         if self.code and self.state.store:
             self.code.note_state()
             with suppress(StoreError):  # if the disk is full, that has been said
@@ -226,7 +234,9 @@ class _Run:
         """Judge an attempt, and mask its log."""
         study = self.state.study
         self.attempts += 1
-        mask_log(self.logs.pop(attempt.trial), study.mask)
+        if not attempt.secrets <= self.mask.secrets:
+            self.mask = Masker(also=self.mask.secrets | attempt.secrets)
+        mask_log(self.logs.pop(attempt.trial), self.mask)
         outcome = judged(attempt.outcome, study.metric)
         if outcome.files:
             outcome = replace(outcome, files=None)

@@ -13,7 +13,7 @@ LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
 LOOKUPS = ("LOAD_METHOD", "LOAD_ATTR")
 _UPDATING = ("update", "set_params", "setdefault")
 _FITTING = ("fit", "partial_fit", "fit_transform", "fit_predict")
-_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
+CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
 
 
 def assigned_parts(code: CodeType, outer: Collection[str]) -> Iterator[str]:
@@ -64,7 +64,7 @@ def _along(
         elif step.opname in (*LOOKUPS, "STORE_ATTR"):
             path, last = [*path, step.argval], index
         elif step.opname.endswith("_SUBSCR") or step.argrepr == "[]":
-            constant = before.opname in _CONSTANTS and index == last + 2
+            constant = before.opname in CONSTANTS and index == last + 2
             path, last = [*path, str(before.argval) if constant else ANY], index
         if last == index and step.opname.startswith(("STORE_", "DELETE_")):
             yield ".".join(path)

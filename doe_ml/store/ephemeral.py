@@ -1,4 +1,4 @@
-"""Values that only say when or where this process runs: clock readings, run ids, new folders."""
+"""Values that only say when or where this process runs: clock readings, ids, new folders."""
 
 import ast
 import linecache
@@ -7,7 +7,7 @@ import re
 import time
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -30,13 +30,20 @@ class Ephemera:
 
     def __init__(self, functions: Iterable[FunctionType]) -> None:
         scopes = {id(one.__globals__): one.__globals__ for one in functions}.values()
-        ids = {str(scope[name]) for scope in scopes for name in _drawn(scope)}
+        ids = {str(scope[name]) for scope in scopes for name in _only(scope, _DRAWS, _is_draw)}
+        ids.add(str(os.getpid()))
+        # Python orders a set of texts anew in each process.
+        self._unordered = [
+            scope[n] for scope in scopes for n in _only(scope, ["set"], _lists_a_set)
+        ]
         self._ids = sorted((one for one in ids if len(one) >= SHORTEST_ID), key=len, reverse=True)
 
     def without(self, value: object) -> object:
         """The value, with its ephemeral parts left out."""
+        if isinstance(value, list | tuple) and any(value is one for one in self._unordered):
+            return sorted(value, key=repr)
         if isinstance(value, int | float):
-            return "<now>" if _is_clock_reading(value) else value
+            return "<now>" if value == os.getpid() or _is_clock_reading(value) else value
         if isinstance(value, datetime):
             return "<now>" if _is_now(value) else value
         if not isinstance(value, str | PurePath | UUID) or len(text := str(value)) > LONGEST_PATH:
@@ -47,21 +54,24 @@ class Ephemera:
         return "/".join(_lasting(one, "/".join(parts[:n])) for n, one in enumerate(parts, start=1))
 
 
-def _drawn(scope: dict[str, Any]) -> Iterator[str]:
-    """The globals that are only ever given a random id, as the script or the notebook shows.
+def _only(
+    scope: dict[str, Any], words: Iterable[str], fits: Callable[[ast.expr | None], bool]
+) -> Iterator[str]:
+    """The globals that the script or the notebook only ever sets to an expression that `fits`.
 
-    The value is no guide: one that was pasted in, to name a model, looks the same.
+    The value is no guide: an id that was pasted in, to name a model, looks like a new one.
+    Code without one of the `words` is not parsed.
     """
     cells = scope.get("_ih") or ["".join(linecache.getlines(scope.get("__file__") or ""))]
     bound, drawn = Counter[str](), Counter[str]()
-    for cell in cells if any(draw in cell for cell in cells for draw in _DRAWS) else ():
+    for cell in cells if any(word in cell for word in words for cell in cells) else ():
         with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
             for node in ast.walk(ast.parse(cell)):
                 match node:
                     case ast.Name(name, ast.Store()):
                         bound[name] += 1
                     case ast.Assign([ast.Name(name)], to) | ast.AnnAssign(ast.Name(name), _, to):
-                        drawn[name] += _is_draw(to)
+                        drawn[name] += fits(to)
     return (name for name in drawn if drawn[name] == bound[name] and name in scope)
 
 
@@ -76,6 +86,14 @@ def _is_draw(node: ast.expr | None) -> bool:
             return _is_draw(one)
         case ast.BinOp(left, ast.Add() | ast.Div(), right):
             return _is_draw(left) or _is_draw(right)
+    return False
+
+
+def _lists_a_set(node: ast.expr | None) -> bool:
+    """Whether it is like `list(set(columns) - {"y"})`."""
+    match node:
+        case ast.Call(ast.Name("list" | "tuple"), [inner]):
+            return ast.unparse(inner).startswith(("set(", "frozenset("))
     return False
 
 

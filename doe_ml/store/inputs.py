@@ -1,11 +1,12 @@
 """The files in the study's folder that trials turn out to read, as opposed to those they make."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from doe_ml.runners.watch.opens import stamp
+from doe_ml.runners.watch.opens import MOST_IN_A_FOLDER, stamp
+from doe_ml.store.digests import EVERY, files_of_type
 from doe_ml.study.trials import FileUse, Stamp
 
 MOST_OUTPUTS = 2000  # that are remembered from one run to the next
@@ -40,20 +41,30 @@ class Sorter:
         """Whether the trial's last try has left it open who changed a file."""
         return trial in self._doubts
 
-    def sort(self, trial: str, use: FileUse, done: bool, known: Collection[str]) -> Sorted:
+    @property
+    def doubted(self) -> set[str]:
+        """The files about which some trial must run again."""
+        return {name for names in self._doubts.values() for name in names}
+
+    def sort(
+        self, trial: str, use: FileUse, done: bool, known: Collection[str], unseen: Collection[str]
+    ) -> Sorted:
+        """`known` files are left out, but for those that the trial may have written `unseen`."""
         self._note(use.written)
         found, doubts = Sorted(), self._doubts.pop(trial, {})
         # A trial that failed may not have got as far as writing the files that it names.
         used = (use.named if done else {}) | use.read
-        for name in sorted({*used.keys() - known, *doubts} - self.outputs - use.written):
+        changed = {name for name in unseen if stamp(str(self._folder / name)) != use.named[name]}
+        for name in sorted({*used.keys() - known, *doubts, *changed} - self.outputs - use.written):
             now, left = stamp(str(self._folder / name)), doubts.get(name, [])
-            if not left and self._may_be_new(name, used[name], use.started):
-                continue
-            if not left and now == used[name]:
-                found.inputs.append(name)
-            elif not left and name not in use.read:
-                continue
-            elif name.endswith(SOURCE_SUFFIXES) or now in left:
+            if not left and name not in changed:
+                if self._may_be_new(name, used[name], use.started):
+                    continue
+                if now == used[name]:
+                    found.inputs.append(name)
+                if now == used[name] or name not in use.read:
+                    continue
+            if name.endswith(SOURCE_SUFFIXES) or now in left:
                 found.edited.append(name)
             elif now is None or len(left) + 1 >= OWN_WORK:
                 self._note([name])
@@ -74,3 +85,18 @@ class Sorter:
     def _note(self, outputs: Collection[str]) -> None:
         if len(self.outputs) < MOST_OUTPUTS:
             self.outputs.update(outputs)
+
+
+def whole_folders(
+    folder: Path, listed: Collection[str], new: Collection[str], known: Collection[str]
+) -> Iterator[str]:
+    """`data/*.csv`, if a trial has listed `data/` and all such files are inputs: so is the next."""
+    inputs = {*new, *known}
+    for place, suffix in sorted({(f"{Path(name).parent}/", Path(name).suffix) for name in new}):
+        if place in listed and suffix not in (".py", ".yaml", ".yml", ".sh"):
+            names = files_of_type(str(folder / place), suffix)
+            # Only so many of one folder are reported.
+            if sum(place + name in inputs for name in names) >= min(
+                len(names), MOST_IN_A_FOLDER // 2
+            ):
+                yield f"{place.rstrip('/')}{EVERY}{suffix}"

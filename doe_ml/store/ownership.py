@@ -4,12 +4,12 @@ import inspect
 import sys
 from pathlib import Path
 
-_INSTALLED = ("site-packages", "dist-packages", "doe_ml")
+from doe_ml.runners.watch.opens import is_installed
 
 
 def is_own(file: str) -> bool:
     standard = file.startswith((str(Path(inspect.__file__).parent), "<frozen"))
-    return not standard and set(Path(file).parts).isdisjoint(_INSTALLED)
+    return not (standard or is_installed(f"{file}/"))
 
 
 def is_own_class(kind: type) -> bool:

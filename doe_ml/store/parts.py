@@ -3,6 +3,7 @@
 import inspect
 import sys
 from dataclasses import is_dataclass
+from numbers import Integral
 from types import FunctionType
 from typing import Any
 
@@ -23,6 +24,14 @@ def is_array(value: Any) -> bool:
 
 def is_generator(value: Any) -> bool:
     return type(value).__name__ in _GENERATORS and not is_own_class(type(value))
+
+
+def generator_seed(value: Any) -> int | None:
+    """The seed that a NumPy `Generator` was given. One that it drew for itself has 128 bits."""
+    entropy = getattr(
+        getattr(getattr(value, "bit_generator", None), "seed_seq", None), "entropy", None
+    )
+    return int(entropy) if isinstance(entropy, Integral) and int(entropy) < 2**64 else None
 
 
 def object_parts(value: Any, learned: bool = True) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What produced a result: the code, the packages and the commit."""
 
-import hashlib
 import inspect
 import os
 import subprocess
@@ -12,13 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from doe_ml.runners.watch.files import IN_PLACE
 from doe_ml.runners.watch.opens import stamp
-from doe_ml.store.inputs import Sorter
+from doe_ml.store.credentials import without_credentials
+from doe_ml.store.digests import EVERY, alike, path_digest, path_stamp, text_digest
+from doe_ml.store.inputs import SOURCE_SUFFIXES, Sorter, whole_folders
 from doe_ml.study.fingerprint import plan_terms
 from doe_ml.study.levels import identity
 from doe_ml.study.study import Study
 from doe_ml.study.trials import FileUse, Stamp
-from doe_ml.versions import file_digest
 
 if TYPE_CHECKING:
     from doe_ml.store.references import References
@@ -30,15 +31,13 @@ REFERS = f"refers ({sys.implementation.cache_tag}): "  # instructions differ bet
 VARIES = ""  # in place of the digest of what trials themselves change
 MOST_FORMS = 8  # digests of one value: half from its first states, half from its last
 MOST_INPUTS = 500  # each is looked at before and after every trial
-LARGE = 10**7  # bytes; such a file is not read again while it is older than the last run
 
 
 @dataclass(frozen=True)
 class Recorded:
-    """The digests that a run stored, and when it started."""
+    """The digests that a run stored."""
 
     digests: Mapping[str, str] = field(default_factory=dict)
-    started: float = 0
 
     def names(self, kind: str) -> list[str]:
         return [name.removeprefix(kind) for name in self.digests if name.startswith(kind)]
@@ -46,22 +45,23 @@ class Recorded:
     @property
     def declared(self) -> set[str]:
         """The names that are known before any trial runs."""
-        return {name for name in self.digests if not name.startswith((READ, WRITTEN, "refers ("))}
+        found = READ, WRITTEN, IN_PLACE, "refers ("
+        return {name for name in self.digests if not name.startswith(found)}
 
     def digest_now(self, key: str, folder: Path) -> str:
         """The present digest of a file that this run had."""
-        path = folder / key.removeprefix(READ)
-        changed, size = stamp(str(path)) or (0, 0)
-        unchanged = size > LARGE and changed / 1e9 < self.started and key in self.digests
-        return self.digests[key] if unchanged else file_digest(path)
+        return path_digest(str(folder / _name(key)), self.digests.get(key, ""))
 
     def changes(self, study: Study) -> list[str]:
         """What differs now, as far as that shows without the runner or the function."""
-        files = [*self.declared - {RUNNER, FUNCTION}, *(READ + name for name in self.names(READ))]
+        files = self.declared - {RUNNER, FUNCTION}
+        files |= {
+            key for key, one in self.digests.items() if one and key.startswith((READ, IN_PLACE))
+        }
         now = {key: self.digest_now(key, study.folder) for key in files}
         if RUNNER in self.digests:
-            now[RUNNER] = _digest(identity(study.runner))
-        return sorted(key.removeprefix(READ) for key in now if now[key] != self.digests[key])
+            now[RUNNER] = _runner_digest(study)
+        return sorted(_name(key) for key in now if not alike(now[key], self.digests[key]))
 
 
 class Code:
@@ -79,22 +79,24 @@ class Code:
         self._met: dict[str, list[Stamp | None]] = {}  # each state of a file that was digested
         self._bulky: set[str] = set()
         self._edited: set[str] = set()
+        self._suspect: set[str] = set()  # watched files that a trial may have written unseen
         self.digests: dict[str, str] = {}
         for name in self._declared:
             self._watch(name, Recorded())
         if function is None:
-            self.digests[RUNNER] = _digest(identity(study.runner))
+            self.digests[RUNNER] = _runner_digest(study)
 
     @property
     def own_files(self) -> dict[Path, str]:
         """The digests of the files in the study's folder. Packages may lie elsewhere on a node."""
         inside = (name for name in self._declared if not name.startswith(f"..{os.sep}"))
-        return {self._folder / name: self.digests[name] for name in inside}
+        return {self._folder / name: self.digests[name].split()[0] for name in inside}
 
     def resume(self, earlier: Recorded) -> list[str]:
         """Take over what the last run learned of its trials, and name what has changed since."""
         self._sorter = Sorter(self._folder, earlier.names(WRITTEN))
         self.digests |= {WRITTEN + name: VARIES for name in self._sorter.outputs}
+        self.digests |= {IN_PLACE + name: VARIES for name in earlier.names(IN_PLACE)}
         for name in earlier.names(READ):
             self._watch(READ + name, earlier)
         if self._function:
@@ -104,16 +106,22 @@ class Code:
         # An earlier release recorded only the declared names. Others count where both have them.
         keys = Recorded(self.digests).declared | earlier.declared
         keys |= self.digests.keys() & earlier.digests.keys()
-        changed = (
-            key for key in keys if not alike(self.digests.get(key), earlier.digests.get(key))
-        )
-        return sorted({key.removeprefix(READ).removeprefix(REFERS) for key in changed})
+        now = dict(self.digests)
+        for key in (IN_PLACE + name for name in earlier.names(IN_PLACE)):
+            now[key] = earlier.digests[key] and earlier.digest_now(key, self._folder)
+        changed = (key for key in keys if not alike(now.get(key), earlier.digests.get(key)))
+        return sorted(set(map(_name, changed)))
 
     def learn(self, trial: str, use: FileUse | None, done: bool) -> list[str]:
         """Watch the files that a trial has read. Gives those for whose sake it must run again."""
         if use is None and not self._sorter.doubts(trial):
-            return []
+            return sorted(self._suspect)
         use = use or FileUse(0, {}, {}, set())
+        revised = {key for key in use.written if key.startswith(IN_PLACE)}
+        self.digests |= dict.fromkeys(revised, VARIES)
+        listed = {name for name in use.read if name.endswith("/")}
+        read = {name: then for name, then in use.read.items() if name not in listed}
+        use = FileUse(use.started, read, use.named, set(map(_name, use.written)))
         known = {key.removeprefix(READ) for key in self._watched}
         for name in known & use.read.keys() - use.written:
             then, met = use.read[name], self._met[name]
@@ -124,23 +132,33 @@ class Code:
                 self._edited.add(name)
         if self._study.path:  # its edits are judged by what they mean
             known.add(self._study.path.resolve().name)
-        found = self._sorter.sort(trial, use, done, known)
+        # A library such as SQLite writes unseen, and perhaps only in some trials.
+        unseen = {
+            name
+            for name in use.named.keys() - use.read.keys()
+            if READ + name in self._watched and not name.endswith(SOURCE_SUFFIXES)
+        }
+        found = self._sorter.sort(trial, use, done, known, unseen)
         self._edited.update(found.edited)
-        for name in found.inputs[: max(MOST_INPUTS - len(self._watched), 0)]:
+        self._suspect = {name for name in self._sorter.doubted if READ + name in self._watched}
+        folders = whole_folders(self._folder, listed, found.inputs, known) if listed else []
+        for name in [*folders, *found.inputs][: max(MOST_INPUTS - len(self._watched), 0)]:
             self._watch(READ + name, Recorded())
-        self._release([*use.written, *self._sorter.outputs.intersection(use.read)])
-        return found.doubtful
+        self._release([*use.written, *self._sorter.outputs & {*use.read, *use.named}])
+        return sorted({*found.doubtful, *self._suspect})
 
     @property
     def watched(self) -> set[str]:
         return set(self._watched)
 
     def note_state(self) -> None:
-        """Record what trials have done to the function's variables, as that is no edit.
+        """Record what trials have done to files and to the function's variables: it is no edit.
 
-        A single value that they change, such as a counter, is theirs. An array or a collection
-        may hold more than they change, so it must next be as a run has found it or left it.
+        A single value that they change, such as a counter, is theirs. An array, a collection or a
+        revised file may hold more than they change, so it must next be as a run has left it.
         """
+        for name in Recorded(self.digests).names(IN_PLACE):
+            self.digests[IN_PLACE + name] = path_digest(str(self._folder / name))
         if self._function is None:
             return
         now = self._references(self._function).digests
@@ -160,23 +178,25 @@ class Code:
     def edited(self) -> list[str]:
         """The files that were seen to change during this run. Cheap enough for every trial."""
         for key, (path, then) in self._watched.items():
-            if (now := stamp(path)) != then:
+            if (now := path_stamp(path)) != then and _name(key) not in self._suspect:
                 self._watched[key] = path, now
                 self._met[key.removeprefix(READ)].append(now)
-                if file_digest(Path(path)) != self.digests[key]:
+                if not alike(path_digest(path), self.digests[key]):
                     self._edited.add(key.removeprefix(READ))
         return sorted(self._edited)
 
     def _release(self, outputs: Iterable[str]) -> None:
         for name in outputs:
-            if self._watched.pop(READ + name, None):
-                del self.digests[READ + name]
+            siblings = f"{Path(name).parent}{EVERY}{Path(name).suffix}"
+            for key in READ + name, READ + siblings:
+                if self._watched.pop(key, None):
+                    del self.digests[key]
             if name in self._sorter.outputs:
                 self.digests[WRITTEN + name] = VARIES
 
     def _watch(self, key: str, earlier: Recorded) -> None:
         path = str(self._folder / key.removeprefix(READ))
-        now = stamp(path)
+        now = path_stamp(path)
         self._watched[key] = path, now
         self._met[key.removeprefix(READ)] = [now]
         self.digests[key] = earlier.digest_now(key, self._folder)
@@ -185,7 +205,7 @@ class Code:
         found = self._references(function)
         self._bulky = found.bulky
         texts = _source(function, lambda value: value), _source(function, found.ephemera.without)
-        self.digests[FUNCTION] = _either(*map(_digest, texts))
+        self.digests[FUNCTION] = _either(*map(text_digest, texts))
         for name, digest in found.digests.items():
             then = earlier.digests.get(REFERS + name)
             if then == VARIES:
@@ -205,9 +225,15 @@ class Code:
         return references(function, self._folder, settings)
 
 
-def alike(one: str | None, other: str | None) -> bool:
-    """Whether two digests agree. Each lists the forms that its value may take."""
-    return one == other or bool(one and other and {*one.split()} & {*other.split()})
+def _name(key: str) -> str:
+    """A digest's name as the user knows it."""
+    return key.removeprefix(READ).removeprefix(IN_PLACE).removeprefix(REFERS)
+
+
+def _runner_digest(study: Study) -> str:
+    """A key that is replaced changes no result. The first form is that of the first release."""
+    forms = study.runner, without_credentials(study.runner)
+    return _either(*(text_digest(identity(form)) for form in forms))
 
 
 def _either(*digests: str) -> str:
@@ -217,7 +243,7 @@ def _either(*digests: str) -> str:
 
 def study_digest(study: Study) -> str:
     """Hash all of a study that could change its plan."""
-    return _digest(identity(plan_terms(study)))
+    return text_digest(identity(plan_terms(study)))
 
 
 def git_commit(folder: Path) -> str | None:
@@ -243,7 +269,3 @@ def _source(function: Callable[..., Any], form: Callable[[object], object]) -> s
         return function.__qualname__
     constants = [c for c in code.co_consts if isinstance(c, int | float | str | tuple)]
     return repr([code.co_code, code.co_names, constants])
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -96,10 +96,10 @@ def read_stale(study: Study, layout: Layout) -> list[str]:
     """What has changed since the stored results were made."""
     with reading(layout) as database:
         last = database.execute(
-            "SELECT code, started FROM runs WHERE EXISTS (SELECT 1 FROM results) ORDER BY id DESC"
+            "SELECT code FROM runs WHERE EXISTS (SELECT 1 FROM results) ORDER BY id DESC"
         ).fetchone()
     with explained(layout.database):
-        return Recorded(json.loads(last[0]), last[1]).changes(study) if last else []
+        return Recorded(json.loads(last[0])).changes(study) if last else []
 
 
 def read_planned_for(layout: Layout) -> str | None:

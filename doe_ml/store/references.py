@@ -23,7 +23,7 @@ from doe_ml.runners.user_code import with_local_imports
 from doe_ml.store.assignments import ANY, assigned_parts
 from doe_ml.store.ephemeral import Ephemera
 from doe_ml.store.ownership import is_own, is_own_class
-from doe_ml.store.parts import FITTED, is_array, is_generator, members, object_parts
+from doe_ml.store.parts import FITTED, generator_seed, is_array, is_generator, members, object_parts
 from doe_ml.store.scope import imported_files, nested, variables
 
 MAX_DEPTH = 40
@@ -69,7 +69,9 @@ class _Walk:
         exact: "_Walk | None" = None,
     ) -> None:
         self._folder, self._settings, self._exact = folder, settings, exact
-        self._lasting = Ephemera(exact.functions).without if exact else lambda value: value
+        self._lasting: Callable[[Any], Any] = (
+            Ephemera(exact.functions).without if exact else lambda value: value
+        )
         self.functions: list[FunctionType] = []  # the user's own
         self.bulky: set[str] = set()
         self._found: dict[str, set[str]] = defaultdict(set)
@@ -155,14 +157,16 @@ class _Walk:
 
     def _contents(self, value: Any) -> Iterator[object]:
         digest = self._digest
-        if value is os.environ or is_generator(value):
+        if value is os.environ:
             return
-        if isinstance(value, Mapping):
+        if is_generator(value):
+            yield generator_seed(value)
+        elif isinstance(value, Mapping):
             yield sorted((digest(key), digest(item)) for key, item in value.items())
         elif isinstance(value, set | frozenset):
             yield sorted(map(digest, value))
         elif isinstance(value, list | tuple):
-            yield list(map(digest, value))
+            yield list(map(digest, self._lasting(value)))
         elif is_array(value):
             yield from self._array(value)
         elif isinstance(value, _CODE) or inspect.isroutine(value):

@@ -18,7 +18,7 @@ def to_run_again(
 ) -> set[str]:
     """Find the trials whose results no longer count. Raises if changed code would mix in."""
     last = store.last_run()
-    changed = code.resume(Recorded(last.code, last.started) if last else Recorded())
+    changed = code.resume(Recorded(last.code) if last else Recorded())
     if last is None:
         return set()
     failed = {trial for trial, outcome in outcomes.items() if outcome.status != "done"}

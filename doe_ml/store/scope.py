@@ -1,6 +1,8 @@
 """What a function takes from outside itself: variables, defaults and modules."""
 
 import dis
+import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,8 +14,15 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from doe_ml.runners.user_code import module_files
-from doe_ml.store.assignments import COLLECTING, LOADS, LOOKUPS
+from doe_ml.secrets import names_a_secret
+from doe_ml.store.assignments import COLLECTING, CONSTANTS, LOADS, LOOKUPS
 from doe_ml.store.ownership import is_own
+from doe_ml.store.parts import is_array
+
+_OF_THE_MACHINE = re.compile(
+    r"^(SLURM|PBS|LSB|SGE|CUDA|NCCL|MASTER|WANDB|MLFLOW|XDG|CONDA|PYTHON|DOE)|^(PATH|PWD)$"
+    r"|(^|_)(HOME|USER|HOST(NAME)?|PORT|RANK|TE?MP(DIR)?|SCRATCH|CACHE|THREADS|JOBS?|RUN_?ID)(_|$)"
+)
 
 
 def variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
@@ -29,14 +38,17 @@ def variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
             outer = "DEREF" not in step.opname or step.argval in code.co_freevars
             collects = following.opname in LOOKUPS and following.argval in COLLECTING
             if step.opname in LOADS and outer:
-                if not collects or isinstance(scope.get(step.argval), ModuleType):
+                value = scope.get(step.argval)  # a frame's `add` only reads it
+                if not collects or isinstance(value, ModuleType) or is_array(value):
                     read.add(step.argval)
-            elif step.opname in ("STORE_GLOBAL", "STORE_DEREF") and outer:
-                assigned.add(step.argval)
+            enclosing = following.opname == "STORE_DEREF" and following.argval in code.co_freevars
+            if (enclosing or following.opname == "STORE_GLOBAL") and not _is_override(step):
+                assigned.add(following.argval)
     for name in sorted(read & scope.keys()):
         counter = name in assigned and isinstance(scope[name], Number | str | None)
         if not (counter or name.startswith("__")):
             yield from _through_modules(name, scope[name], attributes)
+    yield from _environment(code)
     for name in sorted(_imports(function) & sys.modules.keys()):
         yield from _through_modules(name, sys.modules[name], attributes)
     positional = reversed(code.co_varnames[: code.co_argcount])
@@ -64,6 +76,23 @@ def nested(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from nested(constant)
+
+
+def _is_override(step: dis.Instruction) -> bool:
+    """Whether it gives a constant such as `EPOCHS = 1`, which neither a counter nor a flag gets."""
+    return step.opname in CONSTANTS and type(step.argval) in (int, float, str) and bool(step.argval)
+
+
+def _environment(code: CodeType) -> Iterator[tuple[str, str | None]]:
+    """The variables that it looks up by name, unless they hold a secret or describe the machine."""
+    for inner in nested(code):
+        steps = [one for one in dis.get_instructions(inner) if one.argval != "get"]
+        steps = [one for one in steps if one.opname not in ("PUSH_NULL", "EXTENDED_ARG")]
+        for source, key, after in zip(steps, steps[1:], steps[2:], strict=False):
+            name = key.argval if key.opname in CONSTANTS else None
+            reads = source.argval in ("environ", "getenv") and after.opname != "STORE_SUBSCR"
+            if reads and isinstance(name, str) and not _OF_THE_MACHINE.search(name):
+                yield f"${name}", None if names_a_secret(name) else os.environ.get(name)
 
 
 def _imports(function: FunctionType) -> set[str]:

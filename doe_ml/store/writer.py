@@ -16,7 +16,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import IO, Literal, TypeAlias
+from typing import IO, Any, Literal, TypeAlias
 
 from doe_ml.errors import MAX_ERROR, StoreError
 from doe_ml.results.rounds import Round, encode_round
@@ -44,7 +44,6 @@ _WITHDRAW = "UPDATE attempts SET error = 'replaced by doe tell' WHERE trial = ? 
 class LastRun:
     code: Mapping[str, str]
     ending: RunEnding | None  # None if it was killed
-    started: float
 
 
 class Writer:
@@ -66,9 +65,15 @@ class Writer:
 
     def last_run(self) -> LastRun | None:
         with explained(self.layout.database):
-            query = "SELECT code, ending, started FROM runs ORDER BY id DESC LIMIT 1"
+            query = "SELECT code, ending FROM runs ORDER BY id DESC LIMIT 1"
             rows = self._database.execute(query)
             return next((LastRun(json.loads(code), *rest) for code, *rest in rows), None)
+
+    def last_fixed(self) -> dict[str, Any] | None:
+        """The fixed settings of the latest success, with their secrets masked."""
+        with explained(self.layout.database):
+            query = "SELECT fixed FROM attempts WHERE status = 'done' ORDER BY id DESC LIMIT 1"
+            return next((json.loads(fixed) for (fixed,) in self._database.execute(query)), None)
 
     def ever_done(self) -> set[str]:
         """The trials that succeeded by the objective of their day."""

@@ -1,9 +1,11 @@
 """Results of different code or data never mix, and an unrelated edit stops nothing."""
 
 import json
+import os
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from functools import partial
 
@@ -206,7 +208,7 @@ def test_a_renamed_study_names_the_store_beside_it(tmp_path, capsys):
     study = write_study(tmp_path, fixed={"data": "ab"})
     doe_ml.run(study, sized)
     study = study.rename(tmp_path / "new.yaml")
-    for call in partial(doe_ml.run, function=sized), doe_ml.analyze:
+    for call in partial(doe_ml.run, function=sized), doe_ml.analyze, doe_ml.ask:
         with pytest.raises(DoeError, match=r"results in s.doe.*rename its store to new.doe"):
             call(study)
     doe_ml.run(write_study(tmp_path, "other.yaml"), lambda x: x)
@@ -229,3 +231,95 @@ def test_an_edit_that_is_undone_within_a_trial_is_noticed(tmp_path):
     with pytest.raises(StoreError, match=r"c.yaml changed during the run"):
         doe_ml.run(study := write_study(tmp_path), train)
     assert read_status(load_study(study)).trials.done == 1
+
+
+READER = "import sys; open('c.json').read(); print('y =', sys.argv[1])"
+CHILDREN = """
+import joblib, multiprocessing, subprocess, sys
+def read(name): return len(open(name).read())
+def train(x):
+    subprocess.run([sys.executable, "read.py", "1"], check=True)
+    joblib.Parallel(2)([joblib.delayed(read)("loky.txt")])
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return x + pool.apply(read, ["fork.txt"])
+"""
+
+
+def lay_out(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text.replace("python ", f"{sys.executable} "))
+
+
+@pytest.mark.parametrize(
+    ("run", "job", "stale"),
+    [
+        ("bash job.sh {x}", "export PYTHONPATH=$PWD\npython read.py $1", ["c.json"]),
+        ("bash job.sh {x}", "PYTHONPATH=. python read.py $1 | cat", ["c.json"]),
+        ("bash job.sh {x}", "sed -i s/a/$1/ c.json\npython read.py $1", ["c.json"]),
+        ("bash job.sh {x}", "source .env\necho y=$1", [".env"]),
+        ("bash job.sh {x} data_cache/a.csv", "echo y=$1", ["data_cache/a.csv"]),
+        ("bash job.sh {x} ../c.json", "echo y=$1", ["../c.json"]),
+        ("bash ../job.sh {x}", "cd ..\npython read.py $1", ["../c.json"]),
+    ],
+)
+def test_an_input_is_watched_wherever_the_command_reaches_it(tmp_path, run, job, stale):
+    data = dict.fromkeys(["c.json", ".env", "data_cache/a.csv"], "K=a")
+    for folder in tmp_path, tmp_path / "study":
+        lay_out(folder, data | {"job.sh": job, "read.py": READER})
+    for levels in [1, 2], [1, 2, 3]:
+        study = write_study(folder, runner={"type": "command", "run": run}, factors={"x": levels})
+        assert doe_ml.run(study).best.observed == levels[-1]
+    for folder in tmp_path, tmp_path / "study":
+        lay_out(folder, dict.fromkeys(data, "K=b"))
+    assert read_status(load_study(study)).stale == stale
+    with pytest.raises(StoreError, match=f"^{stale[0]} changed since 3"):
+        doe_ml.run(study)
+
+
+def test_what_a_functions_child_processes_read_is_watched(tmp_path):
+    inputs = dict.fromkeys(["c.json", "fork.txt", "loky.txt"], "") | {"read.py": READER}
+    lay_out(tmp_path, inputs | {"f.py": CHILDREN})
+    doe_ml.run(study := write_study(tmp_path, runner={"type": "function", "target": "f.py:train"}))
+    lay_out(tmp_path, dict.fromkeys(inputs, "edited"))
+    assert read_status(load_study(study)).stale == list(inputs)
+
+
+def test_a_trial_in_this_process_reports_its_child_and_leaves_the_environment(tmp_path):
+    lay_out(tmp_path, {"c.json": "", "read.py": READER})
+    line, before = (sys.executable, "read.py", "1"), dict(os.environ)
+    doe_ml.run(study := write_study(tmp_path), lambda x: x + subprocess.call(line, cwd=tmp_path))
+    assert dict(os.environ) == before
+    lay_out(tmp_path, {"c.json": "edited"})
+    assert read_status(load_study(study)).stale == ["c.json"]
+
+
+def test_a_new_file_counts_where_trials_read_all_of_its_kind(tmp_path):
+    def train(x):
+        shards = [one.read_text() for one in (tmp_path / "data").glob("*.csv")]
+        return x + len(shards) + len(min((tmp_path / "some").iterdir()).read_text())
+
+    lay_out(tmp_path, dict.fromkeys(["data/a.csv", "some/a.csv", "some/b.csv"], "1"))
+    time.sleep(0.02)
+    doe_ml.run(study := write_study(tmp_path), train)
+    lay_out(tmp_path, {"data/notes.txt": "", "some/c.csv": ""})
+    doe_ml.run(study, train)
+    lay_out(tmp_path, {"data/b.csv": ""})
+    with pytest.raises(StoreError, match=r"^data/\*.csv changed since"):
+        doe_ml.run(study, train)
+
+
+def test_large_data_are_known_by_more_than_their_age(tmp_path):
+    def train(x):
+        return x + len((tmp_path / "data/d.bin").read_bytes())
+
+    lay_out(tmp_path, {"data/d.bin": "a" * 11_000_000, "v2/d.bin": "b" * 11_000_000})
+    time.sleep(0.02)
+    doe_ml.run(study := write_study(tmp_path), train)
+    (tmp_path / "data/d.bin").touch()
+    doe_ml.run(study, train)
+    (tmp_path / "data").rename(tmp_path / "v1")
+    (tmp_path / "v2").rename(tmp_path / "data")
+    doe_ml.ask(study)
+    with pytest.raises(StoreError, match=r"^data/d.bin changed since"):
+        doe_ml.run(study, train)

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import subprocess
 import sys
 import time
@@ -12,7 +13,7 @@ import pytest
 import doe_ml
 from doe_ml.campaign.status import read_status
 from doe_ml.errors import StoreError
-from doe_ml.store.provenance import alike
+from doe_ml.store.digests import alike
 from doe_ml.store.references import references
 from doe_ml.study.file.load import load_study
 
@@ -307,3 +308,64 @@ def test_a_handled_signal_outlasts_the_next_python(tmp_path):
     script = "rm -f stopped\npython train.py\npython -c pass\n"
     script += "if [ -e stopped ]; then echo y=100; else echo y=$1; fi"
     assert doe_ml.run(write_study(tmp_path, script)).best.observed == 2
+
+
+@pytest.mark.parametrize(
+    ("setting", "use", "changed"),
+    [
+        ("X = pd.DataFrame([{}])", "X.add(x)", "X"),
+        ("X = pd.Index([{}])", "X.append(X)", "X"),
+        ("N = {}", "global N\n if x > 9: N = 5\n x * N", "N"),
+        ("os.environ['EPOCHS'] = '{}'", "os.environ['EPOCHS']", "$EPOCHS"),
+        ("os.environ['EPOCHS'] = '{}'", "os.environ.get('EPOCHS', 5)", "$EPOCHS"),
+        ("os.environ['EPOCHS'] = '{}'", "os.getenv('EPOCHS')", "$EPOCHS"),
+        ("os.environ['SLURM_JOB_ID'] = '{}'", "os.environ['SLURM_JOB_ID']", None),
+        ("os.environ['HF_TOKEN'] = '{}'", "os.environ['HF_TOKEN']", None),
+        ("G = np.random.default_rng({})", "G.normal()", "G"),
+    ],
+)
+def test_a_value_that_is_read_in_passing_counts(tmp_path, monkeypatch, setting, use, changed):
+    monkeypatch.setattr(os, "environ", {})
+    text = f"import os, numpy as np, pandas as pd\n{setting}\ndef f(x):\n {use}"
+    one, other = (reference_digests(notebook(text.format(n))["f"], tmp_path, []) for n in (1, 2))
+    assert {name for name in one if one[name] != other[name]} == {changed} - {None}
+
+
+def test_a_process_id_or_the_order_of_a_set_is_no_edit(tmp_path, monkeypatch):
+    text = "import os\nPID, NAMES, ORDER = os.getpid(), [*'abcdefgh'], [1, 2]\n"
+    text += "USED = list(set(NAMES) - {'a'})\ndef f(x): return x + 0 * PID + len(USED + ORDER)\n"
+    text += "doe_ml.run('s.yaml', f)"
+    write_study(tmp_path)
+    for seed in "12":
+        monkeypatch.setenv("PYTHONHASHSEED", seed)
+        said = run_script(tmp_path, text).stderr
+    assert "No trial ran" in said
+    edited = text.replace("{'a'}", "{'b'}").replace("[1, 2]", "[2, 1]")
+    assert "ORDER and USED changed" in run_script(tmp_path, edited).stderr
+
+
+LOGGER = """
+import sqlite3, sys
+if sys.argv[1] == "2":
+    with sqlite3.connect(sys.argv[2]) as log:
+        log.execute("CREATE TABLE IF NOT EXISTS best (x)")
+        log.execute("INSERT INTO best VALUES (2)")
+print("y =", sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize("once", [False, True])
+def test_a_database_that_some_trials_write_is_told_from_one_that_is_edited(tmp_path, once):
+    (tmp_path / "train.py").write_text(LOGGER)
+    (tmp_path / "log.db").touch()
+    time.sleep(0.02)
+    script = "python train.py $1 log.db"
+    script = f"[ -s log.db ] && echo y=$1 || {script}" if once else script
+    doe_ml.run(write_study(tmp_path, script, [1, 3]))
+    study = write_study(tmp_path, script, [1, 2, 3, 4])
+    if once:
+        for message in "changed during the run", "changed since":
+            with pytest.raises(StoreError, match=f"^log.db {message}"):
+                doe_ml.run(study)
+    else:
+        assert doe_ml.run(study).trials.used == doe_ml.run(study).trials.used == 4

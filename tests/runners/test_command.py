@@ -1,6 +1,8 @@
 import json
 import os
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -174,25 +176,90 @@ def test_a_requirement_is_judged_at_the_step_that_take_chooses(tmp_path):
     assert doe_ml.run(tmp_path / "s.yaml").best.settings == {"x": 3}
 
 
+TRAIN = """
+import os, signal, sys, time
+time.sleep(0.1)
+print("score=1")
+exec(sys.argv[1])
+"""
+STOPPED = "'signal.signal(15, lambda *_: sys.exit(0)); signal.raise_signal(15)'"
+
+
 @pytest.fixture
-def shell_job(runner, write, job):
-    def shell_job(lines):
-        write("train.py", "import sys, time\ntime.sleep(1)\nprint('score=1')\n1 / int(sys.argv[1])")
+def shell_job(runner, write, job, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+
+    def shell_job(lines, shell="bash"):
+        write("train.py", TRAIN)
+        write("other.py", "import sys; exec(sys.argv[1])")
         write("job.sh", lines)
-        options = {"type": "command", "run": "sh job.sh {x}", "env": {"PY": "{python}"}}
-        return runner(options, X).run(job(x=1))
+        built = runner({"type": "command", "run": f"{shell} job.sh {{x}}"}, X)
+        return run_trial(built, job(x=1), "score", print)[0]
 
     return shell_job
 
 
-@pytest.mark.parametrize("lines", ["$PY train.py 0 | tee log", "$PY -c 1; $PY train.py 0; echo ok"])
-def test_a_crash_that_a_shell_script_hides_fails_the_trial(shell_job, lines):
-    with pytest.raises(CommandFailed, match=r"(?s)ended in an exception.*ZeroDivisionError"):
-        shell_job(lines)
+@pytest.mark.parametrize(
+    ("lines", "status", "cause"),
+    [
+        ("python train.py 1/0 | tee log", "failed", "train.py exited with status 1"),
+        ("python train.py 'raise SystemExit(3)' | tee log", "failed", "with status 3"),
+        ("python train.py 'os._exit(4)'; echo ok", "failed", "with status 4"),
+        ("python train.py 'os.kill(os.getpid(), 9)' 2>&1 | tee log", "crashed", "was killed"),
+        ("python train.py 1/0 || echo failed; python other.py 1", "failed", "ZeroDivision"),
+        ("python train.py 1/0 > log || true; cat log", "failed", "train.py exited"),
+        ("python train.py 1/0 & wait", "failed", "train.py exited"),
+        ("python other.py 1/0; python train.py 1", "failed", "other.py exited"),
+        ("export PYTHONPATH=.; python train.py 1/0 | tee log", "failed", "train.py exited"),
+        (
+            f"f() {{ export PYTHONPATH=.; exec python train.py {STOPPED}; }}; f",
+            "crashed",
+            "SIGTERM",
+        ),
+        (f"PYTHONPATH=. python train.py {STOPPED} | cat", "crashed", "SIGTERM"),
+    ],
+)
+def test_a_failure_that_a_shell_script_hides_is_no_result(shell_job, lines, status, cause):
+    outcome = shell_job(lines)
+    assert outcome.status == status and cause in outcome.error
 
 
 @pytest.mark.parametrize(
-    "lines", ["$PY train.py 1; $PY -c 1/0 || true", "$PY train.py 0 || $PY train.py 1"]
+    "lines",
+    [
+        "python train.py 1; python other.py 'import time; time.sleep(.2); 1/0' || echo skipped",
+        "python train.py 1 | tee log; python other.py 1/0; echo ok",
+        "python train.py 1 > log; python other.py 1/0 || true; cat log",
+        "python train.py 1/0 || python train.py 1",
+        "if python other.py 1/0; then :; fi; python train.py 1",
+        "python other.py 1/0; echo $?; python train.py 1",
+        "get() {\npython other.py 1/0\n}\nget || true; python train.py 1",
+        "python other.py 'sys.exit(not os.path.exists(\"log\"))' || touch log; echo score=1",
+        "(sleep .03; exec python -c 'import time; time.sleep(9)') & python train.py 1; kill $!",
+        "python -c 'import time; time.sleep(9)' & sleep .1; echo score=1; kill $!",
+        "python train.py 'sys.stdout.flush(); os._exit(0)' | tee log",
+        'python train.py \'os.execvp("true", ["true"])\' | tee log',
+        "python train.py 'os.fork() or sys.exit(1); os.wait()' | tee log",
+    ],
 )
-def test_a_script_may_let_a_lesser_or_an_earlier_python_fail(shell_job, lines):
-    assert shell_job(lines) == {"score": 1}
+def test_a_failure_that_cannot_spoil_the_score_or_is_handled_costs_nothing(shell_job, lines):
+    assert shell_job(lines).metrics["score"] == 1
+
+
+def test_a_script_that_sets_its_search_path_runs_as_it_would_alone(shell_job, write, monkeypatch):
+    monkeypatch.setenv("BASH_ENV", str(write("own.sh", "OWN=1")))
+    write("src/model.py", "")
+    lines = """
+        set -eux
+        export PYTHONPATH=src
+        true kept
+        [ $_ = kept ]
+        [ -d $PYTHONPATH ]
+        false | true
+        [ ${PIPESTATUS[0]} = $OWN ]
+        python -c 'import model'
+        PYTHONPATH=. python -c 'import src.model'
+        [ $(type -t python) = file ]
+        echo score=1
+    """
+    assert shell_job(lines).status == "done"

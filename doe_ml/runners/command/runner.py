@@ -1,5 +1,6 @@
 """The runner that starts a program for each trial, and reads the metrics that it prints."""
 
+import mmap
 import os
 import re
 import select
@@ -18,7 +19,8 @@ from doe_ml.runners.command.switches import check_switches
 from doe_ml.runners.command.template import Argument, as_word, fill_line, parse_argument, split_line
 from doe_ml.runners.protocol import Job, Setup
 from doe_ml.runners.user_code import listed_files, missing_file, module_files, with_local_imports
-from doe_ml.runners.watch.program import watching
+from doe_ml.runners.watch.endings import Failure
+from doe_ml.runners.watch.program import Watch, watching
 from doe_ml.runners.watch.signals import cut_short
 from doe_ml.secrets import Masker
 from doe_ml.study.levels import Level
@@ -28,11 +30,10 @@ if TYPE_CHECKING:
 
 SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".r", ".jl", ".js", ".lua", ".pl", ".rb")
 QUOTED_OUTPUT = 600  # characters; a stored cause is cut short, and the last line matters most
-PIPE_BYTES = 1 << 16
+PIPE_BYTES = 16 * mmap.PAGESIZE  # all that a pipe holds, so that no read cuts an event in two
 POLL_SECONDS = 0.1
 # A shell script or a container that loses its program to one of these exits with 128 more.
 FATAL_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS)
-HIDDEN_CRASH = "Python ended in an exception, though the script around it exited with status 0."
 _PYTHON = re.compile(r"python[\d.]*")
 _NOT_AN_INT = re.compile(r"invalid (?:int value|literal for int\(\) with base 10): '(.+)'")
 
@@ -87,20 +88,26 @@ class CommandRunner:
         mask = Masker(env, job.settings, {"run": words})
         rules = dict.fromkeys(self._setup.required, Rule()) | self._rules
         reader = OutputReader(self._setup.metric, rules, self._not_metrics, mask)
-        named = [*words, *(env[name] for name in self._env if name in env)]
+        named = [env[name] for name in self._env if name in env]
         with (
-            watching(named, env, self._setup.folder) as watch,
-            self._start(words, watch.env) as process,
+            watching(words, named, env, self._setup.folder) as watch,
+            self._start(words, watch) as process,
         ):
             try:
-                _relay(process, reader)
+                watch.inlet.close()
+                _relay(process, watch, reader)
             except BaseException:
                 process.kill()
                 raise
         if watch.stopped_by and process.returncode >= 0:
             raise CommandFailed(cut_short(watch.stopped_by), -signal.SIGTERM)
         status = -(code - 128) if (code := process.returncode) - 128 in FATAL_SIGNALS else code
-        problem = _exit_problem(status) or (HIDDEN_CRASH if watch.crashed else None)
+        problem = _exit_problem(status)
+        if watch.failure and not problem:
+            problem, status = (
+                _hidden_problem(watch.failure),
+                watch.failure.status or -signal.SIGKILL,
+            )
         if not problem:
             self._refuse_ambiguous_names(reader)
         if problem := problem or self._objective_problem(reader, mask):
@@ -119,16 +126,16 @@ class CommandRunner:
                 env[name] = " ".join(filled)
         return env
 
-    def _start(self, words: list[str], env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+    def _start(self, words: list[str], watch: Watch) -> "subprocess.Popen[bytes]":
         words[0] = os.path.expanduser(words[0])  # noqa: PTH111, as Path would turn ./x into x
         try:
             # One pipe for both streams keeps their order, on which "the last one wins" rests.
             return subprocess.Popen(
                 words,
                 cwd=self._setup.folder,
-                env=env,
+                env=watch.env,
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
+                stdout=watch.inlet,
                 stderr=subprocess.STDOUT,
             )
         except OSError as error:
@@ -249,13 +256,19 @@ def _rule(name: str, given: "MetricOptions", setup: Setup) -> Rule:
     return Rule(pattern, given.take)
 
 
-def _relay(process: "subprocess.Popen[bytes]", reader: OutputReader) -> None:
+def _relay(process: "subprocess.Popen[bytes]", watch: Watch, reader: OutputReader) -> None:
     """Copy the output to ours, which is the trial's log, until the program has ended.
 
     The end of the pipe is no guide: a child that the program left behind may hold it open.
     """
-    assert process.stdout is not None
-    pipe = process.stdout.fileno()
+
+    def feed(printed: bytes) -> None:
+        scores = reader.scores
+        reader.feed(printed)
+        if reader.scores > scores:
+            watch.pythons.scored()
+
+    pipe = watch.outlet.fileno()
     waiting = select.poll()
     waiting.register(pipe, select.POLLIN)
     reads_after_exit = 32  # more than a pipe holds
@@ -266,11 +279,17 @@ def _relay(process: "subprocess.Popen[bytes]", reader: OutputReader) -> None:
             if waiting.poll(0 if ended else 1000 * POLL_SECONDS):
                 if not (piece := os.read(pipe, PIPE_BYTES)):
                     break
-                log.write(piece)
-                log.flush()
-                reader.feed(piece)
-    reader.close()
+                for printed in watch.pythons.output(piece):
+                    log.write(printed)
+                    log.flush()
+                    feed(printed)
+    feed(b"\n")
     process.wait()
+
+
+def _hidden_problem(failure: Failure) -> str:
+    ending = "was killed" if failure.status is None else f"exited with status {failure.status}"
+    return f"{failure.program} {ending}, though the script around it exited with status 0."
 
 
 def _exit_problem(status: int) -> str | None:

@@ -4,57 +4,69 @@ Of other programs, only the files are known that the command line or its shell s
 """
 
 import os
-from ast import literal_eval
-from collections.abc import Iterable, Iterator, Mapping
+import signal
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import BinaryIO
 
-from doe_ml.runners.watch.files import TRIAL_FILES
+from doe_ml.runners.watch.command_line import read_command
+from doe_ml.runners.watch.endings import Failure, Pythons
+from doe_ml.runners.watch.files import STARTUP, TRIAL_FILES, Reports
+from doe_ml.runners.watch.lifetime import OUTPUT, SIGNALS
 from doe_ml.runners.watch.opens import stamp
-from doe_ml.runners.watch.shell import named_paths
 from doe_ml.runners.watch.signals import stop_signal
 
 
 @dataclass
 class Watch:
     env: dict[str, str]  # for the program
+    inlet: BinaryIO  # for its output, to be closed once it has started
+    outlet: BinaryIO  # what is read here goes through `pythons.output`
+    pythons: Pythons
     stopped_by: int | None = None  # once it has ended: a signal that asked it to, and was handled
-    crashed: bool = False  # its main Python ended in an exception, which a shell script may hide
+    failure: Failure | None = None  # of a Python whose exit status a shell script may hide
 
 
 @contextmanager
-def watching(words: Iterable[str], env: Mapping[str, str], folder: Path) -> Iterator[Watch]:
-    """Start the program within this. `words` may name files, relative to the folder."""
-    paths, targets = named_paths(words, folder)
-    named = {path: stamp(path) for path in paths}
-    with TemporaryDirectory(prefix="doe-", ignore_cleanup_errors=True) as reports:
-        places = [str(Path(__file__).with_name("startup")), env.get("PYTHONPATH")]
-        own = {"PYTHONPATH": os.pathsep.join(filter(None, places)), "DOE_WATCH_SIGNALS": "1"}
-        own |= {"DOE_WATCH_REPORTS": reports, "DOE_WATCH_FOLDER": str(folder)}
-        watch = Watch({**env, **own})
-        yield watch
+def watching(
+    words: Sequence[str], values: Sequence[str], env: Mapping[str, str], folder: Path
+) -> Iterator[Watch]:
+    """Start the program within this. Its `words`, and the `values` of variables, may name files."""
+    command = read_command(words, values, folder)
+    named = {path: stamp(path) for path in command.paths}
+    TRIAL_FILES.widen(command.root)
+    if signal.getsignal(signal.SIGQUIT) is signal.SIG_IGN:
+        # Or the program would inherit that, and seem to run in the background of its script.
+        with suppress(ValueError):
+            signal.signal(signal.SIGQUIT, lambda *_: None)
+    with TemporaryDirectory(prefix="doe-", ignore_cleanup_errors=True) as scratch:
+        reports = Path(scratch)
+        os.mkfifo(pipe := reports / OUTPUT)
+        with (
+            os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as outlet,
+            pipe.open("wb", buffering=0) as inlet,
+            (reports / "files").open("a+b", buffering=0) as file,
+        ):
+            files = Reports(file.fileno(), file.name)
+            own = {**env, **files.variables(env, command.root), "DOE_WATCH_REPORTS": scratch}
+            own.pop("DOE_WATCH_OUTERMOST", None)
+            if command.sets_search_path:
+                own["DOE_WATCH_BASH_ENV"] = env.get("DOE_WATCH_BASH_ENV", env.get("BASH_ENV", ""))
+                own["BASH_ENV"] = str(STARTUP / "keep_hook.bash")
+            watch = Watch(own, inlet, outlet, Pythons(reports, command.unchecked))
+            yield watch
+            for event in files.take():
+                TRIAL_FILES.add(*event)
         with suppress(FileNotFoundError):
-            watch.stopped_by = stop_signal(Path(reports, "signals").read_bytes())
-        watch.crashed = _main_python_crashed([*_events(Path(reports, "programs"))])
-        for event in _events(Path(reports, "files")):
-            TRIAL_FILES.add(*event)
+            watch.stopped_by = stop_signal((reports / SIGNALS).read_bytes())
+        watch.failure = watch.pythons.failure() if command.is_script else None
     for path, before in named.items():
-        if before and path not in targets:
+        if before and path not in command.targets:
             TRIAL_FILES.add("named", path, before)
+            if path in command.revised:
+                TRIAL_FILES.add("revised", path, before)
         elif stamp(path) != before:
             TRIAL_FILES.add("written", path, before)
-
-
-def _events(report: Path) -> Iterator[tuple[Any, ...]]:
-    with suppress(FileNotFoundError, SyntaxError):  # a kill may cut the last line short
-        yield from map(literal_eval, report.read_text().splitlines())
-
-
-def _main_python_crashed(events: list[tuple[Any, ...]]) -> bool:
-    """Whether the last Python crashed, and ran longest. A script may well let a lesser one fail."""
-    spans = [later[1] - earlier[1] for earlier, later in pairwise(events)]
-    return bool(spans) and events[-1][0] == "crash" and spans[-1] == max(spans)

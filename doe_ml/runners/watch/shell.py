@@ -1,106 +1,119 @@
-"""The files that a command line and its shell scripts name, as far as their text shows."""
+"""What a shell script names and does, as far as its text shows."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
-from pathlib import Path
+from itertools import pairwise, zip_longest
+from typing import NamedTuple
 
-from doe_ml.runners.user_code import module_files, with_local_imports
-from doe_ml.runners.watch.opens import stamp
+from doe_ml.runners.watch.lifetime import python_programs
 
-SCRIPT_BYTES = 100_000
-_WORD = re.compile(r"""[^\s=,:;@'"<>|&()`]+""")
-_SHELL = re.compile(r"#!.*\b(ba|da|z|k)?sh\b")
+WORD = re.compile(r"""[^\s=,:;@'"<>|&()`]+""")
 _TOKEN = re.compile(
     r"""\#.*|[<>]&[\d-]|&?>[>|]?|&&|\|\||[\n;&|()<]"""
     r"""|(?:\$\([^()]*\)|"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;&|()<>])+"""
 )
 _ENDS = ("\n", ";", "&", "&&", "||", "|", "(", ")")
-_KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "{", "!")
+_CONDITIONS = ("if", "elif", "while", "until", "!")
+_KEYWORDS = (*_CONDITIONS, "then", "else", "do", "{", "}")
 _PRINTED_BLOCK = re.compile(
     r"""(?ms)\bcat *(?:>&2 *)?<<-? *['"]?(\w+)['"]?(?: *>&2)? *$.*?^\s*\1$"""
 )
 _ASSIGNMENT = re.compile(r"""(?<!\S)(\w+)=["']?([^\s"';$`]+)""")
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _SEARCH_PATH = re.compile(r"\bPYTHONPATH=(\S+)")
+_STATUS = re.compile(r"\$\?|PIPESTATUS")
 _MODULE = re.compile(r"\s-m\s+([\w.]+)")
 
 
+class _Step(NamedTuple):
+    """A simple command."""
+
+    words: list[str]
+    end: str  # the token after it
+    enclosed: bool  # in a condition, a group or a function, whose status may be looked at
+
+
 @dataclass(frozen=True)
-class _Script:
+class Script:
     words: tuple[str, ...]  # but for those that it only prints
     targets: tuple[str, ...]  # that it may write to
+    revised: tuple[str, ...]
     modules: tuple[str, ...]  # that it runs with `python -m`
     search_path: tuple[str, ...]
-
-
-def named_paths(words: Iterable[str], folder: Path) -> tuple[set[str], set[str]]:
-    """All the paths that are named or imported, and those of them that a script may write to."""
-    waiting = [part for word in words for part in (word, *_WORD.findall(word))]
-    found: set[str] = set()
-    scripts = []
-    while waiting:
-        if (path := os.path.normpath(folder / waiting.pop())) not in found:
-            found.add(path)
-            if text := _shell_script(path):
-                scripts.append(_parse(text))
-                waiting += scripts[-1].words
-    targets = {os.path.normpath(folder / name) for one in scripts for name in one.targets}
-    return found | targets | _python_files(tuple(scripts), folder), targets
-
-
-@lru_cache(maxsize=16)
-def _python_files(scripts: tuple[_Script, ...], folder: Path) -> frozenset[str]:
-    """A script that sets PYTHONPATH shuts out the hook that would report these."""
-    roots = [folder, *(folder / place for one in scripts for place in one.search_path)]
-    files = [folder / word for one in scripts for word in one.words if word.endswith(".py")]
-    for module in (module for one in scripts for module in one.modules):
-        files += module_files(f"{module}.__main__", roots)
-    with suppress(OSError):
-        existing = [file for file in files if stamp(str(file))]
-        return frozenset(map(str, with_local_imports(existing, *roots)))
-    return frozenset()
+    unchecked: frozenset[str]  # the Python programs after whose failure it goes on all the same
 
 
 @lru_cache(maxsize=64)
-def _parse(text: str) -> _Script:
+def parse_script(text: str) -> Script:
     text = _PRINTED_BLOCK.sub(lambda m: m[0] if _runs_more(m[0]) else "", text.replace("\\\n", " "))
     variables = dict(_ASSIGNMENT.findall(text))
+
+    def expanded(word: str) -> str:
+        return re.sub("[\"']", "", _VARIABLE.sub(lambda m: variables.get(m[1], m[0]), word))
+
+    steps = list(_steps(text))
     kept: list[str] = []
-    targets = []
-    for command, piped in _commands(text):
-        written = list(_targets(command))
-        targets += [_VARIABLE.sub(lambda m: variables.get(m[1], m[0]), one) for one in written]
-        prints = command[0] in ("echo", "printf") and not (piped or written)
+    targets, revised = [], []
+    for command, end, _ in steps:
+        targets += (written := list(_targets(command)))
+        if command[0] == "sed" and any(word.startswith(("-i", "--in-place")) for word in command):
+            revised.append(command[-1])
+        prints = command[0] in ("echo", "printf") and not (end == "|" or written)
         kept += filter(_runs_more, command) if prints else command
     text = " ".join(kept)
-    places = (place for given in _SEARCH_PATH.findall(text) for place in _WORD.findall(given))
-    return _Script(
-        tuple(_WORD.findall(text)),
-        tuple(re.sub("[\"']", "", target) for target in targets),
+    places = (place for given in _SEARCH_PATH.findall(text) for place in WORD.findall(given))
+    return Script(
+        tuple(WORD.findall(text)),
+        tuple(map(expanded, targets)),
+        tuple(map(expanded, revised)),
         tuple(_MODULE.findall(text)),
         tuple(re.sub(r"^\$\{?PWD\}?", ".", place) for place in places),
+        _unchecked([one._replace(words=[*map(expanded, one.words)]) for one in steps]),
     )
+
+
+def _unchecked(steps: Sequence[_Step]) -> frozenset[str]:
+    programs = {one.words[0] for one in steps}
+    awaited = "wait" in programs and programs.isdisjoint(("kill", "pkill"))
+    named, checked, pipeline = set[str](), set[str](), list[str]()
+    for step, following in zip_longest(steps, steps[1:]):
+        pipeline += python_programs(step.words)
+        # `timeout` and `head` end a program on purpose.
+        if step.enclosed or step.words[0] in ("timeout", "head"):
+            checked.update(pipeline)
+        if step.end != "|":
+            asks = following and any(map(_STATUS.search, following.words))
+            if asks or step.end in ("&&", "||") or (step.end == "&" and not awaited):
+                checked.update(pipeline)
+            named.update(pipeline)
+            pipeline = []
+    return frozenset(named - checked)
 
 
 def _runs_more(text: str) -> bool:
     return "$(" in text or "`" in text
 
 
-def _commands(text: str) -> Iterator[tuple[list[str], bool]]:
-    """The words of each simple command, and whether its output is piped on."""
+def _steps(text: str) -> Iterator[_Step]:
     command: list[str] = []
+    depth, condition = 0, False
     for token in (*_TOKEN.findall(text), "\n"):
         if token in _ENDS:
             if command:
-                yield command, token == "|"
+                yield _Step(command, token, condition or depth > 0)
             command = []
-        elif not token.startswith("#") and (command or token not in _KEYWORDS):
+            depth = max(depth + (token == "(") - (token == ")"), 0)
+        elif token.startswith("#"):
+            continue
+        elif token == "{" and command[:1] == ["function"]:
+            command, depth = [], depth + 1
+        elif command or token not in _KEYWORDS:
             command.append(token)
+        else:
+            depth += (token == "{") - (token == "}")
+            condition = token in _CONDITIONS
 
 
 def _targets(command: list[str]) -> Iterator[str]:
@@ -108,19 +121,7 @@ def _targets(command: list[str]) -> Iterator[str]:
     redirections = (n for n, word in enumerate(command) if word.lstrip("&").startswith(("<", ">")))
     program, *arguments = command[: next(redirections, None)] or [""]
     names = [word for word in arguments if not (word.startswith("-") or word.isdigit())]
-    in_place = program == "sed" and any(word.startswith("-i") for word in arguments)
     if program in ("tee", "touch", "rm", "truncate"):
         yield from names
-    elif in_place or program in ("cp", "mv", "ln", "rsync", "install"):
+    elif program in ("cp", "mv", "ln", "rsync", "install"):
         yield from names[-1:]
-
-
-def _shell_script(path: str) -> str:
-    """The text of a shell script. Any other file has none."""
-    known = path.endswith((".sh", ".bash"))
-    found = stamp(path)
-    if found and found[1] <= SCRIPT_BYTES and (known or os.access(path, os.X_OK)):
-        with suppress(OSError):
-            text = Path(path).read_text(errors="replace")
-            return text if known or _SHELL.match(text) else ""
-    return ""

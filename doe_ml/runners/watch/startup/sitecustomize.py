@@ -1,61 +1,37 @@
-"""Python runs this as a trial's program starts, since its folder leads the PYTHONPATH.
+"""Python runs this as it starts within a trial, since its folder leads the PYTHONPATH.
 
-It reports the files that the program opens, the signals that it handles and a crash, and then runs
-the environment's own `sitecustomize`. It must load in any Python 3, and may not import doe.
+It reports the files that this Python opens, the signals that it handles and how it ends, and then
+runs the environment's own `sitecustomize`. It must load in any Python 3, and may not import doe.
 """
 
 import os
 import sys
+from typing import Any
 
 
-def _watch(here: str, reports: str, folder: str) -> None:
-    import signal
-    import time
-
-    path = os.path.join(here, os.pardir, "opens.py")
-    opens = type(sys)("opens")
+def _sibling(name: str) -> "dict[str, Any]":
+    path = os.path.join(os.path.dirname(os.path.dirname(__file__)), name + ".py")
+    names = {"__name__": name}
     with open(path, "rb") as file:
-        exec(compile(file.read(), path, "exec"), vars(opens))
-
-    def tell(*event: object, topic: str = "files") -> None:
-        try:
-            with open(os.path.join(reports, topic), "a") as file:
-                file.write(ascii(event) + "\n")
-        except OSError:  # the trial is over, and has left this process behind
-            return
-
-    def tell_crash(event: str, arguments: object, own: int = os.getpid()) -> None:
-        if event == "sys.excepthook" and os.getpid() == own:
-            tell("crash", time.time(), topic="programs")
-
-    # A program may end its own helpers by a signal, so only the last outermost Python reports.
-    # It takes over what the one before it had got by then, as `eval.py` does from `train.py`.
-    if os.environ.pop("DOE_WATCH_SIGNALS", None):
-        draft = os.path.join(reports, str(os.getpid()))
-        signals = os.path.join(reports, "signals")
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, 0o600)
-        if os.path.exists(signals):
-            with open(signals, "rb") as file:
-                os.write(descriptor, file.read())
-        signal.set_wakeup_fd(descriptor)
-        os.replace(draft, signals)
-        os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
-        tell("start", time.time(), topic="programs")
-        sys.addaudithook(tell_crash)
-    opens.OpenWatcher(tell).start(folder)
+        exec(compile(file.read(), path, "exec"), names)
+    return names
 
 
 def _start() -> None:
     here = os.path.dirname(__file__)
     sys.path[:] = [place for place in sys.path if place != here]
-    reports = os.environ.get("DOE_WATCH_REPORTS", "")
-    if hasattr(sys, "addaudithook") and os.path.isdir(reports):
-        _watch(here, reports, os.environ["DOE_WATCH_FOLDER"])
-    own = sys.modules.pop(__name__)
+    if hasattr(sys, "addaudithook"):
+        # A program may end its own helpers by a signal, so only an outermost Python tells of that.
+        own, reports = str(os.getpid()), os.environ.get("DOE_WATCH_REPORTS", "")
+        if os.path.isdir(reports) and os.environ.setdefault("DOE_WATCH_OUTERMOST", own) == own:
+            _sibling("lifetime")["report"](reports)
+        if "DOE_WATCH_FILES" in os.environ:
+            _sibling("opens")["report"]()
+    module = sys.modules.pop(__name__)
     try:
         __import__(__name__)
     except ImportError as error:
-        sys.modules[__name__] = own
+        sys.modules[__name__] = module
         if error.name != __name__:
             raise
 
