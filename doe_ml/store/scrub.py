@@ -1,6 +1,7 @@
 """Taking secrets out of what is on disk: a trial's log, or a store of the first release."""
 
 import json
+import os
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
@@ -13,7 +14,9 @@ _WITH_LOGINS = (("attempts", "settings"), ("rounds", "points"), ("rounds", "note
 
 def mask_log(log: Path, mask: Masker) -> None:
     """Take the secrets out of a log whose trial has ended."""
-    with suppress(OSError):  # a silent trial has none
+    if not os.access(log, os.F_OK):  # a silent trial has none, and raising would cost it more
+        return
+    with suppress(OSError):
         printed = log.read_bytes().decode(errors="surrogateescape")
         if (masked := mask(printed)) != printed:
             log.write_bytes(masked.encode(errors="surrogateescape"))
