@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import doe_ml
 from doe_ml.cli.app import app
+from doe_ml.report.figures.importance import importance_figures
 from doe_ml.study.levels import identity
 
 HERE = Path(__file__).parent
@@ -170,3 +171,9 @@ def test_an_export_that_a_spreadsheet_saved_again_gives_the_same(tmp_path, name,
         }[way]
         path.write_bytes(as_text([*rows, [""] * len(rows[0])], separator, mark).encode(encoding))
     assert gist(analysed(name, path).to_dict()) == gist(analysed(name).to_dict())
+
+
+def test_a_report_does_not_call_pruned_trials_failed():
+    table = Path(__file__).parent / "cases" / "optuna_level_always_pruned.csv"
+    penalties = next(importance_figures(doe_ml.analyze(table, maximize="value")))
+    assert "An arrow means that trials are pruned at some levels" in penalties.caption

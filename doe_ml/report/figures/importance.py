@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 
+from doe_ml.analysis.checks.pruning import PRUNED
 from doe_ml.analysis.findings import Findings
 from doe_ml.analysis.verdicts.verdicts import Verdict
 from doe_ml.report.figures import axes as shared
@@ -50,12 +51,16 @@ def _penalties(findings: Findings, factors: list[Verdict]) -> Figure:
 
     contexts = findings.workings.results.space.context_names
     lacking = [one.name for one in findings.factors if not one.penalty and one.name not in contexts]
+    fates = sorted({"are pruned" if shown[row].reason == PRUNED else "fail" for row in unbounded})
     caption = (
         f"The most that {findings.response} worsens when one factor alone leaves its best value, "
         f"with its 95% interval. The margin is {figure(margin, 3)}."
         + " Beyond it, the scale is logarithmic." * log
-        + " An arrow means that trials fail at some levels, so the loss has no upper limit."
-        * bool(len(unbounded))
+        + (
+            f" An arrow means that trials {' or '.join(fates)} at some levels, so the loss has no "
+            "upper limit."
+        )
+        * bool(fates)
         + leading(len(shown), len(factors), "factors")
         + (f" There is none for {joined(lacking)}." if lacking else "")
     )

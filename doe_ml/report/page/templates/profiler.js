@@ -38,7 +38,7 @@ function predict(point) {
 function remarkOn(point, mean) {
   const broken = model.rules.filter((rule) => breaks(point, rule));
   if (broken.length) return broken.map(({ text }) => `These settings break the constraint ${text}.`).join(" ");
-  if (Number.isNaN(mean)) return "The trials cannot predict these settings: those nearest failed, or a level has no result.";
+  if (Number.isNaN(mean)) return "The trials cannot predict these settings: those nearest failed or were pruned, or a level has no result.";
   const unchecked = model.rules.filter(({ allowed }) => allowed === null);
   return unchecked.map(({ text }) => `This holds only where ${text}.`).join(" ");
 }
