@@ -175,6 +175,16 @@ def test_splits_that_show_no_folds_get_a_warning():
     assert load_table(frame, maximize="score", test_fraction=0.2).overlap == 0.25
 
 
+@pytest.mark.parametrize(("first", "warned"), [([1, 2, 3, 4, 5], False), ([4, 6, 7, 8, 10], True)])
+def test_ten_splits_may_be_five_folds_twice(first, warned):
+    scores = np.pi * np.array([[*first, 3, 5, 9, 7, 11]] * 2) + [[0], [1]]
+    frame = pd.DataFrame(scores).add_prefix("split").add_suffix("_test_score")
+    frame = frame.assign(param_k=[1, 2], mean_test_score=scores.mean(axis=1))
+    notes = load_table(frame, maximize="score").notes
+    assert any("5 folds run twice, give --test-fraction 0.2." in note.text for note in notes)
+    assert ("test_fraction" in {note.code for note in notes}) == warned
+
+
 def test_several_metrics_and_estimators_as_levels(tmp_path):
     grids = [
         {"model": [DecisionTreeClassifier()], "model__max_depth": [None, 1]},

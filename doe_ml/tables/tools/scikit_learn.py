@@ -115,11 +115,15 @@ def _by_fold(source: SourceTable) -> SourceTable:
     melted = others.iloc[np.repeat(np.arange(len(frame)), len(own))].assign(
         **{SPLIT: np.tile(sorted(own), len(frame)), response: scores.to_numpy().ravel()}
     )
-    note = inferred(f"The scores of the {len(own)} splits are paired replicates.")
+    folds = count_folds(scores.apply(pd.to_numeric, errors="coerce").to_numpy(float))
+    text = f"The scores of the {len(own)} splits are paired replicates."
+    if folds.count == len(own) > 4 and folds.count % 2 == 0:  # the scores seldom rule this out
+        half = folds.count // 2
+        text += f" If they are {half} folds run twice, give --test-fraction {1 / half:.2g}."
     return replace(
         source,
         frame=melted,
         blocks=[SPLIT],
-        notes=(*source.notes, note),
-        folds=count_folds(scores.apply(pd.to_numeric, errors="coerce").to_numpy(float)),
+        notes=(*source.notes, inferred(text)),
+        folds=folds,
     )
