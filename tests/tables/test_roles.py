@@ -289,3 +289,60 @@ def test_a_studys_own_factor_may_be_called_epoch():
     own = in_order(trial="t", stage="design", replicate=1, seed=1, status="done")
     export = own(frame, pd.DataFrame({"loss": ODD, "foo": LR, "y": SCORE}))
     assert names(export) == ("epoch", "opt")
+
+
+def codes(frame):
+    return {note.code for note in load_table(frame, maximize="y").notes}
+
+
+@pytest.mark.parametrize(
+    ("name", "levels"),
+    [
+        ("policy", ["aug1", "aug2", "aug10"]),
+        ("split", ["80:20", "70:30"]),
+        ("epoch", [10, 20, 30, 40]),
+    ],
+)
+def test_a_small_factorial_keeps_its_factors(name, levels):
+    frame = pd.DataFrame(product(levels, "ab"), columns=[name, "opt"])
+    assert names(frame.assign(y=SCORE[: len(frame)])) == (name, "opt")
+
+
+def test_levels_that_are_left_out_as_dates_get_a_warning():
+    frame = pd.DataFrame({"model": ["2024-05-13", "2024-08-06"] * 12, "lr": LR, "y": SCORE})
+    assert "level_like_date" in codes(frame)
+    assert "level_like_date" not in codes(frame.rename(columns={"model": "date"}))
+
+
+def test_an_ablations_second_score_does_not_oust_its_variants():
+    frame = pd.DataFrame({"variant": ["full", "no aug", "no ema", "no wd"], "y": SCORE[:4]})
+    frame["gap"] = ODD[:4]
+    assert names(frame) == ("variant",)
+    with pytest.raises(TableError, match=r"whether gap was set or measured.*are variant,gap\.$"):
+        names(frame[["variant", "gap", "y"]])
+    search = pd.DataFrame({"label": [f"r{row}" for row in range(ROWS)], "x": ODD, "y": SCORE})
+    assert names(search) == ("x",)
+
+
+def test_a_factor_whose_values_look_measured_gets_a_warning():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"lr": rng.random(80), "width": rng.choice([64, 128], 80)})
+    y, drawn = rng.random(80), rng.random(80)
+    assert "factor_like_metric" not in codes(frame.assign(foo=drawn, y=y))
+    assert "factor_like_metric" in codes(frame.assign(foo=rng.laplace(size=80), y=y))
+    assert "factor_like_metric" in codes(frame.assign(foo=drawn + (frame.width > 64), y=y))
+    assert "factor_like_metric" in codes(frame.assign(y=y, file_size=drawn + frame.width))
+
+
+@pytest.mark.parametrize("page", [WANDB_PAGE, MLFLOW_PAGE])
+def test_a_name_alone_moves_no_column_across_the_border(page):
+    settings = pd.DataFrame({"dropout": ODD, "lr": LR, "opt": OPT})
+    with pytest.raises(TableError, match="whether current_lr was set or measured"):
+        names(page(settings, pd.DataFrame({"current_lr": LR * ODD, "y": SCORE})))
+    sampled = page(settings.assign(top_p=ODD[::-1]), pd.DataFrame({"acc": SCORE**2, "y": SCORE}))
+    assert names(sampled) == ("dropout", "lr", "opt", "top_p")
+
+
+def test_a_text_parameter_of_mlflow_that_is_new_in_each_run_is_a_factor():
+    settings = pd.DataFrame({"lr": LR, "prompt": [f"Think {n} times" for n in range(ROWS)]})
+    assert names(MLFLOW_PAGE(settings, pd.DataFrame({"y": SCORE}))) == ("lr", "prompt")

@@ -20,7 +20,7 @@ _DATE = re.compile(
     rf"|{_DAY}[-/. ] ?{_DAY}[-/. ] ?{_YEAR}|{_DAY}/{_DAY}/\d\d\b|[0-3]\d\.[01]\d\.\d\d\b"
     rf"|{_PACKED}(\D|$)"
     rf"|({_YEAR}[- ])?({_DAY}(st|nd|rd|th|\.)?[- /]?(of |de )?{_MONTH}"
-    rf"|{_MONTH}[- /]*\d{{1,4}})(?![^\W_])"
+    rf"|{_MONTH}([- /]+\d{{1,4}}|\d\d(?=_\d)|{_YEAR}))(?![^\W_])"
     r"|(\d+ days?,? )?\d\d?:\d\d(:\d\d| ?[ap]m|$)|\d+ \w+ ago$)",
     re.IGNORECASE,
 )
@@ -34,7 +34,8 @@ def is_dated(column: Column) -> bool:
         return False
     sample = column.levels[:: len(column.levels) // SAMPLE + 1]
     if not all(map(is_number, sample)):
-        return all(_DATE.match(spell(level)) for level in sample)
+        texts = list(map(spell, sample))
+        return all(map(_DATE.match, texts)) and not all(map(_is_ratio, texts))
     if all(level % 100 == 0 or level % 64 == 0 for level in sample):  # sizes, and counts of steps
         return False
     packed = all(re.fullmatch(rf"{_PACKED}(\d{{4}}|\d{{6}})?(\.0)?", str(x)) for x in sample)
@@ -43,6 +44,12 @@ def is_dated(column: Column) -> bool:
     days = any(x % 1 for x in sample) or (len(sample) > 3 and most - least < MOST_DAYS)
     clocks = (*_CLOCKS, _DAYS) if days else _CLOCKS
     return packed or any(low <= least and most < high for low, high in clocks)
+
+
+def _is_ratio(text: str) -> bool:
+    """Such as 80:20, which is no time of day."""
+    parts = text.split(":")
+    return all(map(str.isdecimal, parts)) and sum(map(int, parts)) == 100
 
 
 def is_timed(column: Column) -> bool:

@@ -19,7 +19,7 @@ from doe_ml.tables.infer.names import hint, plain
 from doe_ml.tables.infer.tuned import unevenness
 
 MAX_USUAL_REPEATS = 5  # more rows at each point of a grid suggest a search within it
-FEW = 3  # levels
+FEW, MAX_USUAL_LEVELS = 3, 5  # levels of a factor
 COPY, CLOSE = 0.98, 0.9  # rank correlations with the response
 
 
@@ -67,18 +67,26 @@ def find_measurements(
         roles |= _by_blanks(columns, roles, values)
     roles |= dict.fromkeys([*layout.settings, *(column.name for column in factors)], _Role.SET)
     roles[name] = _Role.MEASURED
-    roles |= (_place_in_export if layout.exported else _place_in_table)(roles, name, layout)
+    if layout.exported:
+        ranges = {c.name for c in columns if _scattered(c) and not c.listed}
+        roles |= _place_in_export(roles, name, layout, ranges)
+    else:
+        roles |= _place_in_table(roles, name, layout)
 
     def having(*wanted: _Role) -> list[str]:
         return [column.name for column in (*factors, *columns) if roles[column.name] in wanted]
 
     if doubtful := having(_Role.DOUBTFUL):
-        raise TableError(
-            f"the table does not show whether {listing(doubtful)} "
-            f"{'were' if len(doubtful) > 1 else 'was'} set or measured. Name the factors with "
-            f"--factors. The candidates are {','.join(having(_Role.SET, _Role.DOUBTFUL))}."
-        )
+        raise in_doubt(doubtful, having(_Role.SET, _Role.DOUBTFUL))
     return set(having(_Role.MEASURED))
+
+
+def in_doubt(doubtful: Sequence[str], candidates: Sequence[str]) -> TableError:
+    return TableError(
+        f"the table does not show whether {listing(doubtful)} "
+        f"{'were' if len(doubtful) > 1 else 'was'} set or measured. Name the factors with "
+        f"--factors. The candidates are {','.join(candidates)}."
+    )
 
 
 def _own_role(
@@ -118,7 +126,9 @@ def _progress_role(column: Column, others: Sequence[Column], blocks: Sequence[Co
         return _Role.MEASURED
     if column.repeats and _varied_by_plan(column, others, blocks):
         # With every epoch of every run, the rows are no trials.
-        every = len(column.levels) > FEW and not np.ptp(np.diff(column.levels))
+        gaps = np.diff(column.levels)
+        every = len(gaps) >= (FEW if gaps.max(initial=0) == 1 else MAX_USUAL_LEVELS)
+        every = every and not np.ptp(gaps)
         return _Role.DOUBTFUL if every else _Role.SET
     counted = any(plain(other.name).endswith(f"{plain(column.name)}s") for other in others)
     if counted or not column.name.isalpha() or not column.listed:
@@ -166,16 +176,18 @@ def _place_in_table(roles: Mapping[str, _Role], response: str, layout: Layout) -
     return found
 
 
-def _place_in_export(roles: Mapping[str, _Role], response: str, layout: Layout) -> dict[str, _Role]:
+def _place_in_export(
+    roles: Mapping[str, _Role], response: str, layout: Layout, ranges: Collection[str]
+) -> dict[str, _Role]:
     """The settings come first, and the logged values after them. A column between is in doubt."""
     order, at = layout.order, layout.order.index(response)
     starts = [
         place for place, (a, b) in enumerate(pairwise(order), 1) if a > b and a.lower() > b.lower()
     ]
     # Each part is sorted by name, so the second begins where the alphabet starts again.
+    restarts = len(early := [start for start in starts if start <= at]) == 1 and early[0] >= FEW
     exact = (
-        len(early := [start for start in starts if start <= at]) == 1
-        and early[0] >= FEW
+        restarts
         and roles.get(order[early[0] - 1]) is not _Role.MEASURED
         and roles.get(order[early[0]]) not in (_Role.SET, _Role.LISTED)
     )
@@ -190,13 +202,17 @@ def _place_in_export(roles: Mapping[str, _Role], response: str, layout: Layout) 
         kinds = [roles.get(name, hint(name)) for name in order[:first]]
         sure = (_Role.SET, _Role.LISTED, "setting")  # the last for a column that is constant
         last = max((place for place, kind in enumerate(kinds) if kind in sure), default=-1)
+    # A logged `learning_rate` has a setting's name, but stands where the alphabet has begun again.
+    late = order[early[0] : last + 1] if restarts and not layout.settings else ()
+    settled = any(roles.get(n) is _Role.SET and n not in ranges for n in late)
+    disputed = () if settled else [name for name in late if name in ranges]
     # Past here, not even a column that looks like a setting is one.
     end = at if layout.fixed and last >= 0 else len(order)
     end = first if exact and (layout.fixed or len(starts) == 1) else end
 
     def placed(place: int, role: _Role) -> _Role:
         if place <= last:
-            return _Role.SET
+            return _Role.DOUBTFUL if order[place] in disputed else _Role.SET
         if place >= end or role is _Role.MEASURED:
             return _Role.MEASURED
         if last < 0 and place > first and role is _Role.SET and hint(order[place]) != "measurement":

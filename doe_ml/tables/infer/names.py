@@ -34,7 +34,10 @@ _WHOLE_NAMES: dict[Hint, str] = {
         r"|(\w+_)?(epochs|steps|iters|iterations)_(run|done|completed|used|taken)"
     ),
     "measurement": r"model_size",
-    "setting": r"max_(\w+_)?(seconds|secs?|minutes|hours|(run|wall)?time|epochs?|steps?|iter\w*)",
+    "setting": (
+        r"max_(\w+_)?(seconds|secs?|minutes|hours|(run|wall)?time|epochs?|steps?|iter\w*)"
+        r"|top_[pk]|(val|valid|validation|test)_(split|ratio)"
+    ),
 }
 _SETTING_WORDS = re.compile(
     r"lr|learning|decay|wd|dropout|momentum|alpha|beta|gamma|lambda|eta|eps|epsilon|c|k|l1|l2|reg"

@@ -64,6 +64,23 @@ def parameter_notes(like_blocks: Sequence[str], twins: Sequence[Sequence[str]]) 
     return notes
 
 
+def doubt_notes(like_metrics: Sequence[str], like_dates: Sequence[str]) -> list[Note]:
+    notes = []
+    if like_metrics:
+        text = (
+            f"These count as factors, but their values look measured: {listing(like_metrics)}. "
+            "If they are results, the findings do not hold: name the real factors with --factors."
+        )
+        notes.append(Note("factor_like_metric", text))
+    if like_dates:
+        text = (
+            f"These look like dates, so their rows are pooled: {listing(like_dates)}. "
+            "If they are settings, list them with the others in --factors."
+        )
+        notes.append(Note("level_like_date", text))
+    return notes
+
+
 def block_notes(blocks: Sequence[Column]) -> list[Note]:
     if not blocks:
         return []
@@ -77,7 +94,7 @@ def block_notes(blocks: Sequence[Column]) -> list[Note]:
 
 def fold_note(name: str, splits: int, folds: Folds) -> Note:
     taken = f"{name} is taken to test on 1/{folds.count} of one data set"
-    if folds.sure or folds.count == splits:
+    if folds.sure:
         return inferred(f"Each {taken}, which widens the intervals (--test-fraction overrides).")
     text = f"The table does not show how its {splits} splits were made. Each {taken}"
     return Note(

@@ -11,7 +11,7 @@ from doe_ml.study.domains import Floats
 from doe_ml.study.levels import spell
 from doe_ml.tables.infer.columns import Column, count_combinations
 from doe_ml.tables.infer.dates import is_dated, is_timed
-from doe_ml.tables.infer.measured import Layout, find_measurements
+from doe_ml.tables.infer.measured import Layout, find_measurements, in_doubt
 from doe_ml.tables.infer.names import hint, plain
 
 CONSTANT = "constant"
@@ -59,6 +59,11 @@ def may_be_block(column: Column) -> bool:
     return _named_as_block(column) and column.repeats
 
 
+def may_be_dated_levels(column: Column) -> bool:
+    """A model's version or a cut-off is a date too, and only its name could tell."""
+    return not hint(column.name) and column.repeats and column.listed and is_dated(column)
+
+
 def find_non_parameters(columns: Sequence[Column], blocks: Sequence[Column]) -> dict[str, str]:
     """Those of a tool's parameters that cannot be factors, with the reason."""
     found = {}
@@ -93,6 +98,9 @@ def find_non_factors(
     found |= {column.name: LABEL for column in kept() if _remarks(column, response[1])}
     found |= _constant_where_set(kept(), factors)
     found |= dict.fromkeys(find_measurements(kept(), factors, blocks, response, layout), MEASURED)
+    if not factors and not layout.exported:
+        variants = [c for c in columns if found.get(c.name) == LABEL and _may_name_variants(c)]
+        found |= dict.fromkeys(_beside_variants(kept(), variants, response[0], layout), MEASURED)
     if not layout.fixed:  # where it is, those that remain are the tool's parameters
         found |= _redundant(kept(), factors)
     found = {column.name: found[column.name] for column in columns if column.name in found}
@@ -117,6 +125,24 @@ def _sparing_a_label(found: dict[str, str], columns: Sequence[Column]) -> dict[s
     labels = [c for c in columns if found[c.name] == LABEL and not c.numeric and not is_dated(c)]
     spared = min(labels, key=lambda column: hint(column.name) is not None, default=None)
     return {name: why for name, why in found.items() if not spared or name != spared.name}
+
+
+def _may_name_variants(column: Column) -> bool:
+    return not (column.mostly_numbers or hint(column.name) or is_dated(column) or is_timed(column))
+
+
+def _beside_variants(
+    kept: Sequence[Column], variants: Sequence[Column], response: str, layout: Layout
+) -> list[str]:
+    """In an ablation, further scores with odd names must not oust the variant as the factor."""
+    if not variants or any(c.repeats or hint(c.name) or not c.mostly_numbers for c in kept):
+        return []
+    names, place = [column.name for column in kept], layout.order.index
+    if all(place(variants[0].name) < place(response) < place(name) for name in names):
+        return names
+    if all(column.listed for column in kept):  # more rows are a search, whose runs have names
+        raise in_doubt(names, [variants[0].name, *names])
+    return []
 
 
 def _named_as_block(column: Column) -> bool:

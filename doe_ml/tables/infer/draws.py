@@ -1,0 +1,59 @@
+"""Whether a column's numbers could have been drawn by a random search, as a setting's are.
+
+Such a search draws each setting evenly, and without regard to the others. A metric bunches up,
+and follows the settings.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from doe_ml.study.domains import Floats
+from doe_ml.tables.infer.columns import Column
+from doe_ml.tables.infer.tuned import looks_tuned, unevenness
+
+FALSE_ALARMS = 0.01  # the share of random searches that each test may doubt
+MOST_ROWS = 2000  # more add time, and show flaws that do not matter
+
+
+def unlike_draws(
+    suspects: Sequence[Column], settings: Sequence[Column], response: Floats
+) -> list[Column]:
+    """Those `suspects` that stand out from the other `settings`. A tuner's history has none."""
+    if not suspects or len(settings) < 2:
+        return []
+    rows = np.arange(len(response)) % (len(response) // MOST_ROWS + 1) == 0
+    sample = {column: column.take(rows) for column in settings}
+    level = FALSE_ALARMS / len(suspects)
+    odd = [
+        column
+        for column in suspects
+        if len(sample[column].levels) > 3
+        and (
+            unevenness(sample[column]) < level
+            or _follows(sample[column], [sample[c] for c in settings if c is not column]) < level
+        )
+    ]
+    rest = [column for column in settings if column not in odd]
+    if not odd or not rest or looks_tuned(rest, response) or looks_tuned(rest, -response):
+        return []
+    return odd
+
+
+def _follows(column: Column, others: Sequence[Column]) -> float:
+    """The chance that independent draws would differ as much over the levels of another column."""
+    least = 1.0
+    for other in others:
+        both = column.filled & other.filled
+        ranks, groups = column.codes[both].astype(float), other.codes[both]
+        if len(ranks) < 4 or not np.ptp(ranks):
+            continue
+        if len(other.levels) > 4 and other.numeric:
+            groups = groups * 4 // len(other.levels)
+        sizes, ranks = np.bincount(groups), ranks - ranks.mean()
+        # The test of Kruskal and Wallis.
+        between = (np.bincount(groups, ranks)[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
+        if df := np.count_nonzero(sizes) - 1:
+            least = min(least, float(special.chdtrc(df, between / ranks.var(ddof=1))))
+    return least * len(others)
