@@ -34,7 +34,7 @@ def search_figures(findings: Findings) -> Iterator[Figure]:
             * (len(found[0].columns) == 2)
             + "The optimum is that of the quadratic surface. "
             * any(one.optimum is not None for one in found)
-            + "It is blank where trials failed or a constraint forbids. "
+            + "It is blank where trials failed or were pruned, or a constraint forbids. "
             * any(np.isnan(one.predictions).any() for one in found)
             + "Other factors are held at their best; the trials shown may differ in them."
             * (len(findings.workings.winner) > len(found[0].columns))

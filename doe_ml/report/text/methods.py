@@ -132,8 +132,9 @@ def _surrogate(findings: Findings) -> Iterator[str]:
         where = "Beyond the design's tests, a" if workings.designed else "A"
         yield (
             f"{where} factor was called active by the likelihood ratio of that model with and "
-            "without it, or where trials failed at some of its levels; and negligible where its "
-            f"change near the best settings was bounded below {figure(findings.margin, 3)}."
+            "without it, or where trials failed or were pruned at some of its levels; and "
+            "negligible where its change near the best settings was bounded below "
+            f"{figure(findings.margin, 3)}."
         )
     if pruned := findings.trials.pruned:
         yield (
