@@ -17,6 +17,7 @@ LEAST_PATIENCE = 3
 PROMISING = 0.1  # of the tolerance: one candidate's expected gain is a small part of what is left
 FINEST = 0.05  # of a default tolerance: a smaller gain is none, even without noise
 NEARER = 0.95  # a miss of the requirements must shrink to this part to count as progress
+LEAST_SIGNAL = 3.0  # a log likelihood ratio against noise: 20 to 1
 LONGEST_WAIT = 3  # times the patience, after which a promise that never came true is ignored
 
 
@@ -54,7 +55,9 @@ def stall_of(
         if not focus.stated and arm.surrogate:
             # Nobody has said that small gains are worthless, so those that can be measured count.
             small = min(max(arm.surrogate.noise_near_top, FINEST * small), small)
-        tests = [Stall(rounds, small)] if expected_gain <= PROMISING * small else []
+        # While the scores look like mere noise, the values that work may not have been found yet.
+        lost = not focus.stated and arm.surrogate and arm.surrogate.signal < LEAST_SIGNAL
+        tests = [Stall(rounds, small)] if expected_gain <= PROMISING * small and not lost else []
         tests.append(Stall(LONGEST_WAIT * rounds, focus.tolerance))
     return next((test for test in tests if recent_gain(arm, test.rounds) <= test.tolerance), None)
 

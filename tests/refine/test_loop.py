@@ -280,3 +280,8 @@ def test_a_thin_legal_region_is_not_given_up():
 def test_a_search_within_constraints_does_not_claim_that_nothing_is_left():
     analysis, _ = tune({"k": [1, 2, 3]}, lambda k: k, constraints=["k < 3"], budget=9)
     assert "found no untried setting" in said(analysis, "stopped")
+
+
+def test_a_search_that_has_seen_only_noise_spends_its_budget():
+    analysis, calls = tune({"a": UNIT, "b": UNIT}, lambda a, b: 0.1, 0.01, budget=50)
+    assert (analysis.stopped, len(calls)) == ("budget", 50)
