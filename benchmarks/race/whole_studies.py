@@ -115,7 +115,7 @@ def one_history(suite: str, budget: int, index: int, margin: float | None, keys:
     )
     # A table knows only the values that were tried.
     for name, one in factors.items():
-        if "low" in one:
+        if "low" in one and f"params_{name}" in table:
             tried = table[f"params_{name}"]
             factors[name] = one | {"low": tried.min(), "high": tried.max()}
     # A parameter that never varied apart from another is no factor, and keeps its best value.

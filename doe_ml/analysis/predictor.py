@@ -1,14 +1,12 @@
 """The one model behind the penalties, the ties, the figures and `Analysis.predict`."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import TypeAlias
 
 import numpy as np
 
-from doe_ml.analysis.checks.zones import BEYOND, find_zones
+from doe_ml.analysis.checks.zones import find_zones
+from doe_ml.analysis.gaps import Gaps, Span, within
 from doe_ml.analysis.observations import observations
 from doe_ml.analysis.winner.winner import Arm
 from doe_ml.designs.quality.allowances import OVERLAP_ALLOWANCE
@@ -25,18 +23,11 @@ from doe_ml.surrogate.gp import Surrogate, fit_surrogate
 
 MOST_CANDIDATES = 300  # of an arm: those in line with its best, and a random sample of the others
 MOST_FITTED_CONTEXTS = 12  # each takes a fit of its own
-WIDE_GAP = 0.45  # in coded units, so five even levels leave such gaps and six do not
-RISE = 0.1  # of the difference between a gap's sides, for each coded unit of its width
-# The lower half of the scores is a floor if it spans so many s.d. of noise, or this part of all.
-FLOOR_NOISES, FLOOR_PART = 4, 0.25
-UNDER_CLIFF = 0.1  # on the warped scale: how far below the worst score another may lie
 DRAWS = 1000
 FIT_STEPS = 60  # of the optimiser
 # The surrogate takes its parameters for known, so its errors are Student's on so many df. Another
 # tuner's trials say less of the settings near the best, as no factor is ever moved alone.
 DF, OBSERVATIONAL_DF = 4, 2
-
-Span: TypeAlias = tuple[int, float, float]  # a column, and the coded values that it lies between
 
 
 @dataclass(frozen=True)
@@ -55,35 +46,22 @@ class Predictor:
         `coded` is in the space of choices. A figure that the trials cannot give is NaN.
         """
         found = np.full((3, len(coded)), np.nan)
-        for arm in self.arms:
+        for arm, gaps in zip(self.arms, self.gaps, strict=True):
             rows = np.flatnonzero(arm.region.includes(coded))
-            if len(rows) and arm.surrogate:
-                found[:, rows] = self._interval(arm.surrogate, coded[rows])
+            if len(rows) and arm.surrogate and gaps:
+                found[:, rows] = self._interval(arm.surrogate, gaps, coded[rows])
             elif len(arm.tried.score) and arm.region.free:  # the score never varied
                 found[0, rows] = arm.tried.score[0]
         found[:, self.unknown(coded)] = np.nan
         found = np.asarray(np.clip(found, *self.bounds))
         return found if self.results.maximize else -found[[0, 2, 1]]
 
-    def _interval(self, surrogate: Surrogate, coded: Floats) -> Floats:
+    def _interval(self, surrogate: Surrogate, gaps: Gaps, coded: Floats) -> Floats:
         def limits(points: Floats) -> Floats:
             mean, error = surrogate.posterior(points)
             return np.asarray(mean + t_critical(self.df) * error * [[0], [-1], [1]])
 
-        warped = limits(coded)
-        # A cliff may lie anywhere in a wide gap, and the score may go on rising until its edge.
-        for column, start, end in wide_gaps(surrogate):
-            if (rows := _within(coded, [(column, start, end)])).any():
-                moved = np.arange(coded.shape[1]) == column
-                sides = np.array([limits(np.where(moved, x, coded[rows])) for x in (start, end)])
-                rise = RISE * (end - start) * np.ptp(sides[:, 0], axis=0)
-                warped[1, rows] = np.minimum(warped[1, rows], sides[:, 1].min(axis=0))
-                warped[2, rows] = np.maximum(warped[2, rows], sides[:, 2].max(axis=0) + rise)
-                if mostly_at_floor(surrogate):
-                    warped[1:, rows] = np.nan
-        over = _within(coded, cliffs(surrogate))
-        warped[1, over] = np.minimum(warped[1, over], surrogate.warp.warped.min() - UNDER_CLIFF)
-        middle, low, high = surrogate.scores(warped)
+        middle, low, high = surrogate.scores(gaps.widened(limits, coded))
         down, up = np.hypot([low - middle, high - middle], self.seeds_half_width)
         return np.array([middle, middle - down, middle + up])
 
@@ -97,7 +75,7 @@ class Predictor:
     def unknown(self, coded: Floats) -> Mask:
         """The points that have a level with no result, or lie where trials fail."""
         space, tried = self.results.space.choices, self.tried
-        unknown = _within(coded, self.failing_spans)
+        unknown = within(coded, self.failing_spans)
         for column, factor in enumerate(space.factors):
             if not factor.numeric:
                 known = np.isin(coded[:, column], tried.coded[tried.worked, column])
@@ -115,7 +93,7 @@ class Predictor:
     @cached_property
     def beyond_spans(self) -> Candidates:
         """The other candidates. A failure among them has no known cause, so it marks its ground."""
-        return self.tried.take(~_within(self.tried.coded, self.failing_spans))
+        return self.tried.take(~within(self.tried.coded, self.failing_spans))
 
     @property
     def df(self) -> int:
@@ -144,6 +122,11 @@ class Predictor:
             own[0] = _sample(own[0])
             arms.append(Arm(level, region, own[0], self._fit(region, own)))
         return arms
+
+    @cached_property
+    def gaps(self) -> list[Gaps | None]:
+        """For each arm."""
+        return [Gaps.of(arm.surrogate) if arm.surrogate else None for arm in self.arms]
 
     @cached_property
     def tried(self) -> Candidates:
@@ -185,12 +168,13 @@ class Predictor:
             return 0.0
         # One setting's spread over seeds bounds that of their shifts, and is largest near the best.
         sd, df = _spread_over_seeds(results.take(results.succeeded)) if seeded else (0.0, 0)
-        if not df:  # the trials may all share one seed, which may shift them as much as noise does
-            noises = [arm.surrogate.noise_near_top for arm in self.arms if arm.surrogate]
-            return max(noises, default=0.0) * t_critical(DF)
+        # Few seeds or none show it badly, so they are taken to shift scores as much as the noise.
+        noise = max((arm.surrogate.most_noise for arm in self.arms if arm.surrogate), default=0)
+        if not df:
+            return noise * t_critical(DF)
         seeds = len(np.unique(results.replicate[results.succeeded & results.in_search]))
-        share = 1 / seeds + (results.overlap or 0)
-        return float(sd * np.sqrt(share) * t_critical(max(df, DF)))
+        error = sd * np.sqrt(1 / seeds + (results.overlap or 0))
+        return float(max(error, np.sqrt(2) * noise * (df < DF)) * t_critical(max(df, DF)))
 
     @cached_property
     def sample_error(self) -> float:
@@ -203,24 +187,14 @@ class Predictor:
         )
 
     @cached_property
-    def seed_error(self) -> float:
-        """The most that the search's few seeds may add to an effect, as a standard error.
-
-        A seed may favour some settings, at most by as much as it moves the winner's score.
-        """
+    def seed_spread(self) -> tuple[float, int]:
+        """The standard deviation of a searched candidate's score over sets of seeds, and its df."""
         results = self._results
-        fresh = results.take(results.succeeded & (results.stage == "confirm"))
-        spread, df = _spread_over_seeds(fresh)
-        if df < 2 or results.overlap or not results.searched:
-            return 0.0
+        if results.overlap or not results.searched:
+            return 0.0, 0
         if results.seeds > 1:
-            return math.sqrt(2) * self.pure_error[0]
-        noise = max((arm.surrogate.noise_near_top for arm in self.arms if arm.surrogate), default=0)
-        return math.sqrt(2 * max(spread**2 - noise**2, 0))
-
-    @cached_property
-    def without_probes(self) -> "Predictor":
-        return self.within(self.results.stage != "probe")
+            return self.pure_error
+        return _spread_over_seeds(results.take(results.succeeded))
 
     @cached_property
     def pure_error(self) -> tuple[float, int]:
@@ -266,45 +240,6 @@ def student_draws(size: int, df: int) -> Floats:
     rng, count = np.random.default_rng(0), DRAWS // 2
     half = rng.normal(size=(count, size)) / np.sqrt(rng.chisquare(df, (count, 1)) / df)
     return np.vstack([half, -half])
-
-
-def _within(coded: Floats, spans: list[Span]) -> Mask:
-    inside = np.zeros(len(coded), dtype=bool)
-    for column, start, end in spans:
-        inside |= (start + 1e-6 < coded[:, column]) & (coded[:, column] < end - 1e-6)
-    return inside
-
-
-def wide_gaps(surrogate: Surrogate) -> Iterator[Span]:
-    """The stretches of a range in which no trial lies: the column, and the values either side."""
-    region = surrogate.likelihood.region
-    for column in np.intersect1d(region.free, np.flatnonzero(region.numeric)).tolist():
-        tried = np.unique(surrogate.seen.coded[:, column])
-        for place in np.flatnonzero(np.diff(tried) > WIDE_GAP):
-            yield column, float(tried[place]), float(tried[place + 1])
-
-
-def cliffs(surrogate: Surrogate) -> list[Span]:
-    """The ends of ranges at which every score fell into the lower half, from the last that did not.
-
-    So few trials lie there that the surrogate may blame their fall on other factors.
-    """
-    seen = surrogate.seen
-    fallen = seen.gaps > seen.gaps.max() / 2
-    return [
-        (zone.column, float(zone.spared.max()), BEYOND)
-        if zone.above
-        else (zone.column, -BEYOND, float(zone.spared.min()))
-        for zone in find_zones(seen.coded, fallen, surrogate.likelihood.region.space)
-        if zone.factor.numeric
-    ]
-
-
-def mostly_at_floor(surrogate: Surrogate) -> bool:
-    """Whether most runs learnt nothing. Any gap may then hide the values at which they would."""
-    worst, middle, top = np.quantile(surrogate.seen.scores, [0.05, 0.5, 1])
-    width = max(FLOOR_NOISES * surrogate.noise_near_top, FLOOR_PART * (top - worst))
-    return bool(middle - worst <= width)
 
 
 def _by_seeds(results: Results) -> list[Mask]:

@@ -52,10 +52,21 @@ class Surrogate:
         return float(self.seen.unit * (self.warp.knee + gap) * self.warp.spread * self.noise**0.5)
 
     @cached_property
+    def most_noise(self) -> float:
+        """The same at most: among sparse trials, the fit may have taken noise for detail."""
+        return self.noise_near_top * float(np.quantile(self.left_out[1], 0.25) / self.noise**0.5)
+
+    @cached_property
     def signal(self) -> float:
         """The log of how much likelier it makes the scores than mere noise does."""
         misses = self.whitened @ self.whitened - len(self.whitened)
         return float(np.log(self.whitener.diagonal()).sum() - misses / 2)
+
+    @cached_property
+    def left_out(self) -> tuple[Floats, Floats]:
+        """How far each warped score is from what the others predict, and the standard errors."""
+        errors = 1 / np.linalg.norm(self.whitener, axis=0)
+        return self.whitened @ self.whitener * errors**2, errors
 
     @cached_property
     def negative_log_posterior(self) -> float:

@@ -28,11 +28,15 @@ class Zone:
         return not self.factor.numeric or len(self.values) == 1
 
     @property
+    def end(self) -> float:
+        return BEYOND if self.above else -BEYOND
+
+    @property
     def span(self) -> tuple[float, float]:
         """Of a numeric factor: its coded ends, from halfway to the nearest spared value."""
         if self.above:
-            return float(self.spared.max() + self.values[0]) / 2, BEYOND
-        return -BEYOND, float(self.spared.min() + self.values[-1]) / 2
+            return float(self.spared.max() + self.values[0]) / 2, self.end
+        return self.end, float(self.spared.min() + self.values[-1]) / 2
 
     def __str__(self) -> str:
         levels = [spell(self.factor.domain.level(x)) for x in self.values]
@@ -41,8 +45,8 @@ class Zone:
         return f"{levels[0]} or more" if self.above else f"{levels[-1]} or less"
 
 
-def find_zones(coded: Floats, hit: Mask, space: Space) -> Iterator[Zone]:
-    """The zones in which all points were `hit`, more of them than by chance.
+def find_zones(coded: Floats, hit: Mask, space: Space, by_chance: bool = False) -> Iterator[Zone]:
+    """The zones in which all points were `hit`: more than chance would, unless `by_chance`.
 
     A search varies its factors together, so the best explanation goes first, and takes its
     points with it.
@@ -60,7 +64,7 @@ def find_zones(coded: Floats, hit: Mask, space: Space) -> Iterator[Zone]:
                 ]
         column, zone, above = max(zones, key=lambda one: one[1].sum(), default=(0, hit[:0], False))
         chance = math.comb(hit.sum(), zone.sum()) / math.comb(len(hit), zone.sum())
-        if chance * max(len(zones), 1) > ALPHA / 2:
+        if not zone.any() or (chance * len(zones) > ALPHA / 2 and not by_chance):
             break
         values = coded[:, column]
         own, spared = np.unique(values[zone]), values[~hit & ~np.isnan(values)]

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from doe_ml.analysis.effects.effects import Interval
+from doe_ml.analysis.effects.luck import Luck
 from doe_ml.analysis.predictor import Predictor, student_draws
 from doe_ml.analysis.winner.winner import Arm
 from doe_ml.designs.region import DIGITS
@@ -18,7 +19,6 @@ from doe_ml.surrogate.gp import Surrogate
 STOPS = 21  # along a range
 FEW_LEVELS = 6  # so few are each tested, as the score may jump between them
 TAIL = 0.025
-DOUBT = 2  # times a probe's miss, since one or two may agree by chance
 SAFE = 0.9  # the chance with which a safe level's loss is within the margin
 END = 0.2  # in coded units: a trial this near an end of a range stands for that end
 
@@ -70,8 +70,11 @@ class Trace:
     @cached_property
     def draws(self) -> Floats:
         """Of the loss on any seed. Shape (draws, levels)."""
-        luck = np.minimum(self.seed_error, np.abs(self.loss))  # it adds no more than the whole loss
-        return np.asarray(self._losses[1:] + luck * self._shared_draws(2))
+        if self.luck is None:
+            return self._losses[1:]
+        luck = self.surrogate.noise_near_top * self.luck.draws(len(self._losses) - 1)[:, None]
+        whole = np.abs(self.loss)  # luck adds no more than that
+        return np.asarray(self._losses[1:] + np.clip(luck, -whole, whole))
 
     @cached_property
     def worst(self) -> int:
@@ -147,12 +150,29 @@ class Trace:
     @property
     def largest_effect(self) -> float:
         """The most that it changes the fitted score, at the centre or at any tried setting."""
-        tried = self.surrogate.seen.coded
-        points = np.repeat(tried[~np.isnan(tried[:, self.column])], 2, axis=0)
-        ends = [0, -1] if self.factor.numeric else [self.centre, self.worst]
-        points[:, self.column] = np.resize(self.levels[ends], len(points))
-        scores = self.surrogate.scores(self.surrogate.posterior(points)[0]).reshape(-1, 2)
+        scores = self.surrogate.scores(self._warped_ends)
         return float(max(np.ptp(scores, axis=1).max(), np.abs(self.loss).max()))
+
+    @cached_property
+    def luck(self) -> Luck | None:
+        """None where no other seed has changed a score, or re-splits have their own error."""
+        surrogate, (spread, df) = self.surrogate, self.predictor.seed_spread
+        if not spread:
+            return None
+        seen, centre = surrogate.seen, self.points[[self.centre]]
+        probes = in_line(seen.coded, centre, [self.column, *self.nested]) & (seen.block > 0)
+        probes &= ~in_line(seen.coded, centre, [])
+        misses, errors = np.array(surrogate.left_out)[:, probes] / surrogate.noise**0.5
+        return Luck.of(self.factor.numeric, misses, errors, (spread / surrogate.noise_near_top, df))
+
+    @property
+    def chance_of_luck(self) -> float:
+        """That the seeds alone make its largest effect. The noise is even on the warped scale."""
+        if self.luck is None:
+            return 0.0
+        along = self.surrogate.posterior(self.points)[0]
+        size = max(np.ptp(self._warped_ends, axis=1).max(), np.ptp(along))
+        return self.luck.reaches(size / self.surrogate.noise**0.5)
 
     def limits(self, place: int) -> tuple[float, float]:
         """The 95% interval of the loss at one place."""
@@ -240,29 +260,19 @@ class Trace:
     def _losses(self) -> Floats:
         scores = self.predictor.draws(self.surrogate, self.points)
         losses = scores[:, [self.centre]] - scores
-        losses[1:] += self.predictor.sample_error * self._shared_draws(1)
+        # The sample's error is the same at all levels but the centre.
+        shared = student_draws(len(self.points) + 1, self.predictor.df)[:, [-1]]
+        losses[1:] += self.predictor.sample_error * shared * self._away
         return losses
 
-    def _shared_draws(self, source: int) -> Floats:
-        """Of an error that is the same at all levels but the centre, for each source of one."""
-        draws = student_draws(len(self.points) + source, self.predictor.df)
-        return np.asarray(draws[:, [-1]] * self._away)
-
     @cached_property
-    def seed_error(self) -> float:
-        """What the search's seeds may add to a loss, by how far probes on others disagree.
-
-        A seed often suits one model or optimiser, so a category must be shown to agree. Along a
-        number, only a miss beyond the search's own error counts.
-        """
-        if not (most := self.predictor.seed_error):
-            return 0.0
-        centre, numeric = self.points[[self.centre]], self.factor.numeric
-        probes, misses, errors = probe_misses(self.predictor, centre)
-        if not (own := in_line(probes, centre, [self.column, *self.nested])).any():
-            return 0.0 if numeric else most
-        excess = np.maximum(misses[own] ** 2 - numeric * errors[own] ** 2, 0)
-        return min(most, DOUBT * float(np.sqrt(excess.mean())))
+    def _warped_ends(self) -> Floats:
+        """The fit at each tried setting, with this factor at its two extremes."""
+        tried = self.surrogate.seen.coded
+        points = np.repeat(tried[~np.isnan(tried[:, self.column])], 2, axis=0)
+        ends = [0, -1] if self.factor.numeric else [self.centre, self.worst]
+        points[:, self.column] = np.resize(self.levels[ends], len(points))
+        return self.surrogate.posterior(points)[0].reshape(-1, 2)
 
 
 def trace(predictor: Predictor, centre: Floats, column: int, margin: float) -> Trace | None:
@@ -285,22 +295,6 @@ def trace(predictor: Predictor, centre: Floats, column: int, margin: float) -> T
         return None
     place = int(np.searchsorted(levels[legal], own))
     return Trace(predictor, arm.surrogate, column, points[legal], place, margin)
-
-
-def probe_misses(predictor: Predictor, centre: Floats) -> tuple[Floats, Floats, Floats]:
-    """The probes of a centre, their losses less what the search foretold, and its errors there."""
-    both = predictor, predictor.without_probes
-    whole, searched = (one.arm_of(centre).surrogate for one in both)
-    if whole is None or searched is None:
-        return centre[:0], np.empty(0), np.empty(0)
-    seen, at_centre = whole.seen, in_line(whole.seen.coded, centre, [])
-    mean, error = searched.posterior(seen.coded)
-    foretold, lower = searched.scores(np.array([mean, mean - error]))
-    misses, shifts = seen.scores - foretold, np.full(seen.block.max() + 1, np.nan)
-    shifts[seen.block[at_centre]] = misses[at_centre]
-    misses -= shifts[seen.block]
-    probes = (seen.block > 0) & ~at_centre & np.isfinite(misses)
-    return seen.coded[probes], misses[probes], (foretold - lower)[probes]
 
 
 def in_line(coded: Floats, centre: Floats, columns: list[int]) -> Mask:

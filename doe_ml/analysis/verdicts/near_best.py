@@ -22,8 +22,6 @@ from doe_ml.linear.model import is_crossed
 from doe_ml.results.results import Results
 from doe_ml.study.domains import Floats, Range
 
-BEYOND_LUCK = 8  # seed errors, for an effect far from the best, where the warp enlarges it
-
 
 def near_best(results: Results, winner: Floats) -> "NearBest":
     """Judge the factors at a coded winner, starting from the design's ANOVA if there is one."""
@@ -45,6 +43,7 @@ class NearBest:
     winner: Floats  # one coded row in the space of choices
     screening: Screening | None = None
     _acts: dict[str, bool] = field(default_factory=dict, repr=False)
+    _within: dict[int, list[Trace]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def margin(self) -> float:
@@ -118,8 +117,7 @@ class NearBest:
         """In every context too, as opposite effects would cancel in the mean."""
         if not one.is_flat or self.predictor.results.context.max() >= MOST_FITTED_CONTEXTS:
             return False
-        within = (trace(each, self.winner, one.column, self.margin) for each in self._contexts)
-        return all(each is None or each.change_bound < self.margin for each in within)
+        return all(each.change_bound < self.margin for each in self._in_contexts(one))
 
     def _needs_more(self, one: Trace) -> bool:
         """Whether its change must be clear too, and is not.
@@ -133,11 +131,14 @@ class NearBest:
 
     def _may_be_luck(self, one: Trace) -> bool:
         """Whether its largest effect, in any context, may be no more than the seeds' doing."""
-        if not self.predictor.seed_error:
-            return False
-        within = (trace(each, self.winner, one.column, self.margin) for each in self._contexts)
-        traces = filter(None, (one, *within))
-        return not any(t.is_clear or t.largest_effect >= BEYOND_LUCK * t.seed_error for t in traces)
+        chance = min(each.chance_of_luck for each in (one, *self._in_contexts(one)))
+        return chance > ALPHA / len(self.predictor.results.space.names)
+
+    def _in_contexts(self, one: Trace) -> list[Trace]:
+        if one.column not in self._within:
+            found = (trace(each, self.winner, one.column, self.margin) for each in self._contexts)
+            self._within[one.column] = list(filter(None, found))
+        return self._within[one.column]
 
     @cached_property
     def _contexts(self) -> list[Predictor]:

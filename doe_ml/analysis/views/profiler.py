@@ -12,15 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from doe_ml.analysis.predictor import (
-    MOST_FITTED_CONTEXTS,
-    RISE,
-    UNDER_CLIFF,
-    Predictor,
-    cliffs,
-    mostly_at_floor,
-    wide_gaps,
-)
+from doe_ml.analysis.gaps import RISE, Gaps
+from doe_ml.analysis.predictor import MOST_FITTED_CONTEXTS, Predictor
 from doe_ml.analysis.verdicts.near_best import NearBest
 from doe_ml.analysis.views.curves import runnable_levels
 from doe_ml.analysis.winner.winner import Arm
@@ -56,7 +49,6 @@ class Profiler:
                 "shift": SHIFT,
                 "jitter": JITTER,
                 "rise": RISE,
-                "under_cliff": UNDER_CLIFF,
                 "t": float(t_critical(self.predictors[0].df)),
             },
             "sign": 1 if self.predictors[0].results.maximize else -1,
@@ -131,7 +123,7 @@ def _predictor(predictor: Predictor, arrays: _Arrays) -> dict[str, Any]:
     if not (rest := predictor.beyond_spans).worked.all():
         failures = {"coded": arrays.place(rest.coded), "worked": rest.worked.astype(int).tolist()}
     return {
-        "arms": [_arm(arm, arrays) for arm in predictor.arms],
+        "arms": [_arm(*one, arrays) for one in zip(predictor.arms, predictor.gaps, strict=True)],
         "bounds": [finite(bound) for bound in predictor.bounds],
         "seeds": predictor.seeds_half_width,
         "levels": [
@@ -143,11 +135,12 @@ def _predictor(predictor: Predictor, arrays: _Arrays) -> dict[str, Any]:
     }
 
 
-def _arm(arm: Arm, arrays: _Arrays) -> dict[str, Any]:
+def _arm(arm: Arm, gaps: Gaps | None, arrays: _Arrays) -> dict[str, Any]:
     constant = len(arm.tried.score) and arm.region.free
     return {
         "held": list(arm.region.held.items()),
         "surrogate": arm.surrogate and _surrogate(arm.surrogate, arrays),
+        "gaps": gaps and vars(gaps),
         "constant": float(arm.tried.score[0]) if constant else None,
     }
 
@@ -161,9 +154,6 @@ def _surrogate(surrogate: Surrogate, arrays: _Arrays) -> dict[str, Any]:
         "warped": arrays.place(warp.warped),
         "errors": arrays.place(surrogate.noise * seen.errors),
         "block": seen.block.tolist(),
-        "gaps": list(wide_gaps(surrogate)),
-        "cliffs": cliffs(surrogate),
-        "at_floor": mostly_at_floor(surrogate),
         "loadings": arrays.place(seen.loadings),
         "top": seen.top,
         "knee": seen.unit * warp.knee,

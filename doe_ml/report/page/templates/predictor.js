@@ -1,5 +1,5 @@
-// The surrogate's predictions. This follows doe_ml/analysis/predictor.py and doe_ml/surrogate/, and
-// doe_ml/analysis/views/profiler.py says what the numbers in `model` mean.
+// The surrogate's predictions. This follows predictor.py and gaps.py in doe_ml/analysis/, and
+// doe_ml/surrogate/. doe_ml/analysis/views/profiler.py says what the numbers in `model` mean.
 // A coded point has a number for each factor, or NaN where the factor is absent.
 "use strict";
 
@@ -34,8 +34,8 @@ function solved(rows, values) {
 }
 
 // Gives a function from a coded point to its score, and the ends of that score's interval.
-function surrogate(fit) {
-  const { intercept, shift, jitter, t, rise, under_cliff } = model.constants;
+function surrogate(fit, gaps) {
+  const { intercept, shift, jitter, t, rise } = model.constants;
   const [slopes, products, squares, curves, rest] = fit.variances;
 
   // The squares and the waves enter the covariance alike, so they make one vector.
@@ -87,14 +87,14 @@ function surrogate(fit) {
 
   return (coded) => {
     let [mean, low, high] = limits(coded);
-    for (const [column, start, end] of fit.gaps) {
+    if (gaps.at_floor && gaps.wide.some((span) => within(coded, span))) return [score(mean), NaN, NaN];
+    for (const [column, start, end] of [...gaps.wide, ...gaps.brinks]) {
       if (!within(coded, [column, start, end])) continue;
-      if (fit.at_floor) return [score(mean), NaN, NaN];
       const [a, b] = [start, end].map((x) => limits(coded.with(column, x)));
       low = Math.min(low, a[1], b[1]);
       high = Math.max(high, Math.max(a[2], b[2]) + rise * (end - start) * Math.abs(a[0] - b[0]));
     }
-    if (fit.cliffs.some((span) => within(coded, span))) low = Math.min(low, Math.min(...warped) - under_cliff);
+    if (gaps.cliffs.some((span) => within(coded, span))) low = Math.min(low, gaps.lowest);
     return [mean, low, high].map(score);
   };
 }
@@ -122,7 +122,7 @@ function expected(predictor, coded) {
   if (!arm || isUnknown(predictor, coded)) return UNKNOWN;
   let scores = [arm.constant ?? NaN, NaN, NaN];
   if (arm.surrogate) {
-    const [middle, low, high] = (arm.fitted ??= surrogate(arm.surrogate))(coded);
+    const [middle, low, high] = (arm.fitted ??= surrogate(arm.surrogate, arm.gaps))(coded);
     scores = [middle, middle - Math.hypot(low - middle, predictor.seeds), middle + Math.hypot(high - middle, predictor.seeds)];
   }
   const [least, most] = predictor.bounds;
