@@ -31,7 +31,9 @@ class Gaps:
 
     @classmethod
     def of(cls, surrogate: Surrogate) -> "Gaps":
-        seen, brinks, cliffs = surrogate.seen, [], []
+        seen = surrogate.seen
+        brinks: list[Span] = []
+        cliffs: list[Span] = []
         # So few trials lie beyond a cliff that the surrogate may blame their fall on other factors.
         fallen, space = seen.gaps > seen.gaps.max() / 2, surrogate.likelihood.region.space
         for zone in find_zones(seen.coded, fallen, space, by_chance=True):

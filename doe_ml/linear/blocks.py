@@ -19,6 +19,7 @@ from doe_ml.study.space import distinct_rows
 
 REPEATED = 1.1  # rows a cell; a stray duplicate does not change the layout
 FEWEST_TIES = 4  # fewer may be chance, as scores are often coarse
+LIKELY_COPIES = 0.2  # the p-value for further switches, once one is shown to make copies
 _NAMES_RERUNS = re.compile(r"seed|random|fold|split|(?<![a-z])(rep|run|trial)", re.IGNORECASE)
 
 
@@ -67,8 +68,9 @@ def _is_complete(cells: Cells, labels: Ints) -> bool:
 def _copies_error(fit: Fit) -> ErrorTerm | None:
     """Pool the noise over the distinct runs, where some switches only make copies of a run."""
     cells = fit.cells
-    switches = [column for column in range(cells.factors) if _only_copies(cells, column)]
-    if len(switches) in (0, cells.factors):
+    chances = np.array([_p_of_copies(cells, column) for column in range(cells.factors)])
+    switches = np.flatnonzero(chances < LIKELY_COPIES)
+    if chances.min() >= STRICT_ALPHA / cells.factors or len(switches) == cells.factors:
         return None
     settings = np.delete(cells.coded[:, : cells.factors], switches, axis=1)
     first, run = distinct_rows(np.column_stack([settings, cells.replicate]))
@@ -89,19 +91,19 @@ def _copies_error(fit: Fit) -> ErrorTerm | None:
     return ErrorTerm(pure.ss / pure.df, pure.df, scores.T @ scores, known_shape=True)
 
 
-def _only_copies(cells: Cells, column: int) -> bool:
-    """Whether trials that differ in this column alone share their noise, wholly or in part."""
+def _p_of_copies(cells: Cells, column: int) -> float:
+    """Test whether trials that differ in this column alone share their noise, wholly or in part."""
     first, match = distinct_rows(np.delete(cells.coded, column, axis=1))
     if (ties := len(match) - len(first)) < FEWEST_TIES:
-        return False
+        return 1.0
     sizes, departures = np.bincount(match), cells.departures[0]
     means = np.bincount(match, departures) / sizes
     within, runs = float(np.sum((departures - means[match]) ** 2)), int(np.sum(sizes > 1))
     if within <= cells.rounding:
-        return True
+        return 0.0
     ratio = float(np.sum((sizes * means**2)[sizes > 1])) / runs / (within / ties)
     free = 1 - 1 / cells.replicates  # a point's departures sum to zero
-    return f_tail(ratio, runs * free, ties * free) < STRICT_ALPHA / cells.factors
+    return f_tail(ratio, runs * free, ties * free)
 
 
 def _interactions_differ(fit: Fit, own: ErrorTerm, expected: ErrorTerm) -> bool:
