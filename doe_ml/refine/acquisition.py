@@ -1,7 +1,9 @@
 """The next points: where the surrogate expects the most improvement."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import ndtr
@@ -16,6 +18,9 @@ ANCHORS = 5  # the best tried candidates, around which the search looks closely
 NEAR_FAILURE = 0.01  # the value of a point whose nearest trial failed, against one as remote
 LOWEST = -10.0  # below any that the surrogate predicts
 
+# The value of running some points, given the surrogate and the warped score to beat.
+Acquisition: TypeAlias = Callable[[Surrogate, float, Floats], Floats]
+
 
 @dataclass(frozen=True)
 class Proposal:
@@ -27,29 +32,31 @@ class Proposal:
 
 
 def propose(arm: Search, surrogate: Surrogate, count: int, rng: np.random.Generator) -> Proposal:
-    """Propose `count` candidates by expected improvement.
+    """Propose `count` candidates by expected improvement."""
+    coded = batch(arm, surrogate, partial(_acquisition, arm.feasibility), count, rng)
+    if not len(first := coded[:1]):
+        return Proposal(coded)
+    (mean, error), best = surrogate.posterior(first), _to_beat(arm)
+    gain = arm.feasibility.chance(first) * expected_improvement(mean - best, error)
+    return Proposal(coded, float(np.ptp(surrogate.scores(best + np.append(0, gain)))))
 
-    Each is taken to give its predicted result, so that the next of the round goes elsewhere.
-    """
-    tried, means, chance = arm.tried.coded, arm.rating, arm.feasibility.chance
-    anchors = tried[np.lexsort((-means, arm.tried.shortfall))[:ANCHORS]]
-    # Until some candidate meets the requirements, any that does is a gain.
-    met = arm.tried.shortfall == 0
-    best, expected_gain = float(means[met].max() if met.any() else LOWEST), 0.0
-    for index in range(count):
-        acquisition = partial(_acquisition, surrogate, arm.feasibility, best)
-        point = best_point(arm.narrowed, acquisition, anchors, tried, rng)
+
+def batch(
+    arm: Search, surrogate: Surrogate, value: Acquisition, count: int, rng: np.random.Generator
+) -> Floats:
+    """Each point is taken to give its predicted result, so that the next goes elsewhere."""
+    tried, best = arm.tried.coded, _to_beat(arm)
+    anchors = tried[np.lexsort((-arm.rating, arm.tried.shortfall))[:ANCHORS]]
+    for left in reversed(range(count)):
+        point = best_point(arm.narrowed, partial(value, surrogate, best), anchors, tried, rng)
         if not len(point):
             break
-        mean, error = surrogate.posterior(point)
-        if index == 0:
-            gained = best + np.append(0, chance(point) * expected_improvement(mean - best, error))
-            expected_gain = float(np.ptp(surrogate.scores(gained)))
-        if index + 1 < count:
+        if left:
+            if arm.feasibility.chance(point)[0] > 0.5:
+                best = max(best, float(surrogate.posterior(point)[0][0]))
             surrogate = surrogate.believing(point)
-            best = max(best, float(mean[0])) if chance(point)[0] > 0.5 else best
         tried = np.vstack([tried, point])
-    return Proposal(tried[len(means) :], expected_gain)
+    return tried[len(arm.tried.coded) :]
 
 
 def spread_out(arm: Search, count: int, rng: np.random.Generator) -> Proposal:
@@ -79,8 +86,14 @@ def expected_improvement(lead: Floats, error: Floats) -> Floats:
     return np.asarray(lead * ndtr(z) + error * np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
 
 
+def _to_beat(arm: Search) -> float:
+    """Until some candidate meets the requirements, any that does is a gain."""
+    met = arm.tried.shortfall == 0
+    return float(arm.rating[met].max() if met.any() else LOWEST)
+
+
 def _acquisition(
-    surrogate: Surrogate, feasibility: Feasibility, best: float, coded: Floats
+    feasibility: Feasibility, surrogate: Surrogate, best: float, coded: Floats
 ) -> Floats:
     mean, error = surrogate.posterior(coded)
     # Augmented expected improvement: a trial tells little where noise exceeds the uncertainty.

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from doe_ml.designs.region import Region
-from doe_ml.refine.acquisition import ANCHORS, Proposal
+from doe_ml.refine.acquisition import Proposal, batch
 from doe_ml.refine.maximize import best_point
-from doe_ml.refine.search import Search
+from doe_ml.refine.search import Search, guide
 from doe_ml.study.domains import Floats
 from doe_ml.surrogate.gp import Surrogate, fit_surrogate
 from doe_ml.surrogate.likelihood import Observations
@@ -42,22 +42,15 @@ def neglected_branch(arm: Search) -> Search | None:
     if found is None:
         return None
     region, own = found
-    varied = np.ptp(own.score) > 0
-    surrogate = fit_surrogate(region, Observations.of(own.coded, own.score)) if varied else None
+    surrogate = guide(region, own)
     return replace(arm, region=region, narrowed=region, tried=own, surrogate=surrogate, rounds=[])
 
 
 def gamble(arm: Search, surrogate: Surrogate, count: int, rng: np.random.Generator) -> Proposal:
     """Propose by a high upper confidence bound, since the surrogate is too sure of its hill."""
-    tried = arm.tried.coded
-    anchors = tried[arm.ranked[:ANCHORS]]
-    for _ in range(count):
 
-        def bound(coded: Floats, surrogate: Surrogate = surrogate) -> Floats:
-            mean, error = surrogate.posterior(coded)
-            return np.asarray(mean + OPTIMISM * error + np.log(arm.feasibility.chance(coded)))
+    def bound(surrogate: Surrogate, _: float, coded: Floats) -> Floats:
+        mean, error = surrogate.posterior(coded)
+        return np.asarray(mean + OPTIMISM * error + np.log(arm.feasibility.chance(coded)))
 
-        if not len(point := best_point(arm.narrowed, bound, anchors, tried, rng)):
-            break
-        surrogate, tried = surrogate.believing(point), np.vstack([tried, point])
-    return Proposal(tried[len(arm.tried.coded) :])
+    return Proposal(batch(arm, surrogate, bound, count, rng))

@@ -15,7 +15,7 @@ from doe_ml.refine.escape import LAST_ROUNDS, gamble, is_stuck, neglected_branch
 from doe_ml.refine.held_factors import Focus, focus_after
 from doe_ml.refine.plateau import explore, on_plateau
 from doe_ml.refine.probes import better_probe, next_probes, probes_wanted
-from doe_ml.refine.search import Search
+from doe_ml.refine.search import Search, guide
 from doe_ml.refine.second_order import propose_second_order
 from doe_ml.refine.stopping import Stall, stall_of
 from doe_ml.results.candidates import tabulate
@@ -160,10 +160,9 @@ class Refinement:
         tried = tabulate(searched, [point for one in rounds for point in one.points])
         tried = tried.take(np.argsort(tried.issued))
         for level, region in zip(self.study.space.compared, self._regions, strict=True):
-            own, name, surrogate = tried.take(region.includes(tried.coded)), identity(level), None
-            if region.free and own.worked.any() and np.ptp(own.score) > 0:
-                start = next((one.fits[name] for one in reversed(rounds) if name in one.fits), None)
-                surrogate = fit_surrogate(region, Observations.of(own.coded, own.score), start)
+            own, name = tried.take(region.includes(tried.coded)), identity(level)
+            start = next((one.fits[name] for one in reversed(rounds) if name in one.fits), None)
+            surrogate = guide(region, own, start)
             yield Search(level, region, own, surrogate, narrowed=region, rounds=rounds)
 
     @cached_property
