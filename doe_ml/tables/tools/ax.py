@@ -6,7 +6,7 @@ import pandas as pd
 
 from doe_ml.tables.infer.measured import Layout
 from doe_ml.tables.infer.notes import inferred
-from doe_ml.tables.tools.source import Request, SourceTable, find_response, own_columns
+from doe_ml.tables.tools.source import Request, SourceTable, own_columns, unmarked
 
 ROUND_DIGITS, DRAWN_DIGITS = 4, 7
 
@@ -20,8 +20,7 @@ def read(frame: pd.DataFrame, request: Request) -> SourceTable | None:
     own = own_columns(frame, _OWN)
     if not {"trial_index", "arm_name"} <= own.keys():
         return None
-    response = find_response(frame, request.response)
-    order = [name for name in frame.columns if name not in own.values() or name == response]
+    response, order = unmarked(frame, own.values(), request)
     known = set()
     if order[-1] != response:  # if it is, someone has moved the metrics to the end
         order.reverse()

@@ -4,7 +4,14 @@ import pandas as pd
 
 from doe_ml.tables.infer.measured import Layout
 from doe_ml.tables.infer.notes import inferred
-from doe_ml.tables.tools.source import Request, SourceTable, find_response, own_columns, prefixed
+from doe_ml.tables.tools.source import (
+    Request,
+    SourceTable,
+    find_response,
+    own_columns,
+    prefixed,
+    unmarked,
+)
 
 _OWN = ("Start Time", "Duration", "Run ID", "Name", "Source Type", "Source Name", "User", "Status")
 _NOTE = inferred("These are MLflow runs. No plan is on record, so they are observational.")
@@ -23,7 +30,6 @@ def read_download(frame: pd.DataFrame, request: Request) -> SourceTable | None:
     own = own_columns(frame, _OWN)
     if not {"Run ID", "Source Type"} <= own.keys():
         return None
-    response = find_response(frame, request.response)
-    order = [name for name in frame.columns if name not in own.values() or name == response]
+    response, order = unmarked(frame, own.values(), request)
     layout = Layout(order, exported=True, fixed=True)
     return SourceTable(frame, response, "MLflow", layout=layout, observational=True, notes=(_NOTE,))

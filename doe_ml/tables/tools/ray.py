@@ -11,7 +11,14 @@ from doe_ml.tables.infer.measured import Layout
 from doe_ml.tables.infer.names import plain
 from doe_ml.tables.infer.notes import inferred
 from doe_ml.tables.infer.response import read_response
-from doe_ml.tables.tools.source import Request, SourceTable, find_response, own_columns, prefixed
+from doe_ml.tables.tools.source import (
+    Request,
+    SourceTable,
+    find_response,
+    own_columns,
+    prefixed,
+    unmarked,
+)
 
 STATUS = "trial_status"  # which only an experiment's folder gives
 PLANNED_ID = r"[0-9a-f]{5}_\d{5,}"  # grid and random search number their trials
@@ -45,8 +52,7 @@ def read_console(frame: pd.DataFrame, request: Request) -> SourceTable | None:
     frame = frame[frame[own["status"]].astype(str).str.contains(r"\w")]  # not the table's rules
     if frame.empty:
         raise TableError("no row of this table of Ray's has a trial's status.")
-    response = find_response(frame, request.response)
-    order = [name for name in frame.columns if name not in own.values() or name == response]
+    response, order = unmarked(frame, own.values(), request)
     source = SourceTable(frame, response, "Ray", layout=Layout(order, exported=True, fixed=True))
     if "iter" in own and "total time (s)" in own:
         names = list(frame.columns)

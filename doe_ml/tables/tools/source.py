@@ -99,6 +99,12 @@ def own_columns(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, str]:
     }
 
 
+def unmarked(frame: pd.DataFrame, own: Collection[str], request: Request) -> tuple[str, list[str]]:
+    """The response, and in their order with it the columns that are not the tool's `own`."""
+    response = find_response(frame, request.response)
+    return response, [name for name in frame.columns if name not in own or name == response]
+
+
 def _candidates(frame: pd.DataFrame, among: Collection[str]) -> str:
     numeric = list(among) or [str(name) for name in frame.select_dtypes("number")]
     if not numeric:

@@ -12,7 +12,14 @@ from doe_ml.tables.infer.names import matches
 from doe_ml.tables.infer.notes import inferred
 from doe_ml.tables.read.formats import check_shape, flattened
 from doe_ml.tables.read.literals import read_mapping
-from doe_ml.tables.tools.source import Request, SourceTable, find_response, own_columns, prefixed
+from doe_ml.tables.tools.source import (
+    Request,
+    SourceTable,
+    find_response,
+    own_columns,
+    prefixed,
+    unmarked,
+)
 
 _OWN = (
     *("Name", "State", "Notes", "User", "Tags", "Created", "Runtime", "Sweep", "ID", "Updated"),
@@ -56,9 +63,7 @@ def read_download(frame: pd.DataFrame, request: Request) -> SourceTable | None:
         raise TableError(f"this is the history of one W&B run, with a row for each step. {_ADVICE}")
     if "Name" in frame.columns:  # then a `group` or a `state` is the user's
         own = {name: column for name, column in own.items() if name == column}
-    response = find_response(frame, request.response)
-    others = {name for name in frame.columns if name not in own.values() and name[:1] != "_"}
-    order = [name for name in frame.columns if name in others or name == response]
+    response, order = unmarked(frame, {*own.values(), *prefixed(frame, "_")}, request)
     return replace(_runs(frame, response), layout=Layout(order, exported=True))
 
 
