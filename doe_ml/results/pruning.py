@@ -102,7 +102,10 @@ def _below(went_on: Floats, steps: Floats, last: Floats) -> Floats:
     found, behind = poor - depth * (0.5 + further[length]), np.zeros(len(steps))
     for own in np.split(np.argsort(length, kind="stable"), np.cumsum(counts)[:-1]):
         if len(own := own[np.isfinite(last[own])]):
-            behind[own] = np.maximum(np.median(last[own]) - last[own], 0)
+            # Among unknown lengths the median may be a longer run's, which all short ones trail.
+            # Pruners stop most runs at their first check, so the lower quartile is one of those.
+            usual = np.quantile(last[own], 0.25 if np.isnan(steps[own[0]]) else 0.5)
+            behind[own] = np.maximum(usual - last[own], 0)
     # Early gaps can understate final ones, so the last in line goes as low as any that went on.
     needed = found[behind.argmax()] - went_on.min()
     found -= behind * (np.clip(needed / behind.max(), 1, STRETCH) if behind.any() else 1)

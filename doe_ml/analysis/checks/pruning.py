@@ -3,15 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from doe_ml.analysis.checks.zones import Zone, find_zones
+from doe_ml.analysis.effects.penalties import Penalty
 from doe_ml.analysis.predictor import Predictor
 from doe_ml.analysis.verdicts.near_best import NearBest
 from doe_ml.analysis.verdicts.verdicts import Verdict
 from doe_ml.designs.region import Region
 from doe_ml.results.results import Note, Results
+from doe_ml.study.domains import Floats, Mask
+from doe_ml.study.space import Space
 
 PRUNED = "trials are pruned at some of its levels"
-MOST = 0.8  # of the pruned candidates lie in a zone that is their cause
+MOST = 0.8  # of the pruned, or fallen, candidates lie in a zone that is their cause
 
 
 def pruning_notes(results: Results) -> Iterator[Note]:
@@ -35,8 +40,10 @@ def with_pruning(verdicts: Sequence[Verdict], near: NearBest) -> list[Verdict]:
     if not predictor.results.pruned.any():
         return list(verdicts)
     tried, region = predictor.tried, Region(predictor.results.space.choices)
-    cause = zone.factor.name if (zone := _cause(predictor)) else None
-    largest = max((found.penalty.estimate for found in verdicts if found.penalty), default=0.0)
+    zone = _cause(predictor)
+    cause, fall = (zone.factor.name, None) if zone else _cliff(predictor)
+    others = (found.penalty for found in verdicts if found.name != cause)
+    largest = max((penalty.estimate for penalty in others if penalty), default=0.0)
 
     def was_never_seen(found: Verdict) -> bool:
         one, penalty = near.traces.get(found.name), found.penalty
@@ -48,6 +55,7 @@ def with_pruning(verdicts: Sequence[Verdict], near: NearBest) -> list[Verdict]:
         one, penalty = near.traces.get(found.name), found.penalty
         if found.name == cause:
             penalty = one.failure_penalty() if one and one.failing.any() else penalty
+            penalty = fall or penalty
             # Pruned trials are worse than all that went on, so no other factor costs more.
             penalty = penalty and replace(penalty, estimate=max(penalty.estimate, largest))
         elif not was_never_seen(found):
@@ -59,10 +67,31 @@ def with_pruning(verdicts: Sequence[Verdict], near: NearBest) -> list[Verdict]:
 
 
 def _cause(predictor: Predictor) -> Zone | None:
-    """The one zone that explains most of the pruning.
+    tried = predictor.tried.take(predictor.tried.failed < 1)
+    return _main_zone(tried.coded, tried.pruned, predictor.results.space.choices)
+
+
+def _cliff(predictor: Predictor) -> tuple[str, Penalty] | tuple[None, None]:
+    """The factor at whose end or level the scores collapse and trials are pruned, and the fall.
+
+    A tuner leaves so few trials there that the surrogate may not need the factor to explain them.
+    """
+    tried = predictor.tried.take(predictor.tried.failed < 1)
+    gaps = tried.score.max() - tried.score
+    zone = _main_zone(tried.coded, gaps > gaps.max() / 2, predictor.results.space.choices)
+    if (
+        zone is None
+        or not tried.pruned[rows := np.isin(tried.coded[:, zone.column], zone.values)].any()
+    ):
+        return None, None
+    level = zone.factor.domain.level(zone.values[-1 if zone.above else 0])
+    return zone.factor.name, Penalty(float(np.median(gaps[rows])), 0.0, None, level)
+
+
+def _main_zone(coded: Floats, hit: Mask, space: Space) -> Zone | None:
+    """The one zone that holds most of the points that were `hit`.
 
     A tuner leaves its early, poor trials at the ends of idle factors too, so no lesser one counts.
     """
-    tried = predictor.tried.take(predictor.tried.failed < 1)
-    zone = next(find_zones(tried.coded, tried.pruned, predictor.results.space.choices), None)
-    return zone if zone and zone.size >= MOST * tried.pruned.sum() else None
+    zone = next(find_zones(coded, hit, space), None)
+    return zone if zone and zone.size >= MOST * hit.sum() else None
