@@ -19,7 +19,7 @@ LIKELY, SURE = 0.3, 0.95
 _LEFT, _LEFT_PRIOR = np.array([0.02, 0.06, 0.2, 0.5, 1]), np.array([0.15, 0.25, 0.3, 0.2, 0.1])
 _FOLDS_PRIOR = {2: 0.05, 3: 0.3, 4: 0.1, 5: 1.0, 10: 1.0}  # and 0.02 for any other number
 _UNRELATED_PRIOR = 0.3  # of many splits being drawn at random
-_REPEATED_PRIOR = 0.03  # of a few splits, against their being plain folds
+_REPEATED_PRIOR = 0.1  # of a few splits being repeats of 5 folds, against plain folds
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def count_folds(scores: Floats) -> Folds:
     at = int(np.argmax(chances >= min(LIKELY, chances.max())))
     if counts[at] > MAX_USUAL_FOLDS:  # no repeats show, as with random splits
         return Folds(5 if splits % 10 == 5 else MAX_USUAL_FOLDS, sure=False)
-    return Folds(counts[at], sure=bool(chances[at] > SURE))
+    return Folds(counts[at], sure=counts[at] == splits or bool(chances[at] > SURE))
 
 
 def _by_sizes(scores: Floats, counts: list[int]) -> int | None:
@@ -66,7 +66,8 @@ def _by_sizes(scores: Floats, counts: list[int]) -> int | None:
 
 def _log_prior(count: int, splits: int) -> float:
     if splits <= MAX_USUAL_FOLDS:
-        return 0.0 if count == splits else float(np.log(_REPEATED_PRIOR))
+        repeated = _REPEATED_PRIOR * max(_FOLDS_PRIOR.get(count, 0), _FOLDS_PRIOR[3])
+        return 0.0 if count == splits else float(np.log(repeated))
     return float(np.log(_UNRELATED_PRIOR if count == splits else _FOLDS_PRIOR.get(count, 0.02)))
 
 
