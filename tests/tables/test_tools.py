@@ -10,8 +10,9 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from sklearn.datasets import load_breast_cancer, load_iris
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, RepeatedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -175,14 +176,15 @@ def test_splits_that_show_no_folds_get_a_warning():
     assert load_table(frame, maximize="score", test_fraction=0.2).overlap == 0.25
 
 
-@pytest.mark.parametrize(("first", "warned"), [([1, 2, 3, 4, 5], False), ([4, 6, 7, 8, 10], True)])
-def test_ten_splits_may_be_five_folds_twice(first, warned):
-    scores = np.pi * np.array([[*first, 3, 5, 9, 7, 11]] * 2) + [[0], [1]]
-    frame = pd.DataFrame(scores).add_prefix("split").add_suffix("_test_score")
-    frame = frame.assign(param_k=[1, 2], mean_test_score=scores.mean(axis=1))
-    notes = load_table(frame, maximize="score").notes
-    assert any("5 folds run twice, give --test-fraction 0.2." in note.text for note in notes)
-    assert ("test_fraction" in {note.code for note in notes}) == warned
+@pytest.mark.parametrize(("folds", "repeats", "least"), [(5, 2, 6), (10, 1, 9)])
+def test_five_folds_twice_are_told_from_ten_by_how_well_the_repeats_agree(folds, repeats, least):
+    right, loss = 0, "neg_mean_squared_error"
+    for seed in range(10):
+        cv = RepeatedKFold(n_splits=folds, n_repeats=repeats, random_state=seed)
+        search = GridSearchCV(Ridge(), {"alpha": [0.01, 0.1, 1]}, cv=cv, scoring=loss)
+        frame = pd.DataFrame(search.fit(*load_diabetes(return_X_y=True)).cv_results_)
+        right += load_table(frame, maximize="score").overlap == 1 / (folds - 1)
+    assert right >= least
 
 
 def test_several_metrics_and_estimators_as_levels(tmp_path):
@@ -253,3 +255,16 @@ def test_doe_reads_back_its_own_export(tmp_path, suffix, response):
     assert list(map(identity, settings)) == [identity(trial.settings) for trial in trials[1:]]
     assert list(results.stage) == [trial.stage for trial in trials[1:]]
     assert list(results.blocks["seed"]) == [trial.seed for trial in trials[1:]]
+
+
+def test_a_classical_designs_steps_show_a_range_unless_they_are_round(tmp_path):
+    factors = {
+        "lr": {"low": 1e-5, "high": 1e-2, "log": True},
+        "width": {"low": 16, "high": 200, "log": True, "integer": True},
+    }
+    lists = {"wd": [1e-5, 3.16e-4, 1e-2], "x": [0, 0.5, 1]}
+    study = load_study({"maximize": "y", "factors": factors | lists})
+    trials = study.trials("design", study.space.decode(study.space.grid()))
+    outcomes = {trial.id: Outcome("done", {"y": row}) for row, trial in enumerate(trials)}
+    export_file(Listing(study, trials, outcomes), tmp_path / "t.csv", TableLedger(tmp_path / "l"))
+    assert load_table(tmp_path / "t.csv", maximize="y").space == study.space

@@ -12,7 +12,7 @@ _OPENINGS = ([-1, 0, 0.5, 1], [-1, -0.5, 0, 1])  # of four points, whose values 
 def was_range(column: Column, designed: Mask, points: int, log: bool) -> bool:
     """Whether doe chose its values, and not from a list. The design has so many `points`.
 
-    A classical design gives a range the very values that a list would have, so it passes for one.
+    A range whose values all came out round, such as 0, 0.5 and 1, has the same export as that list.
     """
     if not column.numeric or len(column.levels) < 3 or (log and column.levels[0] <= 0):
         return False
@@ -22,6 +22,10 @@ def was_range(column: Column, designed: Mask, points: int, log: bool) -> bool:
         coded = Range(planned[0], planned[-1], log).code(planned)
         if any(np.allclose(coded, opening) for opening in _OPENINGS):
             return True
+    if len(planned) > 2 and not all(map(_is_round, planned[1:-1])):
+        span = Range(planned[0], planned[-1], log, set(map(type, planned)) == {int})
+        if planned == [span.level(x) for x in np.linspace(-1, 1, len(planned))]:
+            return True  # a classical design's even steps, to the last digit
     chosen = column.levels if hypercube else [x for x in column.levels if x not in planned]
     return (hypercube and points > MOST_LISTED) or not all(map(_is_round, chosen))
 
