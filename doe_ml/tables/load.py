@@ -127,7 +127,8 @@ def table_results(
         observational = True if response.pruned.any() else source.observational
     if observational is None:
         free = [n.column for at, n in enumerate(settled.factors) if at not in space.parents]
-        observational = looks_tuned(free, response.values * (1 if minimize is None else -1))
+        score = response.values * (1 if minimize is None else -1)
+        observational = looks_tuned(free, score, unless_planned=not source.drawn)
         notes += [say.TUNED] if observational else []
     notes += passed_over(response, source.frame.index, source.response, minimize is None)
     results = Results(

@@ -60,6 +60,7 @@ MARKED = {
 }
 ORDERED = {
     "MLflow's page": MLFLOW_PAGE,
+    "W&B's page": WANDB_PAGE,
     "Ax": lambda settings, logged: in_order(trial_index=0, arm_name="0_0")(logged, settings),
     "Ray's console": lambda settings, logged: in_order(
         **{"Trial name": "t", "status": "TERMINATED"}
@@ -312,6 +313,7 @@ def test_levels_that_are_left_out_as_dates_get_a_warning():
     frame = pd.DataFrame({"model": ["2024-05-13", "2024-08-06"] * 12, "lr": LR, "y": SCORE})
     assert "level_like_date" in codes(frame)
     assert "level_like_date" not in codes(frame.rename(columns={"model": "date"}))
+    asks(frame.assign(lr=np.repeat(LR[:12], 2)), "model")
 
 
 def test_an_ablations_second_score_does_not_oust_its_variants():
@@ -324,14 +326,21 @@ def test_an_ablations_second_score_does_not_oust_its_variants():
     assert names(search) == ("x",)
 
 
-def test_a_factor_whose_values_look_measured_gets_a_warning():
+def asks(frame, name):
+    with pytest.raises(TableError, match=rf"whether {name} was set.*--factors.*are .*{name}"):
+        names(frame)
+
+
+def test_a_column_whose_values_look_measured_needs_the_factors_named():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"lr": rng.random(80), "width": rng.choice([64, 128], 80)})
     y, drawn = rng.random(80), rng.random(80)
-    assert "factor_like_metric" not in codes(frame.assign(foo=drawn, y=y))
-    assert "factor_like_metric" in codes(frame.assign(foo=rng.laplace(size=80), y=y))
-    assert "factor_like_metric" in codes(frame.assign(foo=drawn + (frame.width > 64), y=y))
-    assert "factor_like_metric" in codes(frame.assign(y=y, file_size=drawn + frame.width))
+    assert names(frame.assign(foo=drawn, y=y)) == ("lr", "width", "foo")
+    asks(frame.assign(foo=rng.laplace(size=80), y=y), "foo")
+    asks(frame.assign(foo=drawn + (frame.width > 64), y=y), "foo")
+    asks(frame.assign(y=y, final_lr=drawn), "final_lr")
+    asks(frame.assign(y=y, foo=drawn, machine=["a", "b"] * 40), "foo")
+    assert names(frame.assign(y=y, file_size=drawn + frame.width)) == ("lr", "width")
 
 
 @pytest.mark.parametrize("page", [WANDB_PAGE, MLFLOW_PAGE])
@@ -343,6 +352,65 @@ def test_a_name_alone_moves_no_column_across_the_border(page):
     assert names(sampled) == ("dropout", "lr", "opt", "top_p")
 
 
-def test_a_text_parameter_of_mlflow_that_is_new_in_each_run_is_a_factor():
+@pytest.mark.parametrize("page", [WANDB_PAGE, MLFLOW_PAGE])
+def test_a_text_parameter_that_is_new_in_each_run_is_a_factor(page):
     settings = pd.DataFrame({"lr": LR, "prompt": [f"Think {n} times" for n in range(ROWS)]})
-    assert names(MLFLOW_PAGE(settings, pd.DataFrame({"y": SCORE}))) == ("lr", "prompt")
+    assert names(page(settings, pd.DataFrame({"y": SCORE}))) == ("lr", "prompt")
+
+
+def test_other_text_that_is_new_in_each_run_of_wandb_is_a_label_or_a_question():
+    words, settings = [f"v{row}x" for row in range(ROWS)], pd.DataFrame({"lr": LR})
+    logged = pd.DataFrame({"y": SCORE, "z_sample": [f"It says {word}" for word in words]})
+    assert names(WANDB_PAGE(settings.assign(path_to_model=words, save_name=words), logged)) == (
+        "lr",
+    )
+    asks(WANDB_PAGE(settings.assign(variant=words), logged), "variant")
+
+
+def test_job_numbers_with_gaps_are_no_factor():
+    frame = pd.DataFrame({"lr": LR, "opt": OPT, "y": SCORE})
+    gaps = pd.Series(np.cumsum(1 + (40 * ODD).astype(int)), name="slurm")
+    assert names(pd.concat([88_000 + gaps, frame], axis=1).sort_values("y")) == ("lr", "opt")
+    asks(pd.concat([gaps, frame], axis=1), "slurm")
+    asks(pd.concat([4_000_000 + 1001 * gaps, frame], axis=1).sort_values("y"), "slurm")
+    assert names(pd.concat([gaps, frame["y"]], axis=1)) == ("slurm",)
+
+
+GRID = pd.DataFrame(product([0.1, 0.01, 0.001], "ab", [1, 2, 3, 4]), columns=["lr", "opt", "k"])
+
+
+def test_a_result_named_like_a_setting_is_no_factor_of_a_grid():
+    reached = (10 + 20 * ODD).astype(int)
+    for frame in (GRID.assign(y=SCORE, tree_depth=reached), GRID.assign(file_size=ODD, y=SCORE)):
+        assert names(frame) == ("lr", "opt", "k")
+    asks(GRID.assign(n_estimators=reached, y=SCORE), "n_estimators")
+    assert names(GRID.assign(y=SCORE, n_estimators=reached)) == ("lr", "opt", "k")
+
+
+def test_a_flag_for_stopping_early_is_a_factor_where_the_plan_varied_it():
+    planned = pd.DataFrame(product([True, False], range(1, 13)), columns=["early_stopped", "k"])
+    assert names(planned.assign(y=SCORE)) == ("early_stopped", "k")
+    assert names(GRID.assign(y=SCORE, early_stopped=ODD > 0.5)) == ("lr", "opt", "k")
+    asks(pd.DataFrame({"lr": LR, "early_stopped": ODD > 0.5, "y": SCORE}), "early_stopped")
+
+
+def test_a_metric_of_ax_that_is_named_like_a_setting_is_no_factor():
+    page, settings = ORDERED["Ax"], pd.DataFrame({"lr": LR, "momentum": SCORE[::-1]})
+    assert names(page(settings, pd.DataFrame({"y": SCORE}))) == ("lr", "momentum")
+    asks(page(settings, pd.DataFrame({"y": SCORE, "weight_norm": ODD})), "weight_norm")
+    for name in ("weight_norm", "last_lr"):
+        logged = pd.DataFrame({"y": SCORE, name: ODD})
+        logged.iloc[3] = np.nan  # a trial that failed has its parameters only
+        assert names(page(settings, logged)) == ("lr", "momentum")
+
+
+def test_the_alphabet_says_nothing_of_the_parameters_of_ax():
+    settings = pd.DataFrame({"heat": ODD, "width": OPT, "momentum": SCORE[::-1], "lr": LR})
+    asks(ORDERED["Ax"](settings, pd.DataFrame({"y": SCORE})), "heat")
+
+
+def test_a_tolerance_on_an_error_is_a_setting():
+    assert names(pd.DataFrame({"y": SCORE, "k": ODD, "ErrorTolerance": LR})) == (
+        "k",
+        "ErrorTolerance",
+    )

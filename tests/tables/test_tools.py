@@ -268,3 +268,13 @@ def test_a_classical_designs_steps_show_a_range_unless_they_are_round(tmp_path):
     outcomes = {trial.id: Outcome("done", {"y": row}) for row, trial in enumerate(trials)}
     export_file(Listing(study, trials, outcomes), tmp_path / "t.csv", TableLedger(tmp_path / "l"))
     assert load_table(tmp_path / "t.csv", maximize="y").space == study.space
+
+
+@pytest.mark.parametrize("rows", [12, 20, 30])
+def test_a_short_history_is_no_plan_though_it_has_not_crowded_yet(tuned, rows):
+    frame = tuned.trials_dataframe()[:rows].dropna(subset="value")
+    plain = frame[["params_lr", "params_opt", "value"]].set_axis(["lr", "opt", "y"], axis=1)
+    assert load_table(plain, maximize="y").observational
+    # scikit-learn's own searches never look at the scores.
+    search = plain.set_axis(["param_lr", "param_opt", "mean_test_score"], axis=1)[:10]
+    assert not load_table(search, maximize="score").observational

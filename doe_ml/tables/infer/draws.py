@@ -4,7 +4,7 @@ Such a search draws each setting evenly, and without regard to the others. A met
 and follows the settings.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy import special
@@ -13,27 +13,35 @@ from doe_ml.study.domains import Floats
 from doe_ml.tables.infer.columns import Column
 from doe_ml.tables.infer.tuned import looks_tuned, unevenness
 
-FALSE_ALARMS = 0.01  # the share of random searches that each test may doubt
+# The share of random searches that each test may doubt: beside the results, and among the settings.
+BESIDE, AMONG = 0.01, 0.002
 MOST_ROWS = 2000  # more add time, and show flaws that do not matter
 
 
 def unlike_draws(
-    suspects: Sequence[Column], settings: Sequence[Column], response: Floats
+    suspects: Sequence[Column], settings: Sequence[Column], response: Floats, late: Collection[str]
 ) -> list[Column]:
-    """Those `suspects` that stand out from the other `settings`. A tuner's history has none."""
+    """Those `suspects` that stand out from the other `settings`. A tuner's history has none.
+
+    The `late` columns stand where a metric would: just before the response, or after it.
+    """
+    stems = [column.name.rstrip("0123456789") for column in settings]
+    # Names such as x1 and x2 number the settings.
+    suspects = [c for c in suspects if stems.count(c.name.rstrip("0123456789")) == 1]
     if not suspects or len(settings) < 2:
         return []
     rows = np.arange(len(response)) % (len(response) // MOST_ROWS + 1) == 0
     sample = {column: column.take(rows) for column in settings}
-    level = FALSE_ALARMS / len(suspects)
     odd = [
         column
         for column in suspects
         if len(sample[column].levels) > 3
-        and (
-            unevenness(sample[column]) < level
-            or _follows(sample[column], [sample[c] for c in settings if c is not column]) < level
+        and min(
+            unevenness(sample[column]),
+            _follows(sample[column], [sample[c] for c in settings if c is not column]),
         )
+        * len(suspects)
+        < (BESIDE if column.name in late else AMONG)
     ]
     rest = [column for column in settings if column not in odd]
     if not odd or not rest or looks_tuned(rest, response) or looks_tuned(rest, -response):

@@ -30,6 +30,7 @@ class Layout:
     order: Sequence[str]
     exported: bool = False  # by a tool that writes out all that was logged
     fixed: bool = False  # and that lets no setting follow a logged value
+    alphabetical: bool = True  # within the settings, and within the logged values
     settings: Collection[str] = ()  # which its rules show to be parameters
 
 
@@ -71,7 +72,9 @@ def find_measurements(
         ranges = {c.name for c in columns if _scattered(c) and not c.listed}
         roles |= _place_in_export(roles, name, layout, ranges)
     else:
-        roles |= _place_in_table(roles, name, layout)
+        # A nested setting comes last in a frame made from dictionaries, so it is not counted.
+        whole = {c.name for c in columns if _scattered(c) and c.filled[np.isfinite(values)].all()}
+        roles |= _place_in_table(roles, name, layout, whole)
 
     def having(*wanted: _Role) -> list[str]:
         return [column.name for column in (*factors, *columns) if roles[column.name] in wanted]
@@ -100,19 +103,23 @@ def _own_role(
     kind, plan = hint(column.name), [other for other in plan if other is not column]
     if kind == "progress" and _named_as_result(column):
         return _progress_role(column, unnamed, blocks)
-    if not column.mostly_numbers or kind == "setting":
+    if not column.mostly_numbers:
         return _Role.SET
     if kind == "measurement":
         planned = not _scattered(column) and _varied_by_plan(column, plan, blocks)
         return _Role.SET if planned else _Role.MEASURED
     copies = _copies_of_full_grid([*plan, *blocks])
+    # A full grid leaves room for one more factor only if that is balanced within it.
+    extra = len(column.levels) > FEW and copies == 1
+    if kind == "setting":  # such as the `n_estimators` at which each run stopped
+        extra = extra and len(plan) > 1 and (_scattered(column) or np.ptp(column.counts) > 1)
+        return _Role.DOUBTFUL if extra else _Role.SET
     if _scattered(column):
         closeness = _closeness(column, response)
         if closeness > COPY or (len(plan) + len(blocks) > 1 and 0 < copies <= MAX_USUAL_REPEATS):
             return _Role.MEASURED
         return _Role.DOUBTFUL if closeness > CLOSE else _Role.OPEN
-    # A full grid leaves room for one more factor only if that is balanced within it.
-    if len(column.levels) > FEW and copies == 1 and np.ptp(column.counts):
+    if extra and np.ptp(column.counts):
         return _Role.MEASURED
     others = [other for other in unnamed if other is not column]
     if others and _varied_by_plan(column, others, blocks):
@@ -122,8 +129,10 @@ def _own_role(
 
 def _progress_role(column: Column, others: Sequence[Column], blocks: Sequence[Column]) -> _Role:
     """An `epoch` is where a run got to, unless a plan varied it."""
-    if not column.numeric:
-        return _Role.MEASURED
+    if not column.numeric:  # a flag, and stopping early may be a switch as well as an outcome
+        if _balanced(column, others) and not np.ptp(column.counts):
+            return _Role.SET
+        return _Role.DOUBTFUL if "stop" in plain(column.name) else _Role.MEASURED
     if column.repeats and _varied_by_plan(column, others, blocks):
         # With every epoch of every run, the rows are no trials.
         gaps = np.diff(column.levels)
@@ -147,7 +156,9 @@ def _by_blanks(
         silent &= ~column.filled | (roles[column.name] is not _Role.MEASURED)
     settings = [column.filled for column in columns if roles[column.name] is _Role.SET]
     silent &= 2 * np.sum(settings, axis=0) > len(settings)  # or else it lacks those too
-    unsure = [c for c in columns if roles[c.name] in (_Role.OPEN, _Role.LISTED, _Role.DOUBTFUL)]
+    # A range may have been a setting by its name alone.
+    unsure = [c for c in columns if roles[c.name] is not _Role.SET or _scattered(c)]
+    unsure = [c for c in unsure if roles[c.name] is not _Role.MEASURED]
     found = {}
     for column in unsure if silent.any() else ():
         if column.filled[silent].all():
@@ -157,14 +168,19 @@ def _by_blanks(
     return found
 
 
-def _place_in_table(roles: Mapping[str, _Role], response: str, layout: Layout) -> dict[str, _Role]:
+def _place_in_table(
+    roles: Mapping[str, _Role], response: str, layout: Layout, scattered: Collection[str]
+) -> dict[str, _Role]:
     """People write settings before results. That counts only if this table does so."""
     order = [name for name in layout.order if name in roles]
     before, after = order[: order.index(response)], order[order.index(response) + 1 :]
     sure = (_Role.SET, _Role.LISTED)
     found = {name: _Role.SET for name in order if roles[name] in (*sure, _Role.OPEN)}
-    if found.keys().isdisjoint(before) or any(roles[name] is _Role.SET for name in after):
+    if found.keys().isdisjoint(before):
         return found
+    if any(roles[name] is _Role.SET for name in after):
+        late = () if order == sorted(order) else found.keys() & after & {*scattered}
+        return found | dict.fromkeys(late, _Role.DOUBTFUL)
     unsure = (_Role.OPEN, _Role.DOUBTFUL)
     found |= {name: _Role.MEASURED for name in after if roles[name] in unsure}
     found |= {name: _Role.DOUBTFUL for name in after if roles[name] is _Role.LISTED}
@@ -185,7 +201,8 @@ def _place_in_export(
         place for place, (a, b) in enumerate(pairwise(order), 1) if a > b and a.lower() > b.lower()
     ]
     # Each part is sorted by name, so the second begins where the alphabet starts again.
-    restarts = len(early := [start for start in starts if start <= at]) == 1 and early[0] >= FEW
+    early = [start for start in starts if start <= at]
+    restarts = layout.alphabetical and len(early) == 1 and early[0] >= FEW
     exact = (
         restarts
         and roles.get(order[early[0] - 1]) is not _Role.MEASURED
@@ -203,7 +220,7 @@ def _place_in_export(
         sure = (_Role.SET, _Role.LISTED, "setting")  # the last for a column that is constant
         last = max((place for place, kind in enumerate(kinds) if kind in sure), default=-1)
     # A logged `learning_rate` has a setting's name, but stands where the alphabet has begun again.
-    late = order[early[0] : last + 1] if restarts and not layout.settings else ()
+    late = order[early[0] : last + 1] if restarts else ()
     settled = any(roles.get(n) is _Role.SET and n not in ranges for n in late)
     disputed = () if settled else [name for name in late if name in ranges]
     # Past here, not even a column that looks like a setting is one.
@@ -258,9 +275,14 @@ def _varied_by_plan(column: Column, plan: Sequence[Column], blocks: Sequence[Col
     # It takes most of its levels at each combination of the others ...
     room = len(column.levels) * count_combinations(*others)
     crossed = count_combinations(column, *others) >= 0.75 * room
-    if crossed or not plan or not column.numeric or not column.filled.all():
-        return crossed
     # ... or, as in a fraction or a composite design, is balanced against each of them.
+    return crossed or (bool(plan) and column.numeric and _balanced(column, plan))
+
+
+def _balanced(column: Column, plan: Sequence[Column]) -> bool:
+    """Whether its numbers, or its flags, have the same mean at every level of each other column."""
+    if not column.filled.all() or not all(isinstance(x, int | float) for x in column.levels):
+        return False
     values = column.spread(np.array(column.levels, dtype=float))
     values -= values.mean()
     slack = 1e-6 * np.abs(values).max()

@@ -23,6 +23,7 @@ _WHOLE_NAMES: dict[Hint, str] = {
     "id": (
         r"(\w+_)?(id|uuid|uid|hash|path|dir|uri|url)|unnamed_\d+|index|idx|row|number|no|nr|name"
         r"|(run|std|standard)_?order|(run|trial|job|exp|experiment|config)_?(name|id|no|number)?"
+        r"|(\w+_)?(run|save|output|log|ckpt|checkpoint|wandb)_name|path_\w+"
     ),
     "remark": (
         r"(\w+_)?(notes?|comments?|remarks?|description|message|traceback|timestamp|date|datetime"
@@ -40,11 +41,15 @@ _WHOLE_NAMES: dict[Hint, str] = {
     ),
 }
 _SETTING_WORDS = re.compile(
-    r"lr|learning|decay|wd|dropout|momentum|alpha|beta|gamma|lambda|eta|eps|epsilon|c|k|l1|l2|reg"
-    r"|weight|coef|size|depth|width|dim|layers|units|heads|hidden|estimators|neighbors|leaves"
-    r"|subsample|colsample|warmup|temperature|smoothing|threshold|limit|budget|tol|patience"
-    r"|batch|frac|fraction|penalty|scale|lora|clip"
+    r"lr|learning|decay|wd|dropout|momentum|alpha|beta|gamma|lambda|eta|eps|epsilon|c|k|reg"
+    r"|coef|dim|layers|units|heads|hidden|estimators|neighbors|subsample|colsample|warmup"
+    r"|smoothing|threshold|limit|budget|tol|tolerance|patience|lora"
 )
+# Alone these are settings, but `weight_norm`, `tree_depth` and `file_size` may well be results.
+_EITHER_WORDS = re.compile(
+    r"weight|size|depth|width|leaves|temperature|batch|frac|fraction|penalty|scale|clip|l1|l2"
+)
+_SETTING_OPENERS = ("max", "min", "n", "num", "batch", "hidden")
 _MEASUREMENT_WORDS = re.compile(
     r"acc|accuracy|loss|logloss|auc|auroc|auprc|roc|f1|precision|recall|score|error|err|mse|rmse"
     r"|mae|mape|r2|nll|ece|bleu|rouge\w*|meteor|wer|cer|perplexity|ppl|map|ndcg|mrr|iou|miou|dice"
@@ -92,11 +97,13 @@ def hint(name: str) -> Hint | None:
             return kind
     if _SECTION.match(name):
         return "measurement"
-    # The last telling word decides: `loss_weight` is a setting and `batch_loss` a measurement.
+    # The last telling word decides: `loss_decay` is a setting and `batch_loss` a measurement.
     for word in reversed(re.findall(r"[^\W_]+", re.sub(r"@\w+|_at_\w+", "", plain(spaced)))):
         stems = (word, word.rstrip("0123456789"))
         if any(map(_MEASUREMENT_WORDS.fullmatch, stems)):
             return "measurement"
+        if any(map(_EITHER_WORDS.fullmatch, stems)):
+            return "setting" if len(words) == 1 or words[0] in _SETTING_OPENERS else None
         if any(map(_SETTING_WORDS.fullmatch, stems)):
             return "setting"
     return None

@@ -14,7 +14,10 @@ def inferred(text: str) -> Note:
     return Note("inferred", text)
 
 
-TUNED = inferred("The points crowd together as a tuner's do, so they are taken as observational.")
+TUNED = inferred(
+    "A tuner may have chosen these points, so they are taken as observational. "
+    "If they were planned or drawn at random, give --planned."
+)
 
 
 def factor_notes(space: Space, columns: Sequence[Column]) -> list[Note]:
@@ -64,21 +67,12 @@ def parameter_notes(like_blocks: Sequence[str], twins: Sequence[Sequence[str]]) 
     return notes
 
 
-def doubt_notes(like_metrics: Sequence[str], like_dates: Sequence[str]) -> list[Note]:
-    notes = []
-    if like_metrics:
-        text = (
-            f"These count as factors, but their values look measured: {listing(like_metrics)}. "
-            "If they are results, the findings do not hold: name the real factors with --factors."
-        )
-        notes.append(Note("factor_like_metric", text))
-    if like_dates:
-        text = (
-            f"These look like dates, so their rows are pooled: {listing(like_dates)}. "
-            "If they are settings, list them with the others in --factors."
-        )
-        notes.append(Note("level_like_date", text))
-    return notes
+def date_notes(like_dates: Sequence[str]) -> list[Note]:
+    text = (
+        f"These look like dates, so their rows are pooled: {listing(like_dates)}. "
+        "If they are settings, list them with the others in --factors."
+    )
+    return [Note("level_like_date", text)] if like_dates else []
 
 
 def block_notes(blocks: Sequence[Column]) -> list[Note]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -22,6 +23,7 @@ UNPAIRED = "not shared between settings, so no block either"
 _BLOCK_LABEL = re.compile(r"(?i)\D*\d+|[a-z]|[ivx]+")
 _SEED = re.compile("seed|random_state")
 COUNTED = 0.8  # the share of its span that a counter fills, where it has gaps
+NARROW = 0.05  # a span of this share of the least value suits a queue's job numbers, and no search
 
 
 def find_blocks(columns: Sequence[Column]) -> list[Column]:
@@ -59,11 +61,6 @@ def may_be_block(column: Column) -> bool:
     return _named_as_block(column) and column.repeats
 
 
-def may_be_dated_levels(column: Column) -> bool:
-    """A model's version or a cut-off is a date too, and only its name could tell."""
-    return not hint(column.name) and column.repeats and column.listed and is_dated(column)
-
-
 def find_non_parameters(columns: Sequence[Column], blocks: Sequence[Column]) -> dict[str, str]:
     """Those of a tool's parameters that cannot be factors, with the reason."""
     found = {}
@@ -73,7 +70,7 @@ def find_non_parameters(columns: Sequence[Column], blocks: Sequence[Column]) -> 
             found[column.name] = CONSTANT
         elif is_seed(column):
             found[column.name] = _why_no_block(column, blocks)
-        elif _names_rows(column) and (named or (not column.numeric and is_dated(column))):
+        elif names_rows(column) and (named or (not column.numeric and is_dated(column))):
             found[column.name] = LABEL  # such as each run's number, or its output folder
     kept = [column for column in columns if column.name not in found]
     found |= _constant_where_set(kept, ())
@@ -94,7 +91,7 @@ def find_non_factors(
         return [column for column in columns if column.name not in found]
 
     if len(kept()) + len(factors) > 1 and not layout.fixed:
-        found |= {c.name: LABEL for c in kept() if _names_rows(c)}
+        found |= {c.name: LABEL for c in kept() if names_rows(c)}
     found |= {column.name: LABEL for column in kept() if _remarks(column, response[1])}
     found |= _constant_where_set(kept(), factors)
     found |= dict.fromkeys(find_measurements(kept(), factors, blocks, response, layout), MEASURED)
@@ -103,6 +100,12 @@ def find_non_factors(
         found |= dict.fromkeys(_beside_variants(kept(), variants, response[0], layout), MEASURED)
     if not layout.fixed:  # where it is, those that remain are the tool's parameters
         found |= _redundant(kept(), factors)
+    if layout.exported and (factors or kept()):
+        # Text that is new in each run, such as a prompt, is a parameter if it stands among them.
+        early = {*takewhile(lambda n: n != response[0] and found.get(n) != MEASURED, layout.order)}
+        for column in filter(_may_name_variants, columns):
+            if column.name in early and found.get(column.name) == LABEL and names_rows(column):
+                del found[column.name]
     found = {column.name: found[column.name] for column in columns if column.name in found}
     return found if factors else _sparing_a_label(found, columns)
 
@@ -164,7 +167,7 @@ def _why_no_block(column: Column, blocks: Sequence[Column]) -> str:
 def _plainly_not(column: Column, blocks: Sequence[Column], layout: Layout) -> str | None:
     if not column.varies:
         return CONSTANT
-    if is_seed(column) if layout.fixed else _named_as_block(column):
+    if is_seed(column) if layout.exported else _named_as_block(column):
         return _why_no_block(column, blocks)
     if column.name in layout.settings:
         return None
@@ -179,14 +182,17 @@ def _plainly_not(column: Column, blocks: Sequence[Column], layout: Layout) -> st
     return LABEL if label else None
 
 
-def _names_rows(column: Column) -> bool:
+def names_rows(column: Column) -> bool:
     """Text that hardly repeats, or a count of the rows, of which some may have been deleted."""
     rows, levels = len(column.codes), column.levels
     if not column.mostly_numbers:
         return len(levels) > max(0.8 * rows, 2)
-    if not column.numeric or len(levels) < max(rows, 5) or hint(column.name) == "setting":
-        return False
-    return levels[-1] - levels[0] < rows / COUNTED and all(level % 1 == 0 for level in levels)
+    return numbers_rows(column) and levels[-1] - levels[0] < max(rows / COUNTED, NARROW * levels[0])
+
+
+def numbers_rows(column: Column) -> bool:
+    distinct = len(column.levels) >= max(len(column.codes), 5) and hint(column.name) != "setting"
+    return distinct and column.numeric and all(level % 1 == 0 for level in column.levels)
 
 
 def _remarks(column: Column, response: Floats) -> bool:

@@ -1,6 +1,6 @@
 """The factors and blocks of a table: those that the user named, and those inferred for the rest."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -11,10 +11,10 @@ from doe_ml.results.results import Note
 from doe_ml.study.file.schema import MAX_FACTORS
 from doe_ml.tables.infer import roles
 from doe_ml.tables.infer.columns import Column, read_column
-from doe_ml.tables.infer.draws import unlike_draws
+from doe_ml.tables.infer.doubts import check_roles
 from doe_ml.tables.infer.measured import Layout, find_measurements
 from doe_ml.tables.infer.names import hint
-from doe_ml.tables.infer.notes import doubt_notes, left_out_notes, parameter_notes
+from doe_ml.tables.infer.notes import left_out_notes, parameter_notes
 from doe_ml.tables.infer.response import Response
 from doe_ml.tables.options import Choices
 from doe_ml.tables.tools.source import SourceTable
@@ -59,7 +59,7 @@ def select(source: SourceTable, choices: Choices, response: Response) -> Selecti
         rest = [name for name in rest if hint(choices.label(name)) == "block"]
     others, factors = read(rest), read(named)
     # What a tool calls a parameter is a factor, whatever its name.
-    declared = source.settings is not None or layout.fixed
+    declared = source.settings is not None or layout.exported
     suspects = list(filter(roles.is_seed, others)) if declared else others
     suspected = [] if choices.block or source.tool == "doe" else roles.find_blocks(suspects)
 
@@ -84,38 +84,13 @@ def select(source: SourceTable, choices: Choices, response: Response) -> Selecti
                 _names(filter(roles.may_be_block, kept)), roles.find_twins(factors)
             )
         if source.settings is None:
-            notes += _doubts(factors, others, left_out, layout, source.response, response)
+            notes += check_roles(factors, others, grouping, left_out, scores, layout)
     for column in suspected:
         if roles.pairs_rows(column, factors):
             blocks.append(column)
         else:
             left_out[column.name] = roles.UNPAIRED
     return _checked(Selection(factors, blocks, left_out, notes), source)
-
-
-def _doubts(
-    factors: Sequence[Column],
-    inferred: Sequence[Column],
-    left_out: Mapping[str, str],
-    layout: Layout,
-    metric: str,
-    response: Response,
-) -> list[Note]:
-    """Warnings of the columns whose roles rest on weak signs."""
-    dated = [
-        column
-        for column in inferred
-        if left_out.get(column.name) == roles.LABEL and roles.may_be_dated_levels(column)
-    ]
-    after = set(layout.order[layout.order.index(metric) :])
-    late = set() if after.issuperset(_names(factors)) else after
-    suspects = [
-        column
-        for column in factors
-        if column in inferred and column.numeric and not column.repeats and not layout.exported
-        if hint(column.name) is None or column.name in late
-    ]
-    return doubt_notes(_names(unlike_draws(suspects, factors, response.values)), _names(dated))
 
 
 def _names(columns: Iterable[Column]) -> list[str]:

@@ -14,11 +14,18 @@ from doe_ml.study.domains import Floats, Ints
 from doe_ml.tables.infer.columns import Column, combinations_of
 
 FALSE_ALARMS = 0.05  # the share of random searches that may be taken for a tuner's
+STRATIFIED = 0.002  # so low, as `unevenness` takes the kinder of two scales
+SHORT = 50  # a tuner's first points are drawn at random, so fewer than this need not crowd
 
 
-def looks_tuned(factors: Sequence[Column], score: Floats) -> bool:
-    """Test whether points crowd as a tuner's do. Higher `score` is better; omit parents."""
-    listed = all(column.listed for column in factors)
+def looks_tuned(factors: Sequence[Column], score: Floats, unless_planned: bool = False) -> bool:
+    """Test whether points crowd as a tuner's do. Higher `score` is better; omit parents.
+
+    With `unless_planned`, a short table must also be more even than random draws are.
+    """
+    # Beside other factors, numbers that never recur were drawn, however few they are.
+    drawn = any(c.numeric and 4 < len(c.levels) == c.counts.sum() for c in factors)
+    listed = all(column.listed for column in factors) and not (drawn and len(factors) > 1)
     grid = math.prod(len(column.levels) for column in factors)
     # Where each combination was tried often, or most were tried at all, none was passed over.
     if listed and 3 * grid <= len(score):
@@ -31,11 +38,16 @@ def looks_tuned(factors: Sequence[Column], score: Floats) -> bool:
     distinct = [column.recoded(column.codes[one_each]) for column in factors]
     if _one_at_a_time(distinct):
         return False
+    if unless_planned and count < SHORT:
+        return not _evener_than_draws(distinct)
     ranks = _ranks(score, points)
-    chances = [_crowding(column, ranks) for column in distinct]
-    # Fisher's method, since a tuner narrows several factors a little each.
+    return _jointly([_crowding(column, ranks) for column in distinct]) < FALSE_ALARMS
+
+
+def _jointly(chances: Sequence[float]) -> float:
+    """Fisher's method, since a tuner narrows several factors a little each."""
     evidence = -2 * np.log(np.maximum(chances, 1e-300)).sum()
-    return bool(special.chdtrc(2 * len(chances), evidence) < FALSE_ALARMS)
+    return float(special.chdtrc(2 * len(chances), evidence))
 
 
 def unevenness(column: Column) -> float:
@@ -70,6 +82,20 @@ def _crowding(column: Column, ranks: Floats) -> float:
     if excess[column.codes[column.filled]] @ (ranks - ranks.mean()) <= 0:
         return 1.0  # the favoured levels are not the better ones
     return float(special.chdtrc(len(counts) - 1, excess @ excess / counts.mean()))
+
+
+def _evener_than_draws(factors: Sequence[Column]) -> bool:
+    """Whether ranges are stratified as in a hypercube, or else levels balanced as in a fraction."""
+    if ranges := [c for c in factors if c.numeric and not c.repeats and len(c.levels) > 4]:
+        return _jointly([1 - unevenness(column) for column in ranges]) < STRATIFIED
+    statistic, df = 0.0, 0
+    for column in factors:
+        counts = column.counts
+        # A composite or optimal design favours some numbers, but alike at both ends.
+        even = (counts + counts[::-1]) / 2 if column.numeric else counts.mean()
+        statistic += ((counts - even) ** 2 / even).sum()
+        df += len(counts) // 2 if column.numeric else len(counts) - 1
+    return bool(special.chdtr(df, statistic) < FALSE_ALARMS)
 
 
 def _ranks(score: Floats, points: Ints) -> Floats:

@@ -32,7 +32,7 @@ def read(frame: pd.DataFrame, request: Request) -> SourceTable | None:
         frame,
         response,
         "Ax",
-        layout=Layout(order, exported=True, fixed=True, settings=known),
+        layout=Layout(order, exported=True, fixed=True, alphabetical=False, settings=known),
         observational=True,
         notes=(inferred("These are Ax trials. A tuner chose them, so they are observational."),),
         states=frame[own["trial_status"]].astype(str) if "trial_status" in own else None,

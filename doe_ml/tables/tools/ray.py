@@ -97,6 +97,7 @@ def _described(
     source = replace(
         source,
         observational=True if searched else None,
+        drawn=trial is not None,
         notes=(inferred(f"These are Ray Tune trials.{chosen}"),),
         blank_is_none=True,
         states=frame[status].astype(str) if status else pd.Series("done", frame.index),

@@ -41,6 +41,8 @@ def read(frame: pd.DataFrame, request: Request) -> SourceTable | None:
         response,
         "scikit-learn",
         settings,
+        # Only scikit-optimize's Bayesian search writes its settings so.
+        drawn=not str(frame.iloc[0].get("params")).startswith("OrderedDict"),
         notes=tuple(notes),
         typed=bool(typed),
         blank_is_none=True,

@@ -38,6 +38,9 @@ class SourceTable:
     layout: Layout | None = None  # where it mixes them, unmarked, with logged values
     blocks: Sequence[str] = ()
     observational: bool | None = None
+    drawn: bool = (
+        False  # its tool draws points at random or from a grid, unless they show otherwise
+    )
     notes: tuple[Note, ...] = ()
     typed: bool = False  # each cell has the type that was meant, so 1 and 1.0 are two levels
     blank_is_none: bool = False  # the tool writes `None` as a blank
