@@ -102,9 +102,9 @@ def _below(went_on: Floats, steps: Floats, last: Floats) -> Floats:
     found, behind = poor - depth * (0.5 + further[length]), np.zeros(len(steps))
     for own in np.split(np.argsort(length, kind="stable"), np.cumsum(counts)[:-1]):
         if len(own := own[np.isfinite(last[own])]):
-            # Among unknown lengths the median may be a longer run's, which all short ones trail.
-            # Pruners stop most runs at their first check, so the lower quartile is one of those.
-            usual = np.quantile(last[own], 0.25 if np.isnan(steps[own[0]]) else 0.5)
+            # Most of the runs of one length may have fallen off a cliff, so the median is no guide.
+            # Among unknown lengths, though, the upper quartile is a longer run's.
+            usual = np.quantile(last[own], 0.5 if np.isnan(steps[own[0]]) else 0.75)
             behind[own] = np.maximum(usual - last[own], 0)
     # Early gaps can understate final ones, so the last in line goes as low as any that went on.
     needed = found[behind.argmax()] - went_on.min()

@@ -55,22 +55,24 @@ def test_whatever_pruned_trials_reported_a_completed_one_wins(finals, reports, w
     assert (found.trials.pruned, found.trials.failed) == (len(reports), 0)
 
 
-def test_without_lengths_the_shortest_runs_do_not_count_as_behind():
-    last = np.array([0.9, 0.88, 0.35, 0.35, 0.35, *[0.6] * 5, 0.1])
-    found = with_pruned(results([0.9, 0.88, *[NAN] * 9]), np.arange(11) > 1, last).stand_ins
-    assert found[10] < found[2] == found[5] < 0.88
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_a_cliff_leads_though_few_trials_lie_beyond_it_and_most_others_were_pruned(seed):
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("longer", [0, 0.6])
+def test_a_cliff_leads_though_few_trials_lie_beyond_it_and_most_others_were_pruned(seed, longer):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.random((100, 4)), columns=["x", "i1", "i2", "i3"])
     beyond, done = frame.index < 3, (frame.index == 0) | (frame.index > 88)
     frame["x"] = np.where(beyond, 0.6 + 0.4 * frame["x"], 0.6 * frame["x"])
-    value = np.where(beyond, 0.4, 0.9) * np.where(done, 1, 0.4) + rng.normal(0, 0.005, 100)
+    reached = np.where(done, 1, np.where(~beyond & (rng.random(100) < longer), 0.65, 0.4))
+    value = np.where(beyond, 0.4, 0.9) * reached + rng.normal(0, 0.005, 100)
     frame = frame.add_prefix("params_")
     frame = frame.assign(value=value, state=np.where(done, "COMPLETE", "PRUNED"))
     first, *others = doe_ml.analyze(frame, maximize="value").factors
     assert (first.name, first.verdict, first.penalty.high) == ("x", "active", None)
     assert first.penalty.estimate == pytest.approx(0.5, abs=0.05) and first.penalty.level > 0.6
     assert "active" not in {other.verdict for other in others}
+
+
+def test_runs_count_as_behind_though_they_are_most_of_their_length():
+    last, steps = np.array([0.9, 0.88, 0.35, 0.35, 0.1, 0.1, 0.1]), np.array([9, 9, *[1] * 5])
+    found = with_pruned(results([0.9, 0.88, *[NAN] * 5]), np.arange(7) > 1, last, steps).stand_ins
+    assert found[2] - found[4] == pytest.approx(0.25)

@@ -17,6 +17,9 @@ from doe_ml.study.space import Space
 
 PRUNED = "trials are pruned at some of its levels"
 MOST = 0.8  # of the pruned, or fallen, candidates lie in a zone that is their cause
+# Parts of the way from the best score to the worst. Where lengths are unknown, the shortest runs
+# can seem to have fallen halfway, which would hide those that did fall.
+FALLS = (0.5, 0.8)
 
 
 def pruning_notes(results: Results) -> Iterator[Note]:
@@ -78,7 +81,9 @@ def _cliff(predictor: Predictor) -> tuple[str, Penalty] | tuple[None, None]:
     """
     tried = predictor.tried.take(predictor.tried.failed < 1)
     gaps = tried.score.max() - tried.score
-    zone = _main_zone(tried.coded, gaps > gaps.max() / 2, predictor.results.space.choices)
+    space = predictor.results.space.choices
+    zones = (_main_zone(tried.coded, gaps > fall * gaps.max(), space) for fall in FALLS)
+    zone = next(filter(None, zones), None)
     if (
         zone is None
         or not tried.pruned[rows := np.isin(tried.coded[:, zone.column], zone.values)].any()
