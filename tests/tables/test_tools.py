@@ -19,6 +19,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
+from doe_ml.designs.build import build_design
 from doe_ml.errors import TableError
 from doe_ml.outputs import TableLedger
 from doe_ml.study.domains import Categories, Ordered
@@ -278,3 +279,19 @@ def test_a_short_history_is_no_plan_though_it_has_not_crowded_yet(tuned, rows):
     # scikit-learn's own searches never look at the scores.
     search = plain.set_axis(["param_lr", "param_opt", "mean_test_score"], axis=1)[:10]
     assert not load_table(search, maximize="score").observational
+
+
+@pytest.mark.parametrize("design", ["sobol", "latin_hypercube"])
+def test_a_range_beside_balanced_lists_is_no_metric_in_an_export(tmp_path, design):
+    factors = {"a": ["u", "v"], "b": ["p", "q", "r"], "x": {"low": 0, "high": 1}}
+    study = load_study(
+        {"maximize": "y", "factors": factors, "design": {"type": design, "runs": 12}}
+    )
+    trials = study.trials("design", build_design(study).points)
+    random = np.random.default_rng(0)
+    outcomes = {t.id: Outcome("done", {"y": random.normal(), "z": random.normal()}) for t in trials}
+    export_file(Listing(study, trials, outcomes), tmp_path / "t.csv", TableLedger(tmp_path / "l"))
+    assert load_table(tmp_path / "t.csv", maximize="y").space.names == ("a", "b", "x")
+    if design == "sobol":  # whose lists make no full grid, which would show that y was measured
+        with pytest.raises(TableError, match="whether y was set or measured"):
+            load_table(tmp_path / "t.csv", maximize="z")

@@ -112,7 +112,7 @@ def _own_role(
     # A full grid leaves room for one more factor only if that is balanced within it.
     extra = len(column.levels) > FEW and copies == 1
     if kind == "setting":  # such as the `n_estimators` at which each run stopped
-        extra = extra and len(plan) > 1 and (_scattered(column) or np.ptp(column.counts) > 1)
+        extra = extra and len(plan) > 1 and (_scattered(column) or int(np.ptp(column.counts)) > 1)
         return _Role.DOUBTFUL if extra else _Role.SET
     if _scattered(column):
         closeness = _closeness(column, response)

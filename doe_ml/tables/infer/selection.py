@@ -12,9 +12,10 @@ from doe_ml.study.file.schema import MAX_FACTORS
 from doe_ml.tables.infer import roles
 from doe_ml.tables.infer.columns import Column, read_column
 from doe_ml.tables.infer.doubts import check_roles
-from doe_ml.tables.infer.measured import Layout, find_measurements
+from doe_ml.tables.infer.measured import Layout, find_measurements, in_doubt
 from doe_ml.tables.infer.names import hint
 from doe_ml.tables.infer.notes import left_out_notes, parameter_notes
+from doe_ml.tables.infer.ranges import is_unrounded, was_sampled
 from doe_ml.tables.infer.response import Response
 from doe_ml.tables.options import Choices
 from doe_ml.tables.tools.source import SourceTable
@@ -110,9 +111,13 @@ def _not_varied_by_study(
     if (stage == "design").all():
         # Only the first metric need be found, and no one's objective is an `epoch` or a `step`.
         counters = [name for name in _names(varied) if hint(name) == "progress"]
-        layout = Layout([source.response, *_names(varied)], settings=counters)
+        sampled = [c.name for c in varied if hint(c.name) != "measurement" and was_sampled(c)]
+        layout = Layout([source.response, *_names(varied)], settings=[*counters, *sampled])
         scores = (source.response, response.values)
         measured = find_measurements(varied, named, blocks, scores, layout)
+        kept = list(takewhile(lambda column: column.name not in measured, varied))
+        if doubtful := _names(filter(is_unrounded, kept[1:])):
+            raise in_doubt(doubtful, _names([*named, *kept]))
     elif (confirming := stage == "confirm").any():
         # Refinement makes factors look as irregular as metrics. But each confirming seed gets the
         # same few settings, so a column with more values than that is measured.
