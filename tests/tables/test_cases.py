@@ -177,3 +177,9 @@ def test_a_report_does_not_call_pruned_trials_failed():
     table = Path(__file__).parent / "cases" / "optuna_level_always_pruned.csv"
     penalties = next(importance_figures(doe_ml.analyze(table, maximize="value")))
     assert "An arrow means that trials are pruned at some levels" in penalties.caption
+
+
+def test_no_break_spaces_in_params_keep_the_types():
+    frame = as_frame(name := "cases/cv_int_and_float.csv")
+    frame["params"] = frame["params"].str.replace(" ", "\xa0")
+    assert gist(analysed(name, frame).to_dict()) == gist(analysed(name).to_dict())

@@ -22,6 +22,7 @@ def read_mapping(cell: object) -> dict[str, Any] | None:
         return cell
     if not isinstance(cell, str) or not cell.startswith("{") or len(cell) > MAX_CHARACTERS:
         return None
+    cell = cell.replace("\xa0", " ")  # as copied from a web page; Python would have escaped it
     with suppress(ValueError, RecursionError):
         # Most cells are JSON but for their quotes, and its parser is many times faster.
         return dict(json.loads(cell if '"' in cell or "\\" in cell else cell.replace("'", '"')))
