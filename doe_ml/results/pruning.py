@@ -102,7 +102,10 @@ def _below(went_on: Floats, steps: Floats, last: Floats) -> Floats:
     found, behind = poor - depth * (0.5 + further[length]), np.zeros(len(steps))
     for own in np.split(np.argsort(length, kind="stable"), np.cumsum(counts)[:-1]):
         if len(own := own[np.isfinite(last[own])]):
-            behind[own] = np.maximum(np.median(last[own]) - last[own], 0)
+            # Most of the runs of one length may have fallen off a cliff, so the median is no guide.
+            # Among unknown lengths, though, the upper quartile is a longer run's.
+            usual = np.quantile(last[own], 0.5 if np.isnan(steps[own[0]]) else 0.75)
+            behind[own] = np.maximum(usual - last[own], 0)
     # Early gaps can understate final ones, so the last in line goes as low as any that went on.
     needed = found[behind.argmax()] - went_on.min()
     found -= behind * (np.clip(needed / behind.max(), 1, STRETCH) if behind.any() else 1)

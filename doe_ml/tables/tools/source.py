@@ -38,6 +38,9 @@ class SourceTable:
     layout: Layout | None = None  # where it mixes them, unmarked, with logged values
     blocks: Sequence[str] = ()
     observational: bool | None = None
+    drawn: bool = (
+        False  # its tool draws points at random or from a grid, unless they show otherwise
+    )
     notes: tuple[Note, ...] = ()
     typed: bool = False  # each cell has the type that was meant, so 1 and 1.0 are two levels
     blank_is_none: bool = False  # the tool writes `None` as a blank
@@ -97,6 +100,12 @@ def own_columns(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, str]:
         for name in names
         if plain(name) in alike
     }
+
+
+def unmarked(frame: pd.DataFrame, own: Collection[str], request: Request) -> tuple[str, list[str]]:
+    """The response, and in their order with it the columns that are not the tool's `own`."""
+    response = find_response(frame, request.response)
+    return response, [name for name in frame.columns if name not in own or name == response]
 
 
 def _candidates(frame: pd.DataFrame, among: Collection[str]) -> str:
