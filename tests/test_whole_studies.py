@@ -323,8 +323,37 @@ def test_a_level_that_one_seed_favours_is_seldom_active():
 
     study = {"factors": {"lr": UNIT, "arch": ["a", "b"]}, "maximize": "y", "budget": 40}
     found = [by_name(doe_ml.run(study | {"seed": seed}, train)) for seed in range(16)]
-    assert sum(one["arch"].verdict == "active" for one in found) <= 3
+    assert sum(one["arch"].verdict == "active" for one in found) <= 1
     assert all(one["lr"].verdict == "active" for one in found)
+
+
+def test_a_level_is_active_though_each_seed_shifts_all_scores_by_more():
+    def train(seed, lr, arch):
+        shift = np.random.default_rng(seed).normal(0, 0.04)
+        own = np.random.default_rng([seed, arch == "a", int(lr * 1e9)]).normal(0, 0.002)
+        return 0.7 - 0.5 * (lr - 0.4) ** 2 + 0.025 * (arch == "a") + shift + own
+
+    study = {"factors": {"lr": UNIT, "arch": ["a", "b"]}, "maximize": "y", "budget": 40}
+    found = [by_name(doe_ml.run(study | {"seed": seed}, train)) for seed in range(8)]
+    assert sum(one["arch"].verdict == "active" for one in found) >= 7
+
+
+def covers(analysis, response, **moved):
+    settings = analysis.best.settings | moved
+    found = analysis.predict(settings)
+    return found.low is None or found.low <= response(**settings) <= found.high
+
+
+def test_predictions_cover_on_the_brink_of_a_cliff():
+    analyses = [landscape("plateau", seed=seed) for seed in range(10)]
+    rates = np.geomspace(0.03, 0.3, 12)
+    assert all(covers(one, landscapes.plateau, lr=lr) for one in analyses for lr in rates)
+
+
+def test_a_design_on_one_seed_covers_its_winner_and_claims_nothing_of_a_window_it_missed():
+    analyses = [landscape("window", refine=False, seed=seed) for seed in range(12)]
+    assert sum(covers(one, landscapes.window) for one in analyses) >= 10
+    assert all(covers(one, landscapes.window, lr=1e-4) for one in analyses)
 
 
 def models(model, gamma=None, cost=None, depth=None):

@@ -6,11 +6,9 @@ import numpy as np
 
 from doe_ml.designs.region import Region
 from doe_ml.refine.acquisition import Proposal, batch
-from doe_ml.refine.maximize import best_point
 from doe_ml.refine.search import Search, guide
 from doe_ml.study.domains import Floats
-from doe_ml.surrogate.gp import Surrogate, fit_surrogate
-from doe_ml.surrogate.likelihood import Observations
+from doe_ml.surrogate.gp import Surrogate
 
 STUCK = 10  # candidates without a gain
 LAST_ROUNDS = 3  # are too few to follow up what is found

@@ -26,8 +26,6 @@ from doe_ml.study.file.schema import RefineSection
 from doe_ml.study.levels import Settings, identity
 from doe_ml.study.study import Study
 from doe_ml.study.trials import derive_seed
-from doe_ml.surrogate.gp import fit_surrogate
-from doe_ml.surrogate.likelihood import Observations
 
 
 class Refinement:

@@ -9,14 +9,15 @@ import numpy as np
 from doe_ml.analysis.winner.winner import Arm
 from doe_ml.designs.region import Region
 from doe_ml.results.candidates import Candidates
-from doe_ml.study.domains import Floats
 from doe_ml.results.rounds import RefineRound
+from doe_ml.study.domains import Floats
 from doe_ml.study.levels import identity
 from doe_ml.surrogate.feasibility import Feasibility
 from doe_ml.surrogate.gp import Surrogate, fit_surrogate
 from doe_ml.surrogate.likelihood import Observations
 
-STEP, FEWEST_ABOVE = 0.3, 3  # a step is this part of the scores' range, with so many above it
+STEP = 0.3  # of the scores' range
+FEWEST_ABOVE, MOST_ABOVE = 3, 0.6  # a count, and a share: with more, the good scores rule the fit
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ class Search(Arm):
         return Feasibility.fitted(self.region, self.tried)
 
 
-def guide(region: Region, tried: Candidates, start: Sequence[float] | None = None) -> Surrogate | None:
+def guide(
+    region: Region, tried: Candidates, start: Sequence[float] | None = None
+) -> Surrogate | None:
     """The surrogate that a search goes by. None while nothing has worked, or no score differs."""
     if not (region.free and tried.worked.any() and np.ptp(tried.score) > 0):
         return None
@@ -50,7 +53,7 @@ def lowered_step(scores: Floats) -> Floats:
     falling = np.sort(scores)[::-1]
     drops, above = -np.diff(falling), falling[0] - falling[:-1]
     steps = (drops > np.maximum(STEP * np.ptp(scores), above)) & (above > 0)
-    steps[: FEWEST_ABOVE - 1] = False
+    steps[: FEWEST_ABOVE - 1] = steps[int(MOST_ABOVE * len(scores)) :] = False
     if not steps.any():
         return scores
     last = np.flatnonzero(steps)[-1]
