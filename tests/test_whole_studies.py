@@ -7,6 +7,7 @@ from pathlib import Path
 
 import landscapes
 import numpy as np
+import pandas as pd
 import pytest
 from landscapes import FACTORS, IDLE, NOISE, noisy
 
@@ -344,10 +345,13 @@ def covers(analysis, response, **moved):
     return found.low is None or found.low <= response(**settings) <= found.high
 
 
-def test_predictions_cover_on_the_brink_of_a_cliff():
-    analyses = [landscape("plateau", seed=seed) for seed in range(10)]
-    rates = np.geomspace(0.03, 0.3, 12)
-    assert all(covers(one, landscapes.plateau, lr=lr) for one in analyses for lr in rates)
+def test_a_cliff_may_lie_anywhere_between_the_last_good_trial_and_the_first_bad_one():
+    x = np.append(np.linspace(0, 0.7, 30), [0.9, 1])
+    y = np.where(x < 0.8, 0.8 + 0.1 * x, 0.1) + np.random.default_rng(0).normal(0, 0.002, len(x))
+    analysis = doe_ml.analyze(pd.DataFrame({"lr": x, "y": y}), maximize="y")
+    for lr in (0.71, 0.8, 0.89):
+        found = analysis.predict({"lr": lr})
+        assert found.low <= 0.11 and found.high >= 0.8 + 0.1 * lr
 
 
 def test_a_design_on_one_seed_covers_its_winner_and_claims_nothing_of_a_window_it_missed():

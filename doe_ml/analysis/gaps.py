@@ -31,17 +31,13 @@ class Gaps:
 
     @classmethod
     def of(cls, surrogate: Surrogate) -> "Gaps":
-        seen = surrogate.seen
-        brinks: list[Span] = []
-        cliffs: list[Span] = []
         # So few trials lie beyond a cliff that the surrogate may blame their fall on other factors.
-        fallen, space = seen.gaps > seen.gaps.max() / 2, surrogate.likelihood.region.space
-        for zone in find_zones(seen.coded, fallen, space, by_chance=True):
-            if zone.factor.numeric:
-                # The first to fall may have done so for another reason.
-                last = float(zone.spared.max() if zone.above else zone.spared.min())
-                for spans, far in (brinks, np.median(zone.values)), (cliffs, zone.end):
-                    spans.append((zone.column, min(last, float(far)), max(last, float(far))))
+        seen, space = surrogate.seen, surrogate.likelihood.region.space
+        zones = find_zones(seen.coded, seen.gaps > seen.gaps.max() / 2, space, by_chance=True)
+        ends = [zone for zone in zones if zone.factor.numeric]
+        # The first to fall may have done so for another reason, so a brink reaches the middle one.
+        brinks = [(end.column, end.last_spared, float(np.median(end.values))) for end in ends]
+        cliffs = [(end.column, end.last_spared, end.beyond) for end in ends]
         worst, middle, top = np.quantile(seen.scores, [0.05, 0.5, 1])
         floor = max(FLOOR_NOISES * surrogate.noise_near_top, FLOOR_PART * (top - worst))
         lowest = float(surrogate.warp.warped.min()) - UNDER_CLIFF
@@ -49,15 +45,23 @@ class Gaps:
 
     def widened(self, limits: Callable[[Floats], Floats], coded: Floats) -> Floats:
         """`limits` gives the warped means at some points, and the two ends of their intervals."""
-        warped = limits(coded)
+        warped, columns = limits(coded), np.arange(coded.shape[1])
+
+        def at(rows: Mask, column: int, *values: float) -> Floats:
+            return np.array([limits(np.where(columns == column, x, coded[rows])) for x in values])
+
         # A cliff may lie anywhere in a gap, and the score may go on rising until its edge.
-        for column, start, end in self.wide + self.brinks:
+        for column, start, end in self.wide:
             if (rows := within(coded, [(column, start, end)])).any():
-                moved = np.arange(coded.shape[1]) == column
-                sides = np.array([limits(np.where(moved, x, coded[rows])) for x in (start, end)])
+                sides = at(rows, column, start, end)
                 rise = RISE * (end - start) * np.ptp(sides[:, 0], axis=0)
                 warped[1, rows] = np.minimum(warped[1, rows], sides[:, 1].min(axis=0))
                 warped[2, rows] = np.maximum(warped[2, rows], sides[:, 2].max(axis=0) + rise)
+        for column, last, far in self.brinks:
+            if (rows := within(coded, [(column, last, far)])).any():
+                edge, behind = at(rows, column, last, np.clip(2 * last - far, -1, 1))
+                rise = np.maximum(edge[0] - behind[0], 0)
+                warped[2, rows] = np.maximum(warped[2, rows], edge[2] + rise)
         over = within(coded, self.cliffs)
         warped[1, over] = np.minimum(warped[1, over], self.lowest)
         if self.at_floor:
@@ -67,8 +71,8 @@ class Gaps:
 
 def within(coded: Floats, spans: list[Span]) -> Mask:
     inside = np.zeros(len(coded), dtype=bool)
-    for column, start, end in spans:
-        inside |= (start + 1e-6 < coded[:, column]) & (coded[:, column] < end - 1e-6)
+    for column, *ends in spans:
+        inside |= (min(ends) + 1e-6 < coded[:, column]) & (coded[:, column] < max(ends) - 1e-6)
     return inside
 
 

@@ -28,15 +28,18 @@ class Zone:
         return not self.factor.numeric or len(self.values) == 1
 
     @property
-    def end(self) -> float:
+    def last_spared(self) -> float:
+        """Of a numeric factor, as are the next two."""
+        return float(self.spared.max() if self.above else self.spared.min())
+
+    @property
+    def beyond(self) -> float:
         return BEYOND if self.above else -BEYOND
 
     @property
     def span(self) -> tuple[float, float]:
-        """Of a numeric factor: its coded ends, from halfway to the nearest spared value."""
-        if self.above:
-            return float(self.spared.max() + self.values[0]) / 2, self.end
-        return self.end, float(self.spared.min() + self.values[-1]) / 2
+        """Its coded ends, from halfway to the last spared value."""
+        return (self.last_spared + float(self.values[0 if self.above else -1])) / 2, self.beyond
 
     def __str__(self) -> str:
         levels = [spell(self.factor.domain.level(x)) for x in self.values]

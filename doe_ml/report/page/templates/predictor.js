@@ -22,8 +22,8 @@ function dot(left, right, length = left.length) {
   return sum;
 }
 
-function within(coded, [column, start, end]) {
-  return start + 1e-6 < coded[column] && coded[column] < end - 1e-6;
+function within(coded, [column, ...ends]) {
+  return Math.min(...ends) + 1e-6 < coded[column] && coded[column] < Math.max(...ends) - 1e-6;
 }
 
 // Solves Lx = values, for the rows of a lower triangle L.
@@ -88,11 +88,16 @@ function surrogate(fit, gaps) {
   return (coded) => {
     let [mean, low, high] = limits(coded);
     if (gaps.at_floor && gaps.wide.some((span) => within(coded, span))) return [score(mean), NaN, NaN];
-    for (const [column, start, end] of [...gaps.wide, ...gaps.brinks]) {
+    for (const [column, start, end] of gaps.wide) {
       if (!within(coded, [column, start, end])) continue;
       const [a, b] = [start, end].map((x) => limits(coded.with(column, x)));
       low = Math.min(low, a[1], b[1]);
       high = Math.max(high, Math.max(a[2], b[2]) + rise * (end - start) * Math.abs(a[0] - b[0]));
+    }
+    for (const [column, last, far] of gaps.brinks) {
+      if (!within(coded, [column, last, far])) continue;
+      const [edge, behind] = [last, Math.min(Math.max(2 * last - far, -1), 1)].map((x) => limits(coded.with(column, x)));
+      high = Math.max(high, edge[2] + Math.max(edge[0] - behind[0], 0));
     }
     if (gaps.cliffs.some((span) => within(coded, span))) low = Math.min(low, gaps.lowest);
     return [mean, low, high].map(score);
