@@ -6,6 +6,8 @@ import pytest
 
 from doe_ml.errors import TableError
 from doe_ml.runners.data.datasets import Columns, find_class, frame_dataset
+from doe_ml.runners.karsein.data import load_data
+from doe_ml.runners.karsein.options import KarseinOptions
 
 FOREST = {"type": "sklearn", "model": "sklearn.tree.DecisionTreeClassifier", "target": "y"}
 
@@ -24,6 +26,14 @@ def test_another_unicode_form_gives_the_same_score(runner, job, tmp_path):
         built = runner(FOREST | {"data": name}, {"max_depth": [1, 2]}, maximize="accuracy")
         scores.append(built.run(job(max_depth=1))["accuracy"])
     assert scores == [1, 1]
+
+
+def test_karsein_reads_both_forms_as_one_category(tmp_path):
+    pd.DataFrame({"c": ["caf\u00e9", "cafe\u0301"] * 2, "y": [0, 1] * 2}).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    data = load_data(tmp_path / "t.csv", KarseinOptions(data="t.csv", target="y"))
+    assert len(data.fields.categorical["c"].labels) == 1
 
 
 def test_a_class_is_found_by_its_exact_spelling_first():

@@ -1,5 +1,6 @@
 """A table as fields: categorical, multi-valued or numeric. Nothing here is learned from rows."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -13,8 +14,15 @@ from doe_ml.errors import TableError, suggestion
 Kind = Literal["categorical", "multi_valued", "numeric"]
 
 MAX_VALUES = 256  # in one cell of a multi-valued field
+FEW_VALUES = 20  # so many lose nothing by having a vector each
 NO_VALUE = -1
 USUAL_SEPARATOR = "|"
+# These match a column's name in lower case, with `_` between its words.
+_MEASURE = re.compile(
+    r"^(n|num|total)_|(^|_)(age|counts?|cnt|time(stamp)?|ts|price|amount|income|duration|length"
+    r"|seconds|minutes|days|years|clicks|views|visits|impressions)$"
+)
+_LABEL = re.compile(r"(id|code|key|hash|zip|user|item|ip)$")
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,7 @@ def infer_schema(
     categorical: Collection[str] = (),
     multi_valued: Mapping[str, str] | None = None,
 ) -> Schema:
-    """Fractions are numeric; lists, and text such as `a|b`, multi-valued; the rest categorical.
+    """Measurements are numeric; lists, and text such as `a|b`, multi-valued; the rest categorical.
 
     The arguments overrule that. `multi_valued` gives the separator of each such column.
     """
@@ -107,8 +115,8 @@ def _check_columns(frame: pd.DataFrame, names: Collection[str]) -> None:
 
 def _kind(column: "pd.Series[Any]") -> Kind:
     values = column.dropna()
-    if column.dtype.kind == "f":
-        return "numeric" if (values % 1 > 0).any() else "categorical"
+    if column.dtype.kind in "fiu":
+        return "numeric" if (values % 1 > 0).any() or _is_measure(values) else "categorical"
     if column.dtype.kind != "O":
         return "categorical"
     if column.dtype == object and values.map(pd.api.types.is_list_like).any():
@@ -116,6 +124,15 @@ def _kind(column: "pd.Series[Any]") -> Kind:
     # A title may hold a stray separator.
     share = values.astype("str").str.contains(USUAL_SEPARATOR, regex=False).mean()
     return "multi_valued" if share > 0.01 else "categorical"
+
+
+def _is_measure(whole: "pd.Series[Any]") -> bool:
+    """Whole numbers named like a count, or that are Unix times of recent decades."""
+    name = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", str(whole.name)).lower().strip("_")
+    if whole.nunique() <= FEW_VALUES or _LABEL.search(name):
+        return False
+    times = any(whole.between(9e8 * unit, 2.5e9 * unit).all() for unit in (1, 1000))
+    return times or bool(_MEASURE.search(name))
 
 
 def _numbers(column: "pd.Series[Any]") -> NDArray[np.float64]:

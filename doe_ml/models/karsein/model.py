@@ -19,7 +19,7 @@ from doe_ml.models.karsein.encoding import Encoding, Inputs, Vocabulary, encode,
 from doe_ml.models.karsein.explanation import THRESHOLD, Explanation, explain
 from doe_ml.models.karsein.fields import Fields, Schema, infer_schema, read_fields
 from doe_ml.models.karsein.network import Network, Weights, network_for, new_weights
-from doe_ml.models.karsein.pruning import prune, with_idle_fields
+from doe_ml.models.karsein.pruning import harmless, prune, with_idle_fields
 from doe_ml.models.metrics import log_loss, log_losses
 from doe_ml.models.settings.karsein import Settings, read_settings
 from doe_ml.models.training import Adam, Trained, pad_rows, train
@@ -60,22 +60,23 @@ class Model:
     ) -> Explanation:
         """What each input contributes, on a random sample of the table's rows.
 
-        With the `labels` of rows that the model did not train on, idle fields are pruned too.
+        With the `labels` of rows that the model did not train on, idle fields are pruned too, and
+        the `threshold` is lowered until cutting the inputs below it does no harm.
         """
         fields = self._fields(table)
         if not len(fields):
             raise TableError("an explanation needs rows to look at, and the table has none.")
         rows = np.random.default_rng(0).permutation(len(fields))[:JUDGING_ROWS]
         sample = encode(fields.take(np.resize(rows, SAMPLE_ROWS)), self.encoding)
-        found = explain(network_for(self.settings), self.weights, sample, self.encoding, threshold)
+        at = partial(explain, network_for(self.settings), self.weights, sample, self.encoding)
         if labels is None:
-            return found
+            return at(threshold)
         fields, positive = fields.take(rows), _truth(labels, len(fields))[rows]
 
         def losses(explanation: Explanation) -> NDArray[np.float64]:
             return log_losses(positive, self.pruned(explanation).logits(fields))
 
-        return with_idle_fields(found, self.encoding.schema.kinds, losses)
+        return with_idle_fields(harmless(at, threshold, losses), self.encoding.schema.kinds, losses)
 
     def pruned(self, explanation: Explanation) -> "Model":
         weights, encoding = prune(self.weights, self.encoding, explanation)

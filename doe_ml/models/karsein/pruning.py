@@ -13,7 +13,8 @@ from doe_ml.models.karsein.explanation import Explanation
 from doe_ml.models.karsein.layers import Layer
 from doe_ml.models.karsein.network import Weights
 
-MARGIN = 0.01  # of the log loss: the most that dropping an idle field may add
+MARGIN = 0.01  # of the log loss: the most that dropping an idle field, or all weak inputs, may add
+MOST_HALVINGS = 20
 
 
 def prune(
@@ -33,6 +34,24 @@ def prune(
     named_scales = zip(encoding.schema.numeric, encoding.scales, strict=True)
     scales = [0 if name in held else scale for name, scale in named_scales]
     return weights._replace(table=table, **towers), replace(encoding, scales=scales)
+
+
+def harmless(
+    at: Callable[[float], Explanation],
+    threshold: float,
+    losses: Callable[[Explanation], NDArray[np.float64]],
+) -> Explanation:
+    """The explanation `at` the highest threshold, by halves, that adds under MARGIN to the loss.
+
+    A field that matters may be spread over many inputs, each of them weak.
+    """
+    found = at(threshold)
+    allowed = (1 + MARGIN) * losses(replace(found, layers=(), pruned_fields=())).mean()
+    for halvings in range(1, MOST_HALVINGS + 1):
+        if not found.layers or losses(replace(found, pruned_fields=())).mean() <= allowed:
+            break
+        found = at(threshold / 2**halvings)
+    return found
 
 
 def with_idle_fields(

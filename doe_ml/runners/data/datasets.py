@@ -111,7 +111,7 @@ def frame_dataset(frame: "pd.DataFrame", columns: Columns) -> Dataset:
         features=np.column_stack(features).astype(float, copy=False),
         target=labels.to_numpy(),
         text_columns=tuple(text_columns),
-        groups=_codes(_in_one_form(frame[groups].astype(str))) if groups else None,
+        groups=_codes(in_one_form(frame[groups].astype(str))) if groups else None,
         notes=tuple(notes),
         names=tuple(kept),
         categories=tuple(categories),
@@ -136,7 +136,7 @@ def clean_column(column: "pd.Series[Any]", categorical: bool) -> "pd.Series[Any]
 
     if pd.api.types.is_numeric_dtype(column) and not categorical:
         return column.astype(float).replace([np.inf, -np.inf], np.nan)
-    text = _in_one_form(column.astype("str")).str.strip()  # as a CSV's is, though Parquet's is not
+    text = in_one_form(column.astype("str")).str.strip()  # as a CSV's is, though Parquet's is not
     numbers = pd.to_numeric(text, errors="coerce").astype(float)
     words = text[numbers.isna() & text.notna()]
     words = words[~words.str.fullmatch(_GAP_AMONG_NUMBERS)]
@@ -171,7 +171,7 @@ def normal_form(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _in_one_form(text: "pd.Series[str]") -> "pd.Series[str]":
+def in_one_form(text: "pd.Series[str]") -> "pd.Series[str]":
     odd = [word for word in text.dropna().unique() if not word.isascii()]
     forms = {word: form for word in odd if (form := normal_form(word)) != word}
     return text.map(forms).fillna(text).astype("str") if forms else text

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from doe_ml.errors import TableError, listing
 from doe_ml.models.karsein import clicks
 from doe_ml.models.karsein.fields import Fields, Schema, infer_schema, read_fields
-from doe_ml.runners.data.datasets import clean_column, find_class, only_labels_rows
+from doe_ml.runners.data.datasets import clean_column, find_class, in_one_form, only_labels_rows
 from doe_ml.runners.karsein import movielens
 from doe_ml.runners.karsein.options import KarseinOptions
 from doe_ml.study.domains import Ints
@@ -78,7 +78,7 @@ def _from_frame(frame: pd.DataFrame, options: KarseinOptions) -> ClickData:
 
     columns = {}
     for name in (name for name in names if name not in (target, groups, *dropped)):
-        column = frame[name]
+        column = in_one_form(frame[name]) if frame[name].dtype == "str" else frame[name]
         if name in categorical or name in separators:
             columns[name] = column
         elif name in numeric or _holds_fractions(column):

@@ -42,6 +42,13 @@ def test_the_kind_of_a_column(values, kind):
     assert len(inputs.ids) + inputs.numeric.shape[1] == 1
 
 
+def test_whole_numbers_are_numeric_where_they_measure_something():
+    rows = np.arange(200)
+    measures = {"age": rows % 50, "clickCount": rows % 30, "t": 1_700_000_000 + rows * 61}
+    labels = {"user_id": rows // 2 + rows % 3, "page": rows % 50, "n_rooms": rows % 5}
+    assert infer_schema(pd.DataFrame(measures | labels)).numeric == list(measures)
+
+
 def test_an_id_is_the_same_however_it_is_typed_and_a_gap_is_not_an_unseen_id():
     training = {"x": [7, 7, 7, None, None, 8]}
     (ids,) = encoded(training, {"x": ["7", 7, " 8 ", None, "", 9]}).ids

@@ -39,6 +39,12 @@ def kan():
     return trained(**SMALL, model="kan", implicit_widths=[16], reg=0)
 
 
+def test_pruning_by_labels_keeps_the_weak_inputs_that_matter(kan):
+    blind = kan.pruned(kan.explain(LOG[TEST], threshold=1))
+    judged = kan.pruned(kan.explain(LOG[TEST], CLICKED[TEST], threshold=1))
+    assert score(blind) + 0.05 < score(judged) == pytest.approx(score(kan), abs=0.01)
+
+
 def untrained(**settings):
     table = pd.DataFrame({name: [1, 2] for name in "abcdef"} | {"age": [0.5, 1]})
     encoding = learn_encoding(read_fields(table, infer_schema(table)), 100)
