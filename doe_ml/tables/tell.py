@@ -19,7 +19,7 @@ from doe_ml.tables.infer.names import matches, plain
 from doe_ml.tables.read import formats
 from doe_ml.tables.read.cut_off import may_be_cut_off
 from doe_ml.tables.read.escaping import read_level, unguard
-from doe_ml.tables.read.file import read_table
+from doe_ml.tables.read.file import contents, parse
 from doe_ml.tables.read.header import check_distinct, find_header, table_cells
 
 ROUNDING = 0.006  # a spreadsheet saves 0.000123456 as 1.23E-04
@@ -61,20 +61,24 @@ class ToldRow:
 
 def read_told_rows(table: Path | pd.DataFrame, study: Study) -> tuple[list[ToldRow], list[str]]:
     """Read the rows, and notes on what was skipped. Raises `TableError` for an unclear row."""
-    if isinstance(table, Path):
-        frame = _without_doubtful_end(table, read_table(table, ["trial", study.metric]))
-    else:
-        frame = formats.index_as_columns(table)
-    names = [unguard(str(name)) for name in frame.columns]
     try:
+        if isinstance(table, Path):
+            data = contents(table)  # once, as a job may still be writing it
+            frame = _without_doubtful_end(data, parse(data, ["trial", study.metric]))
+        else:
+            data, frame = b"", formats.index_as_columns(table)
+        names = [unguard(str(name)) for name in frame.columns]
         check_distinct(names)
         columns = _Columns(names, study)
-        nans = _spelt_nan(table, frame, names.index(columns.objective)) if columns.objective else ()
+        nans = _spelt_nan(data, frame, names.index(columns.objective)) if columns.objective else ()
         rows = []
         for row, *cells in frame.itertuples(name=None):
             filled = {name: cell for name, cell in zip(names, cells, strict=True) if _filled(cell)}
             rows.append(columns.read(row, filled, row in nans))
-        return rows, list(frame.attrs.get("notes", ()))
+        notes = list(frame.attrs.get("notes", ()))
+        if notes and not rows:
+            raise TableError(f"it has no whole row. {notes[-1]}")
+        return rows, notes
     except TableError as error:
         raise TableError(f"{table}: {error}" if isinstance(table, Path) else str(error)) from None
 
@@ -183,27 +187,28 @@ class _Columns:
         return found
 
 
-def _without_doubtful_end(table: Path, frame: pd.DataFrame) -> pd.DataFrame:
+def _without_doubtful_end(data: bytes, frame: pd.DataFrame) -> pd.DataFrame:
     """A result that was cut off would steer the study, while one that waits costs nothing."""
-    with suppress(TableError):
-        data = table.read_bytes() if table.is_file() else b""
-        if data[-1:].isdigit():
-            grid = formats.delimited_grid(text := formats.decode(data))
-            if len(grid) > 1 and grid.index[-1] == frame.index[-1] and may_be_cut_off(text, grid):
-                frame.attrs["notes"].append(
-                    f"Skipped the last row: row {frame.index[-1]} may be cut off. "
-                    "If it is whole, end it with a line break."
-                )
-                return frame.iloc[:-1]
-    return frame
+    if data.endswith((b"\n", b"PAR1")) or data.startswith((b"PK\x03\x04", b"\xd0\xcf")):
+        return frame
+    if formats.is_json(text := formats.decode(data)):
+        return frame
+    grid = formats.delimited_grid(text)
+    if grid.index[-1] != frame.index[-1] or not may_be_cut_off(text, grid):
+        return frame
+    frame.attrs["notes"].append(
+        f"Skipped the last row: row {frame.index[-1]} may be cut off. "
+        "If it is whole, end it with a line break."
+    )
+    return frame.iloc[:-1]
 
 
-def _spelt_nan(table: Path | pd.DataFrame, frame: pd.DataFrame, position: int) -> set[object]:
+def _spelt_nan(data: bytes, frame: pd.DataFrame, position: int) -> set[object]:
     """The rows of a text file that say `nan`, which is a result, while a blank is none yet."""
-    if isinstance(table, Path) and table.is_file() and frame.iloc[:, position].isna().any():
+    if data and frame.iloc[:, position].isna().any():
         name = frame.columns[position]
         with suppress(TableError, KeyError):
-            text = formats.decode(table.read_bytes())
+            text = formats.decode(data)
             if formats.is_json(text):
                 lines = enumerate(text.splitlines(), 1)
                 return {row for row, line in lines if f'"{name}":NaN' in line.replace(": ", ":")}
