@@ -112,6 +112,15 @@ def test_a_bare_name_stands_for_a_labelled_one_only_if_there_is_no_other(output,
     assert read(output) == values
 
 
+@pytest.mark.parametrize("take", ["last", "max"])
+@pytest.mark.parametrize("remark", ["saved model acc: 0.8", "Saving best checkpoint acc=0.8"])
+def test_a_remark_on_a_checkpoint_is_no_rival(remark, take):
+    output = f"epoch 1 acc: 0.8\n{remark}\nepoch 2 acc: 0.7\n{remark}"
+    assert read(output, acc=Rule(take=take))["acc"] == {"last": 0.7, "max": 0.8}[take]
+    assert read(remark)["acc"] == 0.8
+    assert "acc" not in read(f"train acc: 0.9\n{remark}")
+
+
 def test_a_json_line_may_name_its_split():
     values = read('{"split": "val", "acc": 1}\n{"split": "test", "acc": 2}')
     assert (values["val acc"], values["test acc"], "acc" in values) == (1, 2, False)

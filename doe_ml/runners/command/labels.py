@@ -31,6 +31,7 @@ _SAYS_NOTHING = re.compile(
     rf"(?i){_FILLER}|epoch|final|best|current|new|info|debug|warning|an?|the|with|and|of|is|has"
 )
 _CLOSING = re.compile(r"(?i)done|finished|completed?|summary|scores?|total|overall|end|last|root")
+_SAVED = re.compile(r"(?i)\b(?:sav(?:ed?|ing)|wr(?:ote|iting)|checkpointed)\b[^=:]{0,40}$")
 COUNTER = re.compile(r"(?i)\b(?:epoch|step|iter|iteration|batch)[\s:=\[]*\d")
 
 
@@ -40,9 +41,10 @@ class Name(NamedTuple):
     split: str
     kind: str
     bare: str
+    aside: bool = False  # the kind only says what was saved, as in `saved model acc`
 
     def __str__(self) -> str:
-        return " ".join(filter(None, self))
+        return " ".join(filter(None, self[:3]))
 
     def answers_to(self, name: str) -> bool:
         """Whether `name` is this one with a label left out."""
@@ -101,9 +103,9 @@ class Labeller:
                 yield Name("", "", pair[1])
             else:
                 needed = counts[key] > 1 or (split and word.lower() == "best")
-                yield Name(
-                    split, word if needed or not _SAYS_NOTHING.fullmatch(word) else "", pair[1]
-                )
+                kind = word if needed or not _SAYS_NOTHING.fullmatch(word) else ""
+                saved = _SAVED.search(line, max(pair.start() - 60, 0), pair.start())
+                yield Name(split, kind, pair[1], aside=bool(kind and saved))
 
     def _end_section(self, line: str) -> None:
         if (self._heading or self._caption) and COUNTER.search(line):

@@ -112,12 +112,18 @@ class OutputReader:
         if name in self._values and (split_of(name) or name in self._labelled):
             return [name]
         found = [one for one in self._values if self._may_mean(name, one)]
+        found = [one for one in found if not self._repeats(one, found)] or found
         if name in found:
             closing = name not in self._in_curve and self._take(name) not in ("max", "min")
             return [name] if closing and found[-1] == name else found
         if any(map(split_of, found)):  # then `val_acc` is a rival of `test acc`
             return [one for one in self._values if one in found or without_split(one) == name]
         return found
+
+    def _repeats(self, printed: str, others: Collection[str]) -> bool:
+        """Whether it is a remark on a checkpoint, beside the same metric without that remark."""
+        one = self._labelled.get(printed)
+        return bool(one and one.aside and str(one._replace(kind="")) in others)
 
     def _may_mean(self, name: str, printed: str) -> bool:
         labelled = self._labelled.get(printed)
