@@ -22,6 +22,7 @@ class Setup:
     # For a factor that exists only in some trials: the levels of other factors that it needs.
     when: Mapping[str, Mapping[str, tuple[Level, ...]]] = field(default_factory=dict)
     required: tuple[str, ...] = ()  # the metrics that `require` names
+    context: tuple[str, ...] = ()  # the factors that are analysed, but never chosen
     # The settings that hold an unquoted `off` or `no`, which YAML 1.2 reads as text.
     unquoted: Mapping[str, str] = field(default_factory=dict)
     # `study.yaml:7` for the keys of the study file, such as ("runner", "target").
@@ -55,7 +56,8 @@ class Job:
     settings: Settings  # the fixed settings, and the factors that exist in this trial
     seed: int
     folder: Path  # for the trial's own files; the runner creates it if it writes any
-    watched: Path | None = None  # the folder within which the files that it opens are noted
+    watched: Path | None = None  # the study's folder, if the files that it opens are noted
+    places: tuple[str, ...] = ()  # other folders in which it may open files that no hook sees
 
 
 class Runner(Protocol):

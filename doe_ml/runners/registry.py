@@ -110,6 +110,7 @@ def _setup(study: "Study", kind: str, options: dict[str, object]) -> Setup:
         metric=study.metric,
         when=when,
         required=tuple(rule.metric for rule in study.require),
+        context=tuple(one.name for one in study.space.factors if one.role == "context"),
         unquoted={
             str(at[1]): word
             for at, word in source.unquoted.items()

@@ -15,7 +15,7 @@ TABLE = {"data": "absent.csv", "target": "y"}
 RUNNERS = [
     ({"type": "karsein", **TABLE}, "auc", "test_auc", 1 / 8),
     ({"type": "constrained", **TABLE}, "mse", "test_mse", 1 / 4),
-    ({"type": "weak_labels", "validation": 0.5, **TABLE}, "val_accuracy", "gain", 1),
+    ({"type": "weak_labels", "validation": 0.5, **TABLE}, "val_accuracy", "log_loss", 1),
 ]
 each_runner = pytest.mark.parametrize(
     ("section", "validated", "tested", "overlap"), RUNNERS, ids=[row[0]["type"] for row in RUNNERS]

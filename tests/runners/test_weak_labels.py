@@ -249,8 +249,19 @@ def test_an_objective_that_no_trial_would_report(objective, message, weak):
         weak(maximize=objective)
 
 
+def test_no_level_may_win_on_gain_by_harming_the_control(study):
+    def opened(factors):
+        return open_runner(
+            study({"type": "weak_labels", "method": "entropy"}, factors, maximize="gain")
+        )
+
+    with pytest.raises(RunnerError, match="steps also changes the control"):
+        opened({"steps": [10, 1000]})
+    assert opened({"weight": [0.1, 1], "steps": {"levels": [10, 1000], "role": "context"}})
+
+
 def test_opening_is_light_and_without_jax_says_what_to_install(study, tmp_path):
-    assert open_runner(study({"type": "weak_labels"}, {"lr": [0.1, 1]}, maximize="gain"))
+    assert open_runner(study({"type": "weak_labels"}, {"lr": [0.1, 1]}, maximize="accuracy"))
 
     def python(code):
         command = [sys.executable, "-c", f"import sys; {code}"]

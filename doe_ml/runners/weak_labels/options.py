@@ -55,6 +55,8 @@ def read_weak_labels_options(setup: Setup) -> WeakLabelsOptions:
     check_settings(TrialSettings, options, setup)
     for name in setup.levels:
         _refuse_idle_factor(name, options, setup)
+        if setup.metric == "gain" and name not in setup.context:
+            _refuse_shared_factor(name, options, setup)
     shift = max(levels_of("shift", options, setup))
     if shift > 1 and "offset" not in levels_of("shift_kind", options, setup):
         problem = f"shift is a share of the pool, so at most 1 (got {shift:g})."
@@ -87,6 +89,19 @@ def data_sources(options: WeakLabelsOptions, setup: Setup) -> dict[str, Path | N
         if name in setup.options and not tables:
             raise setup.error(f"{name} is for a table. Add `data: table.csv`, or remove it.", name)
     return {name: tables.get(name) for name in names}
+
+
+def _refuse_shared_factor(name: str, options: WeakLabelsOptions, setup: Setup) -> None:
+    """The largest gain may come from the level that harms the control most."""
+    methods = setup.when.get(name, {}).get("method") or levels_of("method", options, setup)
+    for method in methods if name in Learner.model_fields and name != "method" else ():
+        learners = (Learner.model_validate({"method": method, name: v}) for v in setup.levels[name])
+        if len({one.control() for one in learners}) > 1:
+            raise setup.setting_error(
+                f"{name} also changes the control, so a level could win on gain by harming that. "
+                f"Choose by accuracy or val_accuracy, or give {name} `role: context`.",
+                name,
+            )
 
 
 def _refuse_idle_factor(name: str, options: WeakLabelsOptions, setup: Setup) -> None:
