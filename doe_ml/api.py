@@ -67,7 +67,8 @@ def ask(study: str | PathLike[str], *, retry_failed: bool = False) -> list[dict[
     from doe_ml.tables.export import PendingTrials
 
     loaded = load_study(study)
-    return list(PendingTrials(loaded, ask_study(loaded, retry_failed)).rows())
+    trials = ask_study(loaded, retry_failed, lambda notice: print(notice, file=sys.stderr))
+    return list(PendingTrials(loaded, trials).rows())
 
 
 def tell(

@@ -141,6 +141,7 @@ def credentials(name: str, text: str) -> list[str]:
         (name, text),
         *_assigned(text),
         *(("password", p) for p in _URL_PASSWORD.findall(text)),
+        *(("token", key) for key in (*_SERVICE_KEY.findall(text), *_BEARER.findall(text))),
     ]
     return [
         item
@@ -149,6 +150,22 @@ def credentials(name: str, text: str) -> list[str]:
         and "{" not in item
         and (_kind(key) == "sure" or not (item.isalpha() or item.isdigit()))  # MULTI_PASS=greedy
     ]
+
+
+def without_credentials(value: Any) -> Any:
+    """A copy of JSON data that stays the same when a key or a password in it is replaced.
+
+    Trial ids are made from it, so a later release must find the same keys.
+    """
+    return map_texts(value, lambda name, text: without_keys(text, name))
+
+
+def without_keys(text: str, name: str = "", quoted: bool = False) -> str:
+    """The same for one text. In Python code, only what is `quoted` is a value."""
+    for credential in credentials(name, text):
+        for mark in "\"'@" if quoted else [""]:
+            text = text.replace(credential + mark, MASK + mark)
+    return text
 
 
 def names_a_secret(name: str) -> bool:

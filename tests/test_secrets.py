@@ -274,14 +274,45 @@ def test_a_replaced_key_is_no_edit_but_a_setting_that_sounds_like_one_is(tmp_pat
         run("zqzq2222bbbb", "beams")
 
 
-def test_a_replaced_key_under_fixed_stops_before_all_is_repeated(tmp_path):
-    def run(token, size):
-        study = {"factors": {"x": [1, 2]}, "maximize": "y"}
-        study["fixed"] = {"hub": {"token": token}, "size": size}
-        (tmp_path / "s.yaml").write_text(json.dumps(study))
-        return doe_ml.run(tmp_path / "s.yaml", lambda x, hub, size: x * size)
+def test_a_replaced_key_under_fixed_repeats_nothing(tmp_path):
+    def run(key, size=1):
+        def train(x, hub, db, size):
+            used.append(hub["token"])
+            return size - (x - 0.3) ** 2
 
-    run("zqzq1111aaaa", 1)
-    with pytest.raises(StoreError, match=r"^the secret in hub under `fixed` has changed"):
-        run("zqzq2222bbbb", 1)
-    assert run("zqzq2222bbbb", 2).best.observed == 4
+        used, fixed = [], {"hub": {"token": key}, "db": f"db://me:{key}@host/a", "size": size}
+        study = {"factors": {"x": {"low": 0, "high": 1}}, "maximize": "y", "budget": 14}
+        (tmp_path / "s.yaml").write_text(json.dumps(study | {"fixed": fixed}))
+        doe_ml.run(tmp_path / "s.yaml", train)
+        return set(used)
+
+    assert run("zqzq1111aaaa") == {"zqzq1111aaaa"}
+    assert run("zqzq2222bbbb") == set()
+    assert run("zqzq2222bbbb", size=2) == {"zqzq2222bbbb"}
+
+
+@pytest.mark.parametrize("runner", [True, False])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "API_TOKEN = 'zqzq{}aaaa'",
+        "V = {{'password': 'zqzq{}'}}",
+        "V = 'hf_AAAAbbbbCCCCddddEEEE{}'",
+        "V = {{'Authorization': 'Bearer zqzq{}aaaa'}}",
+    ],
+)
+def test_a_replaced_key_in_python_code_is_no_edit(tmp_path, line, runner):
+    def run(key, size):
+        name = line.split()[0]
+        text = f"{line.format(key)}\nN = {size}\n"
+        (tmp_path / "t.py").write_text(text := f"{text}def f(x): return x * N * len({name})")
+        exec(text, names := {"__name__": "__main__"})
+        doe_ml.run(tmp_path / "s.yaml", None if runner else names["f"])
+
+    study = {"factors": {"x": [1, 2]}, "maximize": "y", "design": "factorial"}
+    study["runner"] = {"type": "function", "target": "t.py:f"}
+    (tmp_path / "s.yaml").write_text(json.dumps(study))
+    run(1111, 1)
+    run(2222, 1)
+    with pytest.raises(StoreError, match="changed since"):
+        run(2222, 2)

@@ -54,6 +54,7 @@ def test_the_wheel_holds_every_template_and_asset(wheel):
     files = [path for path in ROOT.glob("doe_ml/**/*.*") if "__pycache__" not in path.parts]
     assert {path.suffix for path in files} >= {".yaml", ".html", ".css", ".js", ".md", ".typed"}
     assert {str(path.relative_to(ROOT)) for path in files} <= set(wheel.namelist())
+    assert "doe_watch.pth" in wheel.namelist()
 
 
 def test_init_run_and_report_in_an_empty_folder(outside, tmp_path):

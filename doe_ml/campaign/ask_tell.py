@@ -1,13 +1,13 @@
 """Trials for another scheduler to run, and their results back: `doe ask` and `doe tell`."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from doe_ml.campaign.notices import left_behind, refuse_if_renamed
+from doe_ml.campaign.notices import check_renamed
 from doe_ml.campaign.state import StudyState, open_study
 from doe_ml.errors import DoeError, TableError
 from doe_ml.outputs import TableLedger
@@ -37,9 +37,11 @@ class Receipt:
     replaced: int = 0  # of those stored
 
 
-def ask_study(study: Study, retry_failed: bool = False) -> list[Trial]:
+def ask_study(
+    study: Study, retry_failed: bool = False, notify: Callable[[str], object] = lambda notice: None
+) -> list[Trial]:
     """The trials that have no result yet, which are the same until results are told."""
-    with _opened(study) as state:
+    with _opened(study, notify) as state:
         return _exchange(state, (), _failed(state) if retry_failed else ())
 
 
@@ -52,12 +54,14 @@ def tell_study(study: Study, table: "Path | DataFrame", correct: bool = False) -
 
     rows, notes = read_told_rows(table, study)
     ended = [row for row in rows if row.outcome]
-    with _opened(study) as state:
+    notices: list[str] = []
+    with _opened(study, notices.append) as state:
         trials = {trial.id: trial for trial in state.trials()}
         if faults := list(_faults(rows, trials, state.outcomes, study, correct)):
             more = [f"and {len(faults) - FAULTS_SHOWN:,} more."] * (len(faults) > FAULTS_SHOWN)
             head = f"{table if isinstance(table, Path) else 'the table'} was refused"
             lines = [f"{head}, and nothing of it was stored.", *faults[:FAULTS_SHOWN], *more]
+            lines += notices
             raise TableError("\n  ".join(lines))
         new: dict[str, tuple[Trial, Outcome, str | None]] = {}
         corrected = set()
@@ -76,15 +80,15 @@ def tell_study(study: Study, table: "Path | DataFrame", correct: bool = False) -
             known=len(ended) - len(new),
             blank=sum(row.trial not in state.outcomes for row in rows),
             pending=len(pending),
-            notes=tuple(notes),
+            notes=(*notices, *notes),
             replaced=len(corrected),
         )
 
 
-def _opened(study: Study) -> AbstractContextManager[StudyState]:
+def _opened(study: Study, notify: Callable[[str], object]) -> AbstractContextManager[StudyState]:
     if study.path is None:
         raise DoeError("ask and tell keep results beside the study's file. Give its path.")
-    refuse_if_renamed(study, left_behind(study), "move that folder away")
+    check_renamed(study, "move that folder away", notify)
     return open_study(study, short=True)
 
 

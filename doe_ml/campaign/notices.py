@@ -1,6 +1,6 @@
 """What a reader must know about a study's store: that it is stale, or lies under another name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from doe_ml.errors import StoreError, listing
@@ -34,11 +34,13 @@ def rename_notice(study: Study, stores: Sequence[Layout]) -> str:
     )
 
 
-def refuse_if_renamed(study: Study, stores: Sequence[Layout], afresh: str) -> None:
-    """Stop before repeating the trials of a store that was planned for this very study."""
-    for store in stores:
+def check_renamed(study: Study, afresh: str, notify: Callable[[str], object]) -> None:
+    """Name the stores left behind, and stop at one that was planned for this very study."""
+    for store in (stores := left_behind(study)):
         planned = None
         with suppress(StoreError):  # damage to another store is no reason to stop
             planned = read_planned_for(store)
         if planned == study_digest(study):
             raise StoreError(f"{rename_notice(study, [store])} To start afresh, {afresh}.")
+    if stores:
+        notify(f"{rename_notice(study, stores)} First delete the one that is begun now.")

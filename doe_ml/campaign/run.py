@@ -11,7 +11,7 @@ from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from doe_ml.campaign.early_failures import EarlyFailures
-from doe_ml.campaign.notices import left_behind, refuse_if_renamed, rename_notice
+from doe_ml.campaign.notices import check_renamed
 from doe_ml.campaign.progress import RunProgress, Watcher
 from doe_ml.campaign.state import StudyState, open_study
 from doe_ml.errors import DoeError, RunnerError, StoreError, TrialsFailedError, listing
@@ -68,9 +68,8 @@ def run_study(
     layout = Layout.beside(study.path) if study.path else None
     if layout and (who := holder(layout)):
         raise already_running(layout, who)
-    if not restart and (orphans := left_behind(study)):
-        refuse_if_renamed(study, orphans, "add --restart")
-        notify(rename_notice(study, orphans))
+    if not restart:
+        check_renamed(study, "add --restart", notify)
     if function is None:
         setup, runner = open_runner(study)
     else:
@@ -85,9 +84,9 @@ def run_study(
         state = stack.enter_context(open_study(study, runner, restart))
         again: set[str] = set()
         if store := state.store:
-            if not keep_results:
-                refuse_new_credentials(study, store.last_fixed())
             trials = state.trials()
+            if not (keep_results or any(trial.id in state.outcomes for trial in trials)):
+                refuse_new_credentials(study, store.last_fixed())
             again = to_run_again(store, code, trials, state.outcomes, retry_failed, keep_results)
         state.begin(code.digests, again, runs_trials=True)
         state.outcomes = Scores(study, state.outcomes)
@@ -185,7 +184,8 @@ class _Run:
                 trial = waiting.popleft()
                 running[trial.id], progress.stage = trial, trial.stage
                 settings = {**study.fixed, **trial.settings}
-                job = Job(settings, trial.seed, self.layout.files(trial.id), watched)
+                places = self.code.mentions.places if self.code else ()
+                job = Job(settings, trial.seed, self.layout.files(trial.id), watched, places)
                 self.logs[trial.id] = self.layout.log(trial.id)
                 self.executor.submit(Task(trial.id, job, self.logs[trial.id]))
             over = not running and (stopping or not waiting)
@@ -198,9 +198,9 @@ class _Run:
                 self.state.store.save(running)
             for answer in self.executor.collect(TICK):
                 attempt = self._received(answer)
-                doubtful = self._learn(answer, attempt.outcome.status == "done")
+                self._learn(answer, attempt.outcome.status == "done")
                 trial, edited = running.pop(attempt.trial), self._edited()
-                if not self._record(trial, attempt, edited or doubtful):
+                if not self._record(trial, attempt, edited):
                     waiting.appendleft(trial)
                     continue
                 progress.add(trial, attempt.outcome)
@@ -213,22 +213,19 @@ class _Run:
             raise StoreError(
                 f"{listing(edited)} changed during the run, so it was stopped, and the trials that "
                 "were under way do not count. Undo the edit and run again, or add --keep-results "
-                "or --restart."
+                "or --restart. If trials write such a file themselves, add --keep-results."
             )
 
     def _edited(self) -> list[str]:
         return self.code.edited() if self.code and not self.keep_results else []
 
-    def _learn(self, attempt: Attempt, done: bool) -> list[str]:
-        """Watch the files that a trial used. Gives those that it must run again to tell about."""
-        if not (self.code and self.state.store):
-            return []
-        files = attempt.outcome.files
-        before = files and self.code.watched
-        doubtful = self.code.learn(attempt.trial, files, done)
-        if files and before != self.code.watched:
-            self.state.store.revise(self.code.digests)
-        return [] if self.keep_results else doubtful
+    def _learn(self, attempt: Attempt, done: bool) -> None:
+        """Watch the files that a trial used."""
+        if self.code and self.state.store and (files := attempt.outcome.files):
+            before = self.code.watched
+            self.code.learn(files, done, trusting=self.keep_results)
+            if before != self.code.watched:
+                self.state.store.revise(self.code.digests)
 
     def _received(self, attempt: Attempt) -> Attempt:
         """Judge an attempt, and mask its log."""

@@ -37,7 +37,8 @@ class StudyState:
             store.reinstate(study.metric)
         stored = read_stored(study)
         self._overlap = getattr(runner, "overlap", None) if runner else stored.overlap
-        self.study = replace(study, overlap=study.overlap or self._overlap)
+        overlap = study.overlap or self._overlap
+        self.study = replace(study, overlap=overlap, keyed_ids=stored.keyed_ids)
         self.store, self.rounds = store, stored.rounds
         self.outcomes: MutableMapping[str, Outcome] = stored.outcomes
         self._schedule = Schedule(self.study, design, stored.past)

@@ -32,7 +32,8 @@ def ask(study: StudyPath, output: Output = None, retry_failed: RetryFailed = Fal
     from doe_ml.tables.export import PendingTrials, export_to
 
     loaded = load_study(study)
-    orders = PendingTrials(loaded, ask_study(loaded, retry_failed))
+    trials = ask_study(loaded, retry_failed, lambda notice: typer.echo(notice, err=True))
+    orders = PendingTrials(loaded, trials)
     export_to(orders, output, TableLedger(Layout.beside(study).outputs))
     advice = f"Add each trial's {loaded.metric} in a column of that name, then use `doe tell`."
     typer.echo(f"{len(orders.trials):,} pending. {advice}" if orders.trials else FINISHED, err=True)

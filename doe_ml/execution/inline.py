@@ -10,6 +10,7 @@ from doe_ml.execution.logs import Log
 from doe_ml.execution.protocol import Attempt, Task
 from doe_ml.execution.trial import run_trial
 from doe_ml.runners.protocol import Runner
+from doe_ml.runners.watch.files import TRIAL_FILES
 from doe_ml.runners.watch.signals import HandledSignals
 from doe_ml.secrets import Masker
 
@@ -48,3 +49,4 @@ class InlineExecutor:
     def close(self) -> None:
         self._tasks.clear()
         self._signals.close()
+        TRIAL_FILES.close()

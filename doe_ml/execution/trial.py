@@ -34,7 +34,7 @@ def run_trial(
     """
     started, killed = time.perf_counter(), False
     if job.watched:
-        TRIAL_FILES.start(job.watched)
+        TRIAL_FILES.start(job.watched, job.places)
     try:
         outcome = read_result(runner.run(job), metric)
     except (RunnerError, KeyboardInterrupt):

@@ -15,6 +15,9 @@ from typing import Any
 
 from doe_ml.errors import suggestion
 from doe_ml.runners.protocol import Setup
+from doe_ml.runners.resplits import resplit_overlap
+
+SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".r", ".jl", ".js", ".lua", ".pl", ".rb")
 
 
 def split_import_path(path: str) -> tuple[str, str]:
@@ -149,6 +152,12 @@ def syntax_nodes(file: Path) -> Iterator[ast.AST]:
             return ast.walk(ast.parse(file.read_bytes()))
     except (SyntaxError, ValueError):
         return iter(())
+
+
+def overlap_in(files: Iterable[Path]) -> float | None:
+    """n_test / n_train, if one of these scripts re-splits its data with the seed."""
+    scripts = (file for file in files if file.suffix == ".py")
+    return next(filter(None, (resplit_overlap(syntax_nodes(file)) for file in scripts)), None)
 
 
 def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[Path]:

@@ -61,7 +61,7 @@ class Ledger:
         self.design = study.trials("design", design.points)
         self._designed = frozenset(map(identity, design.points))
         self._design_round, self._earlier = design, list(earlier)
-        self.fixed = digest(study.fixed)
+        self.fixed = digest(study.identifying)
         self._refining: dict[str, list[Trial] | None] = {}
 
     def account(self, rounds: Sequence[Round]) -> Account:

@@ -25,6 +25,6 @@ def fitting_trials(
     for one in past:
         point = {name: one.settings[name] for name in study.space.names if name in one.settings}
         slot = by_seed.get(one.seed)
-        same = trial_id(point, study.fixed, one.seed) == one.id
+        same = trial_id(point, study.identifying, one.seed) == one.id
         if slot and same and study.space.contains(point):
             yield Trial(one.id, slot.stage, slot.replicate, one.seed, point)

@@ -2,16 +2,20 @@
 
 import hashlib
 import os
+import re
 from contextlib import suppress
+from fnmatch import fnmatch
 from pathlib import Path
 
+from doe_ml.runners.watch.command_line import SCRIPT_BYTES
 from doe_ml.runners.watch.opens import stamp
-from doe_ml.store.credentials import without_credentials
+from doe_ml.secrets import without_keys
 from doe_ml.study.trials import Stamp
 from doe_ml.versions import file_digest
 
 LARGE = 10**7  # bytes; such a file is not read again while it is the same file, and untouched
-EVERY = "/*"  # `data/*.csv` stands for the list of a folder's files of one type
+HUGE = 10**8  # bytes; outside the study's folder, such a file is known by its size and time
+_KEYED = (".env", ".sh", ".py", ".yaml", ".yml", ".toml")
 
 
 def alike(one: str | None, other: str | None) -> bool:
@@ -23,33 +27,42 @@ def text_digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
-def path_digest(path: str, earlier: str = "") -> str:
+def path_digest(path: str, earlier: str = "", outside: bool = False) -> str:
     """The SHA-256 comes first.
 
     A large file's second form lets the `earlier` digest stand. A script's leaves out its keys.
+    A file `outside` the study's folder may be absent, as on another machine, and that is no change.
     """
-    folder, listed, suffix = path.rpartition(EVERY)
-    if listed:
-        return text_digest(repr(files_of_type(folder, suffix)))
+    if outside and earlier and not path_stamp(path):
+        return earlier
+    if is_pattern(path):
+        return text_digest(repr(matching_files(path)))
     with suppress(OSError, ValueError):
-        if (status := Path(path).stat()).st_size > LARGE:
+        if (status := Path(path).stat()).st_size > HUGE and outside:
+            return f"{status.st_size}:{status.st_mtime_ns}"
+        if status.st_size > LARGE:
             state = f"{status.st_ino}:{status.st_ctime_ns}:{status.st_size}"
             return earlier if state in earlier.split() else f"{file_digest(Path(path))} {state}"
-        if path.endswith((".env", ".sh")):
+        if path.endswith(_KEYED) and status.st_size <= SCRIPT_BYTES:
             text = Path(path).read_text(errors="surrogateescape")
-            if (blank := without_credentials(text)) != text:
+            if (blank := without_keys(text, quoted=path.endswith(".py"))) != text:
                 return f"{file_digest(Path(path))} {text_digest(blank)}"
     return file_digest(Path(path))
 
 
 def path_stamp(path: str) -> Stamp | None:
     """It changes whenever the path's digest may have."""
-    folder, listed, _ = path.rpartition(EVERY)
-    return stamp(f"{folder}/" if listed else path)
+    return stamp(f"{path.rpartition('/')[0]}/" if is_pattern(path) else path)
 
 
-def files_of_type(folder: str, suffix: str) -> list[str]:
+def is_pattern(name: str) -> bool:
+    """Whether it stands for a list of files, as `data/*.csv` does."""
+    return bool(re.search(r"[*?][^/]*$", name))
+
+
+def matching_files(path: str) -> list[str]:
+    folder, _, pattern = path.rpartition("/")
     with suppress(OSError):
         names = (entry.name for entry in os.scandir(folder) if not entry.is_dir())
-        return sorted(name for name in names if name.endswith(suffix) and name[0] != ".")
+        return sorted(name for name in names if fnmatch(name, pattern) and name[0] != ".")
     return []

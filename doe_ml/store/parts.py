@@ -3,11 +3,11 @@
 import inspect
 import sys
 from dataclasses import is_dataclass
-from numbers import Integral
 from types import FunctionType
 from typing import Any
 
 from doe_ml.store.ownership import is_own_class, is_standard_class
+from doe_ml.store.seeds import without_chance
 
 FITTED = "fitted"  # the part that holds what an estimator has learned
 _IN_MEMORY = ("numpy", "pandas", "polars", "pyarrow", "torch", "jax", "tensorflow")
@@ -26,14 +26,6 @@ def is_generator(value: Any) -> bool:
     return type(value).__name__ in _GENERATORS and not is_own_class(type(value))
 
 
-def generator_seed(value: Any) -> int | None:
-    """The seed that a NumPy `Generator` was given. One that it drew for itself has 128 bits."""
-    entropy = getattr(
-        getattr(getattr(value, "bit_generator", None), "seed_seq", None), "entropy", None
-    )
-    return int(entropy) if isinstance(entropy, Integral) and int(entropy) < 2**64 else None
-
-
 def object_parts(value: Any, learned: bool = True) -> dict[str, Any]:
     """An object's attributes, without caches and handles, which differ between processes."""
     kind, torch = type(value), sys.modules.get("torch")
@@ -46,7 +38,8 @@ def object_parts(value: Any, learned: bool = True) -> dict[str, Any]:
             {k: v for k, v in _attributes(one).items() if k not in common} | {"type": type(one)}
             for one in value.modules()
         )
-        return own | {"layers": tuple(layers), "weights": tuple(value.state_dict().items())}
+        weights = without_chance(value.state_dict())
+        return own | {"layers": tuple(layers), "weights": tuple(weights.items())}
     return _attributes(value)
 
 

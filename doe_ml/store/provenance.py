@@ -4,18 +4,21 @@ import inspect
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from warnings import catch_warnings
 
 from doe_ml.runners.watch.files import IN_PLACE
-from doe_ml.runners.watch.opens import stamp
-from doe_ml.store.credentials import without_credentials
-from doe_ml.store.digests import EVERY, alike, path_digest, path_stamp, text_digest
-from doe_ml.store.inputs import SOURCE_SUFFIXES, Sorter, whole_folders
+from doe_ml.runners.watch.mentions import SOURCE_SUFFIXES, Mentions
+from doe_ml.runners.watch.opens import is_outside, stamp
+from doe_ml.secrets import without_credentials, without_keys
+from doe_ml.store.digests import alike, is_pattern, path_digest, path_stamp, text_digest
+from doe_ml.store.inputs import MOST_OUTPUTS, Sorter, whole_folders
 from doe_ml.study.fingerprint import plan_terms
 from doe_ml.study.levels import identity
 from doe_ml.study.study import Study
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
 
 RUNNER, FUNCTION = "the runner section", "the function"
 # How the names in a run's digests begin. The rest are the files that the runner declares.
-READ, WRITTEN = "read: ", "written: "
+READ, WRITTEN, WRITABLE = "read: ", "written: ", "writable: "
 REFERS = f"refers ({sys.implementation.cache_tag}): "  # instructions differ between Pythons
 VARIES = ""  # in place of the digest of what trials themselves change
 MOST_FORMS = 8  # digests of one value: half from its first states, half from its last
@@ -45,12 +48,15 @@ class Recorded:
     @property
     def declared(self) -> set[str]:
         """The names that are known before any trial runs."""
-        found = READ, WRITTEN, IN_PLACE, "refers ("
+        found = READ, WRITTEN, WRITABLE, IN_PLACE, "refers ("
         return {name for name in self.digests if not name.startswith(found)}
 
     def digest_now(self, key: str, folder: Path) -> str:
         """The present digest of a file that this run had."""
-        return path_digest(str(folder / _name(key)), self.digests.get(key, ""))
+        path, earlier = folder / (name := _name(key)), self.digests.get(key, "")
+        if earlier and WRITABLE + name in self.digests and not path.exists():
+            return earlier  # a cache, which trials make again
+        return path_digest(str(path), earlier, key.startswith(READ) and is_outside(name))
 
     def changes(self, study: Study) -> list[str]:
         """What differs now, as far as that shows without the runner or the function."""
@@ -79,7 +85,9 @@ class Code:
         self._met: dict[str, list[Stamp | None]] = {}  # each state of a file that was digested
         self._bulky: set[str] = set()
         self._edited: set[str] = set()
-        self._suspect: set[str] = set()  # watched files that a trial may have written unseen
+        levels = [getattr(one.domain, "levels", ()) for one in study.space.factors]
+        self.mentions = Mentions(folder, [levels, study.fixed, study.runner])
+        self.mentions.add_files(self._declared)
         self.digests: dict[str, str] = {}
         for name in self._declared:
             self._watch(name, Recorded())
@@ -96,11 +104,14 @@ class Code:
         """Take over what the last run learned of its trials, and name what has changed since."""
         self._sorter = Sorter(self._folder, earlier.names(WRITTEN))
         self.digests |= {WRITTEN + name: VARIES for name in self._sorter.outputs}
-        self.digests |= {IN_PLACE + name: VARIES for name in earlier.names(IN_PLACE)}
+        self.digests |= {k: VARIES for k in earlier.digests if k.startswith((IN_PLACE, WRITABLE))}
         for name in earlier.names(READ):
             self._watch(READ + name, earlier)
+        self.mentions.add_files(earlier.names(READ))
         if self._function:
             self._refer(self._function, earlier)
+        else:
+            self._note_environment()
         if not earlier.digests:  # told results name no code, so none could have changed
             return []
         # An earlier release recorded only the declared names. Others count where both have them.
@@ -112,40 +123,50 @@ class Code:
         changed = (key for key in keys if not alike(now.get(key), earlier.digests.get(key)))
         return sorted(set(map(_name, changed)))
 
-    def learn(self, trial: str, use: FileUse | None, done: bool) -> list[str]:
-        """Watch the files that a trial has read. Gives those for whose sake it must run again."""
-        if use is None and not self._sorter.doubts(trial):
-            return sorted(self._suspect)
-        use = use or FileUse(0, {}, {}, set())
-        revised = {key for key in use.written if key.startswith(IN_PLACE)}
-        self.digests |= dict.fromkeys(revised, VARIES)
-        listed = {name for name in use.read if name.endswith("/")}
-        read = {name: then for name, then in use.read.items() if name not in listed}
-        use = FileUse(use.started, read, use.named, set(map(_name, use.written)))
+    def learn(self, use: FileUse, done: bool, trusting: bool) -> None:
+        """Watch the files that a trial has read.
+
+        One that then changed under it is taken for an edit, unless the user is `trusting`.
+        """
+        self.digests |= {key: VARIES for key in use.written if key.startswith(IN_PLACE)}
+        use = replace(use, written=set(map(_name, use.written)))
         known = {key.removeprefix(READ) for key in self._watched}
-        for name in known & use.read.keys() - use.written:
+        for name in known & use.read.keys() - use.written - use.writable:
             then, met = use.read[name], self._met[name]
             # Workers that start together may each make the same cache, before it is watched.
             superseded = met[0] is not None and use.started <= then[0] < met[0][0]
             # An edit that was undone before the trial ended shows only in what the trial found.
-            if not (superseded or then in met or then == stamp(str(self._folder / name))):
+            expected = then in met or then == stamp(str(self._folder / name))
+            if not (superseded or expected or is_outside(name)):
                 self._edited.add(name)
         if self._study.path:  # its edits are judged by what they mean
             known.add(self._study.path.resolve().name)
-        # A library such as SQLite writes unseen, and perhaps only in some trials.
-        unseen = {
+        # Where a hook has not seen a write, an edit of a known input looks just the same.
+        writable = use.writable - use.written - (known - use.read.keys())
+        use = self._with_unhooked(use, writable)
+        found = self._sorter.sort(use, done, known)
+        own = {
             name
-            for name in use.named.keys() - use.read.keys()
-            if READ + name in self._watched and not name.endswith(SOURCE_SUFFIXES)
+            for name in found.changed
+            if WRITABLE + name in self.digests or (trusting and _may_be_output(name))
         }
-        found = self._sorter.sort(trial, use, done, known, unseen)
-        self._edited.update(found.edited)
-        self._suspect = {name for name in self._sorter.doubted if READ + name in self._watched}
-        folders = whole_folders(self._folder, listed, found.inputs, known) if listed else []
+        self._sorter.note(own)
+        self._edited.update({*found.changed} - own)
+        folders = whole_folders(
+            self._folder, use.listed | self.mentions.listed, found.inputs, known
+        )
         for name in [*folders, *found.inputs][: max(MOST_INPUTS - len(self._watched), 0)]:
             self._watch(READ + name, Recorded())
         self._release([*use.written, *self._sorter.outputs & {*use.read, *use.named}])
-        return sorted({*found.doubtful, *self._suspect})
+
+    def _with_unhooked(self, use: FileUse, writable: set[str]) -> FileUse:
+        """Count as read what the kernel has seen opened, if the study's own words spell it."""
+        self.mentions.add_files(use.read, hooked=True)
+        self.mentions.add_files(use.named, hooked=False)
+        meant = self.mentions.vouch({*use.opened, *writable}, use.listed) | {*use.named, *use.read}
+        if len(self.digests) < MOST_OUTPUTS:
+            self.digests |= {WRITABLE + n: VARIES for n in filter(_may_be_output, writable & meant)}
+        return replace(use, read={n: use.opened[n] for n in meant & use.opened.keys()} | use.read)
 
     @property
     def watched(self) -> set[str]:
@@ -177,20 +198,28 @@ class Code:
 
     def edited(self) -> list[str]:
         """The files that were seen to change during this run. Cheap enough for every trial."""
-        for key, (path, then) in self._watched.items():
-            if (now := path_stamp(path)) != then and _name(key) not in self._suspect:
+        for key, (path, then) in list(self._watched.items()):
+            if (now := path_stamp(path)) != then:
                 self._watched[key] = path, now
-                self._met[key.removeprefix(READ)].append(now)
-                if not alike(path_digest(path), self.digests[key]):
-                    self._edited.add(key.removeprefix(READ))
+                self._met[name := key.removeprefix(READ)].append(now)
+                if alike(Recorded(self.digests).digest_now(key, self._folder), self.digests[key]):
+                    continue
+                if key.startswith(READ) and WRITABLE + name in self.digests:
+                    self._sorter.note([name])
+                    self._release([name])
+                else:
+                    self._edited.add(name)
         return sorted(self._edited)
 
-    def _release(self, outputs: Iterable[str]) -> None:
+    def _release(self, outputs: Sequence[str]) -> None:
+        """Another worker's trial may have seen the change before its author reported it."""
+        patterns = [key for key in self._watched if is_pattern(key)] if outputs else []
         for name in outputs:
-            siblings = f"{Path(name).parent}{EVERY}{Path(name).suffix}"
-            for key in READ + name, READ + siblings:
+            for key in READ + name, *(one for one in patterns if _lists(_name(one), name)):
                 if self._watched.pop(key, None):
                     del self.digests[key]
+                if _name(key) not in self._declared:
+                    self._edited.discard(_name(key))
             if name in self._sorter.outputs:
                 self.digests[WRITTEN + name] = VARIES
 
@@ -204,8 +233,10 @@ class Code:
     def _refer(self, function: Callable[..., Any], earlier: Recorded) -> None:
         found = self._references(function)
         self._bulky = found.bulky
+        self.mentions.add_texts(found.texts)
         texts = _source(function, lambda value: value), _source(function, found.ephemera.without)
-        self.digests[FUNCTION] = _either(*map(text_digest, texts))
+        keyless = without_keys(texts[1])
+        self.digests[FUNCTION] = _either(*map(text_digest, (*texts, keyless)))
         for name, digest in found.digests.items():
             then = earlier.digests.get(REFERS + name)
             if then == VARIES:
@@ -218,16 +249,36 @@ class Code:
             if READ + name not in self._watched and name not in self._sorter.outputs:
                 self._watch(READ + name, Recorded())
 
+    def _note_environment(self) -> None:
+        """The variables that the runner's scripts look up, unless its section sets them."""
+        from doe_ml.store.scope import environment
+
+        given = (self._study.runner or {}).get("env") or ()
+        for file in (self._folder / name for name in self._declared if name.endswith(".py")):
+            with suppress(OSError, SyntaxError, ValueError), catch_warnings(action="ignore"):
+                for name, value in environment(compile(file.read_bytes(), file, "exec")):
+                    if name[1:] not in given:
+                        self.digests[REFERS + name] = text_digest(repr(value))
+
     def _references(self, function: Callable[..., Any]) -> "References":
         from doe_ml.store.references import references
 
         settings = [*self._study.space.names, *self._study.fixed, "seed"]
-        return references(function, self._folder, settings)
+        return references(function, self._folder, settings, self.mentions.given)
 
 
 def _name(key: str) -> str:
     """A digest's name as the user knows it."""
     return key.removeprefix(READ).removeprefix(IN_PLACE).removeprefix(REFERS)
+
+
+def _may_be_output(name: str) -> bool:
+    """People write code and configs, but programs too write JSON."""
+    return name.endswith(".json") or not name.lower().endswith(SOURCE_SUFFIXES)
+
+
+def _lists(pattern: str, name: str) -> bool:
+    return fnmatch(name, pattern) and name.count("/") == pattern.count("/")
 
 
 def _runner_digest(study: Study) -> str:

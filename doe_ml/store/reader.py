@@ -9,6 +9,7 @@ from functools import partial
 from doe_ml.errors import suggestion
 from doe_ml.results.rounds import Round, decode_round
 from doe_ml.secrets import reveal_logins, reveal_within
+from doe_ml.store.credentials import has_keyed_ids
 from doe_ml.store.database import reading
 from doe_ml.store.faults import explained
 from doe_ml.store.format import decode_metrics
@@ -33,6 +34,7 @@ class Stored:
     outcomes: dict[str, Outcome]  # by trial; also of trials that an edit has left outside the study
     overlap: float | None  # the study's own, or else what the runner declared at the last run
     past: list[PastTrial] = field(default_factory=list)  # only for a study that refines
+    keyed_ids: bool = False
 
 
 def read_stored(study: Study) -> Stored:
@@ -40,6 +42,8 @@ def read_stored(study: Study) -> Stored:
     if study.path is None:
         return Stored([], {}, study.overlap)
     layout = Layout.beside(study.path)
+    levels = [list(getattr(one.domain, "levels", ())) for one in study.space.factors]
+    whole = partial(reveal_logins, source=json.dumps(levels))
     with reading(layout) as database:
         rounds = database.execute("SELECT stage, points, notes FROM rounds ORDER BY number")
         issued = rounds.fetchall()
@@ -48,8 +52,7 @@ def read_stored(study: Study) -> Stored:
         ).fetchall()
         declared = database.execute("SELECT overlap FROM runs ORDER BY id DESC LIMIT 1").fetchone()
         past = database.execute(_PAST, (study_digest(study),)).fetchall() if study.refine else []
-    levels = [list(getattr(one.domain, "levels", ())) for one in study.space.factors]
-    whole = partial(reveal_logins, source=json.dumps(levels))
+        keyed_ids = has_keyed_ids(study, database, whole)
     with explained(layout.database):
         return Stored(
             rounds=[decode_round(*map(whole, row)) for row in issued],
@@ -62,6 +65,7 @@ def read_stored(study: Study) -> Stored:
                 for trial, status, metrics, error, seconds in results
             },
             overlap=study.overlap or (declared and declared[0]),
+            keyed_ids=keyed_ids,
             past=[
                 PastTrial(
                     trial,

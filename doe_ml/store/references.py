@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,11 +20,13 @@ from uuid import UUID
 import numpy as np
 
 from doe_ml.runners.user_code import with_local_imports
+from doe_ml.secrets import without_keys
 from doe_ml.store.assignments import ANY, assigned_parts
-from doe_ml.store.ephemeral import Ephemera
+from doe_ml.store.ephemeral import LONGEST_PATH, Ephemera
 from doe_ml.store.ownership import is_own, is_own_class
-from doe_ml.store.parts import FITTED, generator_seed, is_array, is_generator, members, object_parts
-from doe_ml.store.scope import imported_files, nested, variables
+from doe_ml.store.parts import FITTED, is_array, is_generator, members, object_parts
+from doe_ml.store.scope import computed_variables, imported_files, nested, variables
+from doe_ml.store.seeds import generator_seed
 
 MAX_DEPTH = 40
 MOST_PARTS, MOST_LEVELS = 200, 4  # of a variable whose parts get a digest each
@@ -43,19 +45,28 @@ class References:
     bulky: set[str]  # arrays and collections, of which trials may change a part and read the rest
     files: tuple[Path, ...]  # of the modules that are imported as it runs
     ephemera: Ephemera
+    texts: set[str]  # that it holds, and that may name files
 
 
-def references(function: Callable[..., Any], folder: Path, settings: Collection[str]) -> References:
-    """What the code assigns to is left out; a key that it computes is taken to be a setting."""
-    exact = _Walk(function, str(folder), settings)
-    lasting = _Walk(function, str(folder), settings, exact).digests()
+def references(
+    function: Callable[..., Any],
+    folder: Path,
+    settings: Collection[str],
+    levels: Iterable[str] = (),
+) -> References:
+    """What the code assigns to is left out; a key that it computes is taken to be a setting.
+
+    A variable whose name it computes counts if its texts and the `levels` can spell that name.
+    """
+    exact = _Walk(function, str(folder), settings, {*levels})
+    lasting = _Walk(function, str(folder), settings, exact.texts, exact).digests()
     digests = {
         name: " ".join(dict.fromkeys([digest, lasting.get(name, digest)]))
         for name, digest in exact.digests().items()
     }
     imported = dict(found for one in exact.functions for found in imported_files(one))
     files = with_local_imports(imported, *set(imported.values()))
-    return References(digests, exact.bulky, files, Ephemera(exact.functions))
+    return References(digests, exact.bulky, files, Ephemera(exact.functions), exact.texts)
 
 
 class _Walk:
@@ -66,6 +77,7 @@ class _Walk:
         function: Callable[..., Any],
         folder: str,
         settings: Collection[str],
+        texts: set[str],
         exact: "_Walk | None" = None,
     ) -> None:
         self._folder, self._settings, self._exact = folder, settings, exact
@@ -74,6 +86,7 @@ class _Walk:
         )
         self.functions: list[FunctionType] = []  # the user's own
         self.bulky: set[str] = set()
+        self.texts = texts
         self._found: dict[str, set[str]] = defaultdict(set)
         self._keys: dict[str, set[str]] = defaultdict(set)  # of the variables that were split
         self._arrays: set[str] = set()
@@ -82,6 +95,10 @@ class _Walk:
         self._followed: dict[int, object] = {}
         self._inside: list[int] = []
         self._found["the function"].add(self._digest(function))
+        for one in self.functions:  # which grows
+            for name, value in computed_variables(one, self.texts):
+                if name not in self._found:
+                    self._refer(name, value)
 
     def digests(self) -> dict[str, str]:
         state = set(self._assigned)
@@ -97,6 +114,8 @@ class _Walk:
     def _refer(self, name: str, value: Any, level: int = 0) -> None:
         if isinstance(value, dict) and not value and f"{name}.{ANY}" in self._assigned:
             return  # a table of results, which a call by hand may fill
+        if self._exact and isinstance(value, str):
+            value = without_keys(value, name.rpartition(".")[2])
         parts = None
         with suppress(Exception):  # as in `_digest`
             if level < MOST_LEVELS and len(self._found) < MOST_NAMES:
@@ -136,6 +155,8 @@ class _Walk:
         if isinstance(value, _PLAIN):
             return repr(self._lasting(value))
         if isinstance(value, str | PurePath):  # a study may be moved with its results
+            if len(self.texts) < MOST_NAMES and len(str(value)) <= LONGEST_PATH:
+                self.texts.add(str(value))
             return repr(str(self._lasting(value)).replace(self._folder, "."))
         if id(value) in self._known:
             return self._known[id(value)][1]

@@ -4,7 +4,7 @@ import dis
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from importlib.util import find_spec, resolve_name
 from itertools import pairwise
@@ -14,6 +14,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from doe_ml.runners.user_code import module_files
+from doe_ml.runners.watch.mentions import is_spelt
 from doe_ml.secrets import names_a_secret
 from doe_ml.store.assignments import COLLECTING, CONSTANTS, LOADS, LOOKUPS
 from doe_ml.store.ownership import is_own
@@ -48,13 +49,35 @@ def variables(function: FunctionType) -> Iterator[tuple[str, Any]]:
         counter = name in assigned and isinstance(scope[name], Number | str | None)
         if not (counter or name.startswith("__")):
             yield from _through_modules(name, scope[name], attributes)
-    yield from _environment(code)
+    yield from environment(code)
     for name in sorted(_imports(function) & sys.modules.keys()):
         yield from _through_modules(name, sys.modules[name], attributes)
     positional = reversed(code.co_varnames[: code.co_argcount])
     defaults = dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
     for name, value in (defaults | (function.__kwdefaults__ or {})).items():
         yield f"{function.__name__}'s default {name}", value
+
+
+def computed_variables(function: FunctionType, texts: Collection[str]) -> list[tuple[str, Any]]:
+    """The variables that the texts spell, if it may look one up by name, as `globals()` does."""
+    used = {name for inner in nested(function.__code__) for name in inner.co_names}
+    steps = (step for inner in nested(function.__code__) for step in dis.get_instructions(inner))
+    loaded = {step.argval for step in steps if step.opname in LOADS}  # unlike `model.eval()`
+    own = loaded & {"globals", "eval"} or ("__name__" in loaded and "modules" in used)
+    scopes = {"": function.__globals__} if own else {}
+    by_name = used & {"getattr", "vars", "__dict__"}
+    for name in sorted(loaded & function.__globals__.keys()) if by_name else ():
+        module = function.__globals__[name]
+        if isinstance(module, ModuleType) and is_own(vars(module).get("__file__") or "<frozen"):
+            scopes[f"{name}."] = vars(module)
+    names = (text for text in texts if scopes and " " not in text)  # a sentence names nothing
+    pieces = {piece for text in names for piece in re.findall(r"\w+", text)}
+    return [
+        (owner + name, value)
+        for owner, scope in scopes.items()
+        for name, value in sorted(scope.items())
+        if name[0] != "_" and is_spelt(name, pieces)  # a notebook keeps its outputs as `_1`
+    ]
 
 
 def imported_files(function: FunctionType) -> Iterator[tuple[Path, Path]]:
@@ -83,7 +106,7 @@ def _is_override(step: dis.Instruction) -> bool:
     return step.opname in CONSTANTS and type(step.argval) in (int, float, str) and bool(step.argval)
 
 
-def _environment(code: CodeType) -> Iterator[tuple[str, str | None]]:
+def environment(code: CodeType) -> Iterator[tuple[str, str | None]]:
     """The variables that it looks up by name, unless they hold a secret or describe the machine."""
     for inner in nested(code):
         steps = [one for one in dis.get_instructions(inner) if one.argval != "get"]

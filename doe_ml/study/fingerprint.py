@@ -7,6 +7,7 @@ taken from a class's `repr`. Something new may be added only where a study makes
 from typing import Any
 
 from doe_ml.study.domains import Domain, Ordered, Range
+from doe_ml.study.levels import Settings
 from doe_ml.study.study import Study
 
 
@@ -31,9 +32,10 @@ def choice_terms(study: Study) -> list[Any]:
     return [refine, study.budget, study.margin, study.aggregate, required, *unprobed]
 
 
-def plan_terms(study: Study) -> list[Any]:
+def plan_terms(study: Study, fixed: Settings | None = None) -> list[Any]:
     """All that decides which trials make up a study."""
-    rest = [study.metric, study.maximize, study.baseline, study.fixed, study.seeds, study.confirm]
+    fixed = study.keyless if fixed is None else fixed
+    rest = [study.metric, study.maximize, study.baseline, fixed, study.seeds, study.confirm]
     return [design_terms(study), choice_terms(study), *rest]
 
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from doe_ml.errors import StudyError, listing
-from doe_ml.secrets import Masker
+from doe_ml.secrets import Masker, without_credentials
 from doe_ml.study.file.schema import ClusterSection, DesignSection, RefineSection
 from doe_ml.study.file.source import Source
 from doe_ml.study.levels import Settings, identity
@@ -46,6 +46,7 @@ class Study:
     aggregate: Literal["mean", "rank"]
     require: tuple[Requirement, ...]
     cluster: ClusterSection | None
+    keyed_ids: bool = False  # as in its store, which version 0.1.0 began
 
     @property
     def path(self) -> Path | None:
@@ -81,6 +82,16 @@ class Study:
     def mask(self) -> Masker:
         """Masks the secrets of the study and of the environment."""
         return Masker(os.environ, self.fixed, self.runner or {})
+
+    @cached_property
+    def keyless(self) -> Settings:
+        """The fixed settings without keys and passwords, whose change alters no result."""
+        return dict(without_credentials(dict(self.fixed)))
+
+    @property
+    def identifying(self) -> Settings:
+        """The fixed settings as they go into a trial's id."""
+        return self.fixed if self.keyed_ids else self.keyless
 
     @cached_property
     def complete_baseline(self) -> Settings | None:
@@ -129,7 +140,7 @@ class Study:
             if repeat not in seeds_of:
                 seeds_of[repeat] = self._seeds(stage, repeat)
             trials += [
-                Trial(trial_id(point, self.fixed, seed), stage, replicate, seed, point)
+                Trial(trial_id(point, self.identifying, seed), stage, replicate, seed, point)
                 for replicate, seed in enumerate(seeds_of[repeat], start=1)
             ]
         order = np.random.default_rng(derive_seed(self.seed, "order")).permutation(len(trials))

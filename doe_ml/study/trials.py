@@ -35,12 +35,16 @@ class PastTrial:
 
 @dataclass(frozen=True, slots=True)
 class FileUse:
-    """The files of the study's folder that a trial used, each as it was when first met."""
+    """The files that a trial used, each as it was when first met."""
 
     started: int  # in nanoseconds
-    read: dict[str, Stamp]
-    named: dict[str, Stamp]  # on its command line or in a shell script, and so perhaps read
-    written: set[str]
+    read: dict[str, Stamp] = field(default_factory=dict)
+    # On a command line or in a shell script, and so perhaps read.
+    named: dict[str, Stamp] = field(default_factory=dict)
+    opened: dict[str, Stamp] = field(default_factory=dict)  # while it ran, by whichever process
+    written: set[str] = field(default_factory=set)
+    writable: set[str] = field(default_factory=set)  # opened so that it may write them unseen
+    listed: set[str] = field(default_factory=set)  # patterns, such as `data/*.csv`
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,6 +31,7 @@ def train(x):
     open("out.json", "w").write(str(x))
     return BASE + x
 if __name__ == "__main__":
+    "--config=named.cfg" in sys.argv and os.system("read -r _ < name''d.cfg")
     print("y =", train(int(sys.argv[1])))
 """
 FILES = {
@@ -204,7 +205,7 @@ def test_two_study_files_never_share_a_store(tmp_path):
         doe_ml.run(write_study(tmp_path, "s.yml"), lambda x: x)
 
 
-def test_a_renamed_study_names_the_store_beside_it(tmp_path, capsys):
+def test_a_renamed_study_names_the_store_beside_it(tmp_path, capsys, doe):
     study = write_study(tmp_path, fixed={"data": "ab"})
     doe_ml.run(study, sized)
     study = study.rename(tmp_path / "new.yaml")
@@ -213,6 +214,9 @@ def test_a_renamed_study_names_the_store_beside_it(tmp_path, capsys):
             call(study)
     doe_ml.run(write_study(tmp_path, "other.yaml"), lambda x: x)
     assert "results in s.doe" in capsys.readouterr().err
+    doe_ml.ask(write_study(tmp_path, "edited.yaml"))
+    assert "results in s.doe" in capsys.readouterr().err
+    assert "results in s.doe" in doe("ask", write_study(tmp_path, "again.yaml")).stderr
 
 
 def test_an_edit_that_is_undone_within_a_trial_is_noticed(tmp_path):
@@ -258,8 +262,9 @@ def lay_out(folder, files):
         ("bash job.sh {x}", "PYTHONPATH=. python read.py $1 | cat", ["c.json"]),
         ("bash job.sh {x}", "sed -i s/a/$1/ c.json\npython read.py $1", ["c.json"]),
         ("bash job.sh {x}", "source .env\necho y=$1", [".env"]),
-        ("bash job.sh {x} data_cache/a.csv", "echo y=$1", ["data_cache/a.csv"]),
-        ("bash job.sh {x} ../c.json", "echo y=$1", ["../c.json"]),
+        ("bash job.sh {x} data_cache/a.csv", "cat $2; echo; echo y=$1", ["data_cache/a.csv"]),
+        ("bash job.sh {x} ../c.json", "cat $2; echo; echo y=$1", ["../c.json"]),
+        ("bash job.sh {x} c.json", "srun() { :; }; srun $2; echo y=$1", ["c.json"]),
         ("bash ../job.sh {x}", "cd ..\npython read.py $1", ["../c.json"]),
     ],
 )

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from types import ModuleType
 
 import pytest
@@ -151,7 +152,7 @@ def test_a_shell_script_depends_on_what_it_runs_not_on_what_it_writes_or_prints(
     files = [*inputs, "README.md", "notes.md", "best.txt", "kept.txt"]
     for name in files:
         (tmp_path / name).write_text("3")
-    (tmp_path / "train.py").write_text("import sys, model; print(sys.argv[1])")
+    (tmp_path / "train.py").write_text("import sys, model; open(sys.argv[2]); print(sys.argv[1])")
     doe_ml.run(write_study(tmp_path, JOB))
     assert doe_ml.run(study := write_study(tmp_path, JOB, [1, 2, 4])).best.observed == 4
     assert (tmp_path / "kept.txt").read_text() == "4\n"
@@ -277,15 +278,17 @@ def changing_data(folder, tries, cached=False):
     return train
 
 
-@pytest.mark.parametrize(("edits", "cached"), [(1, False), (2, False), (1, True)])
+@pytest.mark.parametrize(("edits", "cached"), [(1, False), (99, False), (1, True)])
 def test_data_that_are_edited_under_the_first_trial_stop_the_run(tmp_path, edits, cached):
     with pytest.raises(StoreError, match=r"^data.csv changed during the run"):
         doe_ml.run(study := write_study(tmp_path), changing_data(tmp_path, edits, cached))
     assert read_status(load_study(study)).trials.done == 0
 
 
-def test_a_file_that_changes_under_every_try_is_the_trials_own(tmp_path):
-    assert doe_ml.run(study := write_study(tmp_path), changing_data(tmp_path, 99)).trials.used == 2
+def test_a_file_that_changes_unseen_is_the_trials_own_once_the_user_says_so(tmp_path):
+    train = changing_data(tmp_path, 99)
+    doe_ml.run(write_study(tmp_path), train, keep_results=True)
+    assert doe_ml.run(study := write_study(tmp_path, levels=[1, 2, 3]), train).trials.used == 3
     (tmp_path / "data.csv").write_text("100")
     assert read_status(load_study(study)).stale == []
 
@@ -355,7 +358,7 @@ print("y =", sys.argv[1])
 
 
 @pytest.mark.parametrize("once", [False, True])
-def test_a_database_that_some_trials_write_is_told_from_one_that_is_edited(tmp_path, once):
+def test_a_database_that_some_trials_write_is_no_input(tmp_path, once):
     (tmp_path / "train.py").write_text(LOGGER)
     (tmp_path / "log.db").touch()
     time.sleep(0.02)
@@ -363,9 +366,65 @@ def test_a_database_that_some_trials_write_is_told_from_one_that_is_edited(tmp_p
     script = f"[ -s log.db ] && echo y=$1 || {script}" if once else script
     doe_ml.run(write_study(tmp_path, script, [1, 3]))
     study = write_study(tmp_path, script, [1, 2, 3, 4])
-    if once:
-        for message in "changed during the run", "changed since":
-            with pytest.raises(StoreError, match=f"^log.db {message}"):
-                doe_ml.run(study)
-    else:
-        assert doe_ml.run(study).trials.used == doe_ml.run(study).trials.used == 4
+    assert doe_ml.run(study).trials.used == doe_ml.run(study).trials.used == 4
+
+
+LOOKUPS = """
+def act_relu(x): return x
+def act_tanh(x): return x
+DATA_a, DATA_b, OTHER = [1], [2], [3]
+def get(name): return {lookup}
+def train(x): return get(f"act_{{x}}")(0) + len(get("DATA_a") + get("DATA_b"))
+"""
+
+
+@pytest.mark.parametrize("lookup", ["globals()[name]", "eval(name)"])
+@pytest.mark.parametrize(
+    ("cell", "changed"),
+    [("DATA_b = [5]", "DATA_b"), ("act_tanh = lambda x: 1", "act_tanh"), ("OTHER = NEW = 1", None)],
+)
+def test_a_variable_that_is_reached_by_its_name_counts(tmp_path, lookup, cell, changed):
+    names = notebook(LOOKUPS.format(lookup=lookup))
+    doe_ml.run(study := write_study(tmp_path, levels=["relu", "tanh"]), names["train"])
+    exec(cell, names)
+    with pytest.raises(StoreError, match=f"^{changed} changed") if changed else nullcontext():
+        doe_ml.run(study, names["train"])
+
+
+@pytest.mark.parametrize("kind", ["random.Random", "np.random.RandomState"])
+def test_a_generator_counts_by_its_seed_whatever_it_has_drawn(tmp_path, kind):
+    def digests(seed, draws):
+        text = f"import random, numpy as np\nG = {kind}({seed})\ndef f(x): return G.random()"
+        f = notebook(text)["f"]
+        for _ in range(draws):
+            f(0)
+        return reference_digests(f, tmp_path, [])
+
+    assert digests(1, 0) == digests(1, 1) == digests(1, 50_000) != digests(2, 50_000)
+    assert digests(None, 0) == digests(None, 9)
+
+
+NETWORK = """
+import torch
+torch.{seeding}
+NET = torch.nn.Sequential(torch.nn.Embedding(9, 4), torch.nn.Linear(4, 8), torch.nn.Linear(8, 1))
+{more}
+def f(x): return NET
+"""
+
+
+@pytest.mark.parametrize(
+    ("seeding", "more", "same"),
+    [
+        ("seed()", "", True),
+        ("seed()", "torch.nn.init.xavier_normal_(NET[1].weight)", True),
+        ("seed()", "NET[0].weight.data.copy_(torch.arange(36.0).reshape(9, 4).sin() + {n})", False),
+        ("seed()", "NET[1].weight.data += {n} / 1000", False),
+        ("manual_seed({n})", "", False),
+    ],
+)
+def test_weights_count_unless_they_are_unseeded_draws(tmp_path, seeding, more, same):
+    pytest.importorskip("torch")
+    text = NETWORK.format(seeding=seeding, more=more)
+    one, other = (reference_digests(notebook(text.format(n=n))["f"], tmp_path, []) for n in (1, 2))
+    assert (one == other) == same

@@ -219,8 +219,9 @@ def shell_job(runner, write, job, monkeypatch):
         (f"PYTHONPATH=. python train.py {STOPPED} | cat", "crashed", "SIGTERM"),
     ],
 )
-def test_a_failure_that_a_shell_script_hides_is_no_result(shell_job, lines, status, cause):
-    outcome = shell_job(lines)
+@pytest.mark.parametrize("shell", ["bash", "sh"])
+def test_a_failure_that_a_shell_script_hides_is_no_result(shell_job, lines, status, cause, shell):
+    outcome = shell_job(lines, shell)
     assert outcome.status == status and cause in outcome.error
 
 

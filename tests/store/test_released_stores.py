@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import doe_ml
+from doe_ml.errors import StoreError
 from doe_ml.store.reader import read_stored
 from doe_ml.study.file.load import load_study
 
@@ -67,3 +68,18 @@ def test_secrets_in_clear_text_are_taken_out_and_no_trial_is_repeated(tmp_path, 
         outcomes = read_stored(load_study(study)).outcomes.values()
         assert sorted(one.error or one.status for one in outcomes) == ["done", "done", "no ***"]
         assert doe_ml.ask(study)[0]["url"].startswith("db://me:zqzq")
+
+
+def test_a_new_key_stops_before_the_trials_whose_ids_hold_the_old_one_are_repeated(tmp_path):
+    (study := tmp_path / "study.yaml").write_text(SECRETIVE.replace("zqzqzqzq1", "zqzqzqzqzq7"))
+    (tmp_path / "study.doe").mkdir()
+    dump = Path(__file__).with_name("format_1_secrets.sql").read_text()
+    with closing(sqlite3.connect(tmp_path / "study.doe/results.sqlite")) as store:
+        store.executescript(dump)
+    with pytest.raises(StoreError, match=r"^the secret in api_key under `fixed` has changed"):
+        doe_ml.run(study, lambda **settings: 1)
+
+
+def test_the_id_of_a_trial_with_a_key_never_changes(tmp_path):
+    (study := tmp_path / "study.yaml").write_text(SECRETIVE.replace("zqzqzqzq1", "zqzqzqzqzq7"))
+    assert min(row["trial"] for row in doe_ml.ask(study)) == "tdp7xoxnp7yiw"

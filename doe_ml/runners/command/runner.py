@@ -18,7 +18,14 @@ from doe_ml.runners.command.output import OutputReader, Rule
 from doe_ml.runners.command.switches import check_switches
 from doe_ml.runners.command.template import Argument, as_word, fill_line, parse_argument, split_line
 from doe_ml.runners.protocol import Job, Setup
-from doe_ml.runners.user_code import listed_files, missing_file, module_files, with_local_imports
+from doe_ml.runners.user_code import (
+    SCRIPT_SUFFIXES,
+    listed_files,
+    missing_file,
+    module_files,
+    overlap_in,
+    with_local_imports,
+)
 from doe_ml.runners.watch.endings import Failure
 from doe_ml.runners.watch.program import Watch, watching
 from doe_ml.runners.watch.signals import cut_short
@@ -28,7 +35,6 @@ from doe_ml.study.levels import Level
 if TYPE_CHECKING:
     from doe_ml.runners.command.options import MetricOptions
 
-SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".r", ".jl", ".js", ".lua", ".pl", ".rb")
 QUOTED_OUTPUT = 600  # characters; a stored cause is cut short, and the last line matters most
 PIPE_BYTES = 16 * mmap.PAGESIZE  # all that a pipe holds, so that no read cuts an event in two
 POLL_SECONDS = 0.1
@@ -77,6 +83,10 @@ class CommandRunner:
         files = with_local_imports(self._named_files, self._setup.folder)
         check_switches(self._arguments, files, self._setup)
         return files
+
+    @property
+    def overlap(self) -> float | None:
+        return overlap_in(self.files) if "seed" in self._used else None
 
     def run(self, job: Job) -> Mapping[str, float]:
         values = {"python": sys.executable, "trial_dir": str(job.folder.absolute())}

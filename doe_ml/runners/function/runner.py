@@ -1,23 +1,29 @@
 """Runners that call the user's own function, with the settings as keyword arguments."""
 
+import ast
 import inspect
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import chdir
+from contextlib import chdir, suppress
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
+from textwrap import dedent
 from typing import Any
 
 from doe_ml.errors import suggestion
 from doe_ml.runners.protocol import Job, Setup
+from doe_ml.runners.resplits import resplit_overlap
 from doe_ml.runners.user_code import (
     import_name,
     listed_files,
+    overlap_in,
     source_files,
     split_import_path,
     with_local_imports,
 )
+from doe_ml.runners.watch.files import TRIAL_FILES
+from doe_ml.runners.watch.mentions import Mentions
 from doe_ml.study.levels import spell_settings
 
 FALSE_WORDS = ("off", "no", "n", "false")
@@ -41,6 +47,13 @@ class CallableRunner:
         self._check_signature()
         for name in (*setup.levels, *setup.fixed):
             self._check_switch(name, next((p for p in named if p.name == name), None))
+
+    @property
+    def overlap(self) -> float | None:
+        with suppress(OSError, TypeError, SyntaxError):  # its text may be lost, or a lambda's
+            source = inspect.getsource(getattr(self._function, "func", self._function))
+            return resplit_overlap(ast.walk(ast.parse(dedent(source))))
+        return None
 
     def run(self, job: Job) -> float | Mapping[str, float]:
         arguments = deepcopy(dict(job.settings))  # a list level is shared between trials
@@ -137,7 +150,15 @@ class FunctionRunner:
     def files(self) -> tuple[Path, ...]:
         return with_local_imports(self._named_files, self._setup.folder)
 
+    @property
+    def overlap(self) -> float | None:
+        return overlap_in(self.files)
+
     def prepare(self) -> None:
+        setup = self._setup  # the top of a script may load its data through a C library
+        mentions = Mentions(setup.folder, [setup.levels, setup.fixed])
+        mentions.add_files(map(str, self.files))
+        TRIAL_FILES.cover([str(setup.folder), *mentions.places])
         _ = self._callable
 
     def run(self, job: Job) -> float | Mapping[str, float]:

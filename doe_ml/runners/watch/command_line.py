@@ -14,6 +14,7 @@ from doe_ml.runners.watch.opens import stamp
 from doe_ml.runners.watch.shell import WORD, Script, parse_script
 
 SCRIPT_BYTES = 100_000
+_REMOTE = ("ssh", "srun", "sbatch", "qsub", "bsub", "mpirun", "mpiexec", "kubectl", "ray")
 _SHELL_NAME = re.compile(r"(.*/)?(ba|da|z|k)?sh")
 _SHELL = re.compile(r"#!.*\b(ba|da|z|k)?sh\b")
 
@@ -23,9 +24,8 @@ class Command:
     paths: set[str]  # all that it names or imports
     targets: set[str]  # those of them that a script may write to
     revised: set[str]  # those that a script changes in place
-    root: str  # the study's folder, or the one above it that the command line reaches by `..`
     is_script: bool
-    sets_search_path: bool
+    is_remote: bool  # it may run its program on another host
     unchecked: frozenset[str]  # the Python programs after whose failure it goes on all the same
 
 
@@ -45,7 +45,6 @@ def read_command(words: Sequence[str], values: Iterable[str], folder: Path) -> C
         new = paths(script.words) - found
         found |= new
         scripts += [parse_script(text) for text in map(_shell_script, sorted(new)) if text]
-    above = filter(stamp, paths(name for name in given if name.startswith("../")))
     targets = paths(name for one in scripts for name in one.targets)
     revised = paths(name for one in scripts for name in one.revised)
     named = {word for one in scripts for word in one.words}
@@ -53,10 +52,8 @@ def read_command(words: Sequence[str], values: Iterable[str], folder: Path) -> C
         paths=found | targets | revised | _python_files(tuple(scripts), folder),
         targets=targets,
         revised=revised,
-        root=os.path.commonpath([folder, *above]),
         is_script=bool(scripts),
-        # The cure would pass a script's own RETURN trap on to its functions.
-        sets_search_path="PYTHONPATH" in named and "RETURN" not in named,
+        is_remote=any(Path(word).name in _REMOTE for word in (*given, *named)),
         # Whoever calls an inner script may check it as a whole.
         unchecked=frozenset(name for one in outermost for name in one.unchecked),
     )
@@ -64,7 +61,7 @@ def read_command(words: Sequence[str], values: Iterable[str], folder: Path) -> C
 
 @lru_cache(maxsize=16)
 def _python_files(scripts: tuple[Script, ...], folder: Path) -> frozenset[str]:
-    """Unless bash runs it, a script that sets PYTHONPATH shuts out the hook that reports these."""
+    """The programs and their imports, for where neither the hook nor the kernel sees them."""
     roots = [folder, *(folder / place for one in scripts for place in one.search_path)]
     files = [folder / word for one in scripts for word in one.words if word.endswith(".py")]
     for module in (module for one in scripts for module in one.modules):

@@ -1,5 +1,7 @@
 """The Pythons that a shell script ran, and whether the failure of one has spoilt the score."""
 
+import os
+import re
 from ast import literal_eval
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -7,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doe_ml.runners.watch.lifetime import MARK
+
+_OUTERMOST_FRAME = re.compile(rb'File "(?:[^"\n]*/)?([^"/\n]+)", line \d+, in <module>')
 
 
 @dataclass
@@ -34,11 +38,13 @@ class Pythons:
         self._started: list[_Python] = []
         self._before_score = 0  # how many had started by then
         self._scorers: list[_Python] = []  # one of these has printed it
+        self._raised: set[str] = set()  # the scripts that tracebacks name
 
     def output(self, piece: bytes) -> Iterator[bytes]:
         """The parts of a piece that the program printed. Each event is taken in its turn."""
         for index, part in enumerate(piece.split(MARK)):
             if index % 2 == 0:
+                self._raised.update(map(os.fsdecode, _OUTERMOST_FRAME.findall(part)))
                 yield part
                 continue
             match literal_eval(part.decode()):
@@ -66,7 +72,11 @@ class Pythons:
             counts = one in spoilt or any(name in self._unchecked for name in one.programs)
             if counts and (status := self._status(one)) != 0:
                 return Failure(next(iter(one.programs), "Python"), status)
-        return None
+        # Of a Python without the hook, only a traceback tells.
+        unhooked = self._raised.difference(*(one.programs for one in self._started))
+        return next(
+            (Failure(name, 1) for name in sorted(unhooked) if name in self._unchecked), None
+        )
 
     def _status(self, python: _Python) -> int | None:
         with suppress(OSError, IndexError):

@@ -4,16 +4,30 @@ import os
 import tempfile
 import time
 from ast import literal_eval
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from doe_ml.runners.watch.opens import OpenWatcher, is_noise, name_within, send
+from doe_ml.runners.watch.inotify import READ, Inotify
+from doe_ml.runners.watch.opens import (
+    COMPILED,
+    MOST_FILES,
+    OpenWatcher,
+    is_noise,
+    is_outside,
+    name_from,
+    send,
+    stamp,
+)
+from doe_ml.secrets import names_a_secret
 from doe_ml.study.trials import FileUse, Stamp
 
 STARTUP = Path(__file__).with_name("startup")
 IN_PLACE = "in place: "  # before the name of a written file, of which `sed -i` keeps the rest
+LONG_AGO = (0, 0)  # the stamp of a file that had changed again before it was looked at
 
 
 class Reports:
@@ -23,11 +37,12 @@ class Reports:
         self._descriptor, self._taken = descriptor, 0
         self.address = f"{os.fstat(descriptor).st_ino}:{path}"
 
-    def variables(self, env: Mapping[str, str], root: str) -> dict[str, str]:
+    def variables(self, env: Mapping[str, str], folder: str) -> dict[str, str]:
         """What must be added to an environment, for its Pythons to report here."""
         places = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
         path = os.pathsep.join(dict.fromkeys([str(STARTUP), *places]))
-        return {"PYTHONPATH": path, "DOE_WATCH_FILES": self.address, "DOE_WATCH_FOLDER": root}
+        own = {"HOOK": str(STARTUP), "FILES": self.address, "FOLDER": folder}
+        return {"PYTHONPATH": path} | {f"DOE_WATCH_{name}": text for name, text in own.items()}
 
     def take(self) -> list[tuple[Any, ...]]:
         """The events that have come in since the last call."""
@@ -47,28 +62,47 @@ class TrialFiles:
         self._watcher = OpenWatcher(self.add)
         self._found: dict[tuple[str, str], Stamp | None] = {}
         self._started = self._pid = 0
-        self._root = ""
+        self._kernel: Inotify | None = None
+        self._remote = False
         self._children: Reports | None = None
         self._own_variables: dict[str, str | None] = {}
 
-    def start(self, folder: Path | None) -> None:
+    def start(self, folder: Path | None, places: Iterable[str] = ()) -> None:
         """Without a folder, this is a worker's set-up, and its children report from now on."""
-        self._started = self._started or time.time_ns()
-        self._root = str(folder or "")
         if self._pid != os.getpid():
-            self._pid, self._children = os.getpid(), _nameless_reports()
+            self._pid, self._children, self._kernel = os.getpid(), _nameless_reports(), None
+        if not self._started:
+            self._forget()  # what was opened between trials
+        self._started = self._started or time.time_ns()
+        self.cover([str(folder), *places] if folder else ())
         if self._children and os.environ.get("DOE_WATCH_FILES") != self._children.address:
             variables = self._children.variables(os.environ, "")  # a pool may outlive the study
             self._own_variables = {name: os.environ.get(name) for name in variables if folder}
             os.environ.update(variables)
-        self._watcher.start(self._root)
+        self._watcher.start(str(folder or ""))
 
-    def widen(self, root: str) -> None:
-        """For this trial, count the files in a folder above the study's too."""
-        self._root = root
+    def cover(self, folders: Iterable[str]) -> None:
+        """From now on, also note the files in these folders that no hook sees being opened."""
+        for folder in folders if self._started else ():
+            self._kernel = self._kernel or Inotify()
+            self._kernel.cover_tree(folder)
+
+    def expect(self, named: Iterable[str], remote: bool) -> None:
+        """A command names these files. Unless it is `remote`, it needs only those that it opens."""
+        self._remote = remote
+        for path in named:
+            if self._kernel and name_from(path, ""):
+                self._kernel.cover(path)
+        self._forget()  # what was read to find them
+
+    def close(self) -> None:
+        """Give the kernel's watches back."""
+        if self._kernel:
+            self._kernel.close()
+        self._kernel = None
 
     def add(self, kind: str, path: str, stamp: Stamp | None) -> None:
-        """Note a file as `read`, `written`, `named` or `revised`. Each keeps its first stamp."""
+        """Note a use as `OpenWatcher` tells it, or as `revised`. Each keeps its first stamp."""
         if self._children and os.getpid() != self._pid:  # forked, as by a pool
             send(self._children.address, kind, path, stamp)
         self._found.setdefault((kind, path), stamp)
@@ -77,25 +111,70 @@ class TrialFiles:
         """Stop watching, and give what was used, by its name from the folder."""
         self._watcher.stop()
         while self._own_variables:
-            name, value = self._own_variables.popitem()
-            os.environ.pop(name, None)
-            os.environ.update({} if value is None else {name: value})
-        for kind, path, stamp in self._children.take() if self._children else ():
-            self._found.setdefault((kind, path), stamp)
+            variable, value = self._own_variables.popitem()
+            os.environ.pop(variable, None)
+            os.environ.update({} if value is None else {variable: value})
+        for kind, path, then in self._children.take() if self._children else ():
+            self._found.setdefault((kind, path), then)
         found, started, self._found, self._started = self._found, self._started, {}, 0
-        if not (folder and found):
+        opened = self._kernel.take() if self._kernel else {}
+        if not (folder and (found or opened)):
             return None
-        use = FileUse(started, {}, {}, set())
-        for (kind, path), stamp in found.items():
-            within = name_within(path, self._root)
-            if within is None or is_noise(within, named=("named", path) in found):
+        self._merge(found, opened, started)
+        use = FileUse(started)
+        for (kind, path), then in found.items():
+            name = name_from(path, str(folder))
+            if not name or is_noise(name, named=("named", path) in found):
                 continue
-            name = os.path.relpath(path, folder) + "/" * path.endswith("/")
+            if is_outside(name) and _is_incidental(path, exists=kind == "listed"):
+                continue
             if kind in ("written", "revised"):
                 use.written.add(IN_PLACE + name if kind == "revised" else name)
-            elif stamp:
-                (use.read if kind == "read" else use.named)[name] = stamp
+            elif kind in ("writable", "listed"):
+                getattr(use, kind).add(name)
+            elif then:
+                getattr(use, kind)[name] = then
         return use
+
+    def _forget(self) -> None:
+        self._found.clear()
+        if self._kernel:
+            self._kernel.take()
+
+    def _merge(
+        self, found: dict[tuple[str, str], Stamp | None], opened: dict[str, int], started: int
+    ) -> None:
+        """Add what only the kernel has seen, and drop the named files that it has not."""
+        opened |= {COMPILED.sub(r"\1.py", path): READ for path in opened if path.endswith(".pyc")}
+        if (kernel := self._kernel) and not (kernel.overflowed or self._remote):
+            for kind, path in list(found):
+                if kind == "named" and path not in opened and kernel.covers(path):
+                    del found[kind, path]
+        for path, how in islice(opened.items(), MOST_FILES):
+            if ("read", path) in found or "__pycache__" in path or not (now := stamp(path)):
+                continue
+            changed = now[0] >= started
+            if how == READ or not changed:
+                found["opened", path] = LONG_AGO if changed else now
+            if how != READ and (how or changed):
+                found["writable", path] = now
+
+
+def _is_incidental(path: str, exists: bool) -> bool:
+    """Whether a file outside the study's folder was temporary, holds a key, or is of a Python."""
+    folder, name = os.path.split(path)
+    stem, suffix = os.path.splitext(name)
+    is_key = suffix in ("", ".txt", ".json", ".pem") and names_a_secret(stem)
+    return is_key or _in_environment(folder) or not (exists or os.path.exists(path))
+
+
+@lru_cache(maxsize=1024)
+def _in_environment(folder: str) -> bool:
+    """`python -m venv .` makes a whole project an environment, so only its usual parts count."""
+    above, name = os.path.split(folder)
+    marks = ("pyvenv.cfg", "conda-meta") if name in ("bin", "etc", "lib", "share", "ssl") else ()
+    marked = any(os.path.exists(os.path.join(above, mark)) for mark in marks)
+    return marked or (bool(name) and _in_environment(above))
 
 
 def _nameless_reports() -> Reports | None:

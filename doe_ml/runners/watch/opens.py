@@ -1,4 +1,4 @@
-"""The files in the study's folder that a Python process opens, as its audit hook tells of them.
+"""The files that a Python process opens, as its audit hook tells of them.
 
 A trial's own program loads this file too, in whatever Python it has. So it imports nothing of doe,
 and keeps to the syntax of Python 3.8.
@@ -13,13 +13,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from stat import S_ISREG
+from types import FrameType
 from typing import Any
 
 MOST_FILES = 2000  # of one trial; a data set may be a million images
 MOST_IN_A_FOLDER = 100
 
 _LISTS = ("os.listdir", "os.scandir")
-_EVENTS = frozenset(("open", "os.rename", "os.remove", *_LISTS))
+_GLOBS = {"glob.glob": 0, "pathlib.Path.glob": 1, "pathlib.Path.rglob": 1}  # where the pattern is
+_SPAWNS = {"subprocess.Popen": 1, "os.system": 0, "os.exec": 1}  # where the command line is
+_EVENTS = {"open", "os.rename", "os.remove", "sqlite3.connect", *_LISTS, *_GLOBS, *_SPAWNS}
+_SYSTEM = re.compile(
+    r"/(proc|sys|dev|run|etc|usr|s?bin|lib(32|64)?|var/(lib|run)|snap|nix|System)/"
+)
 _INSTALLED = re.compile(r"/(site-packages|dist-packages|lib(64)?/python[\d.]+|doe_ml)/")
 # Hidden folders, stores, and files that only say what a process is doing.
 _NEVER_INPUT = re.compile(
@@ -27,8 +33,12 @@ _NEVER_INPUT = re.compile(
 )
 # Hidden files, and the folders of logs, caches and trackers.
 _SELDOM_INPUT = re.compile(r"(^|/)(\.|((lightning_)?logs?|([^/]*[_.-])?caches?|wandb|mlruns)/)")
-_COMPILED = re.compile(r"__pycache__/([^/.]+)\.[^/]*pyc$")
+COMPILED = re.compile(r"__pycache__/([^/.]+)\.[^/]*pyc$")
 _QUOTES_SOURCE = ("/tokenize.py", "/linecache.py")  # for a warning or a traceback
+_WALKERS = re.compile(r"(/(glob|os|pathlib(/\w+)?)\.py|<frozen os>)$")
+_WRITES_SQL = re.compile(
+    r"(?i)\b(insert (or \w+ )?into|update \S+ set|delete from|create (table|index)|to_sql)\b"
+)
 
 
 def stamp(path: str) -> tuple[int, int] | None:
@@ -49,15 +59,27 @@ def is_installed(path: str) -> bool:
     return bool(_INSTALLED.search(path))
 
 
-def name_within(path: str, folder: str) -> str | None:
-    """An absolute path's name within the folder, unless it is installed there."""
-    prefix = folder.rstrip("/") + "/"
-    name = path[len(prefix) :]
-    return name if path.startswith(prefix) and name and not is_installed("/" + name) else None
+def name_from(path: str, folder: str) -> str | None:
+    """An absolute path's name, unless it is installed or the system's.
+
+    What lies in or beside the study's folder may move with it, so its name is relative.
+    """
+    for place, start in (folder, ""), (os.path.dirname(folder), "../"):
+        if place.strip("/") and path.startswith(place + "/"):
+            name = path[len(place) + 1 :]
+            if not (start and _SYSTEM.match(path) and place.count("/") < 2):
+                return None if is_installed("/" + name) else start + name or "./"
+    return None if is_installed(path) or _SYSTEM.match(path) else path
+
+
+def is_outside(name: str) -> bool:
+    return name.startswith(("/", "../"))
 
 
 def is_noise(name: str, named: bool) -> bool:
     """Whether a file is taken for no input. One that the command has `named` more likely is."""
+    name = name[name.startswith("..") :]
+    name = name[2 * name.startswith("./") :]
     return bool(_NEVER_INPUT.search(name) or (not named and _SELDOM_INPUT.search(name)))
 
 
@@ -78,20 +100,21 @@ def report() -> None:
 
 
 class OpenWatcher:
-    """Calls `tell(kind, path, stamp)` once for each file that is `read` or `written`.
+    """Calls `tell(kind, path, stamp)` once for each use of a file.
 
-    A folder that is listed counts as read, and its path ends in a slash.
+    It is `read`, `written`, `named` to another program, or a database that is `writable`.
+    For a folder that is `listed`, the path ends in the pattern that was asked for.
     """
 
     def __init__(self, tell: Callable[[str, str, tuple[int, int] | None], object]) -> None:
         self._tell = tell
-        self._folder = ""
+        self._folder, self._pattern = "", "*"
         self._seen: set[tuple[str, str]] = set()
         self._counts: dict[tuple[str, str], int] = {}
         self._hooked = self._active = False
 
     def start(self, folder: str) -> None:
-        """Without a folder, all files count but those of installed packages."""
+        """Without the study's folder, no file can be told to be noise."""
         self._folder, self._seen, self._counts, self._active = folder, set(), {}, True
         if not self._hooked:  # a hook can never be removed
             self._hooked = True
@@ -103,36 +126,71 @@ class OpenWatcher:
     def _hook(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS or not self._active:
             return
-        if event == "open":
-            path, mode, flags = arguments
-            writes = flags & (os.O_WRONLY | os.O_RDWR) or set(mode or "") & set("wax+")
-            self._see("written" if writes else "read", path)
-        elif event in _LISTS:
-            self._see("read", arguments[0], "/")
-        elif arguments[-1] in (-1, None):  # or the path is relative to some open folder
-            self._see("written", arguments[event == "os.rename"])
+        caller = sys._getframe().f_back
+        source = caller.f_code.co_filename if caller else ""
+        # The path may be a descriptor, or the working folder gone.
+        with suppress(TypeError, ValueError, OSError):
+            if event == "open":
+                path, mode, flags = arguments
+                writes = flags & (os.O_WRONLY | os.O_RDWR) or set(mode or "") & set("wax+")
+                if not source.endswith(_QUOTES_SOURCE):
+                    self._see("written" if writes else "read", path)
+            elif event in _GLOBS:
+                self._pattern = os.path.basename(os.fsdecode(arguments[_GLOBS[event]]))
+            elif event in _LISTS:
+                self._listed(os.path.abspath(os.fsdecode(arguments[0] or ".")), caller)
+            elif event in _SPAWNS:
+                folder = arguments[2] if event == "subprocess.Popen" else None
+                self._spawned(arguments[_SPAWNS[event]], os.fsdecode(folder or ""))
+            elif event == "sqlite3.connect":
+                self._connected(re.sub(r"^file:|\?.*", "", os.fsdecode(arguments[0])), source)
+            elif arguments[-1] in (-1, None):  # or the path is relative to some open folder
+                self._see("written", arguments[event == "os.rename"])
 
-    def _see(self, kind: str, given: Any, end: str = "") -> None:
-        try:
-            path = os.path.abspath(os.fsdecode(given)) + end
-        except (TypeError, OSError):  # a descriptor, or the working folder is gone
-            return
+    def _listed(self, folder: str, caller: FrameType | None) -> None:
+        pattern = "*"
+        while caller and _WALKERS.search(caller.f_code.co_filename):
+            if caller.f_code.co_name in ("glob", "rglob", "_iglob", "select_wildcard"):
+                pattern = self._pattern
+            caller = caller.f_back
+        source = caller.f_code.co_filename if caller else ""
+        # Packages look around the study's folder for reasons of their own.
+        idle = "importlib" in source or (
+            is_installed(source) and folder in (self._folder, os.getcwd())
+        )
+        if not (idle or "/doe_ml/" in source):
+            self._see("listed", os.path.join(folder, pattern))
+
+    def _spawned(self, line: Any, folder: str) -> None:
+        words = map(os.fsdecode, line if isinstance(line, (list, tuple)) else [line])
+        for word in re.findall(r"[\w./@+-]+", " ".join(words))[:MOST_IN_A_FOLDER]:
+            for name in word, word.replace(".", "/") + ".py":
+                if os.path.isfile(path := os.path.join(folder, name)):
+                    self._see("named", path)
+
+    def _connected(self, database: str, source: str) -> None:
+        """SQLite opens every database for writing, so only the caller's text tells if it will."""
+        if database not in ("", ":memory:"):
+            self._see("read" if os.path.exists(database) else "written", database)
+            import linecache
+
+            text = "".join(linecache.getlines(source))
+            if is_installed(source) or _WRITES_SQL.search(text):
+                self._see("writable", database)
+
+    def _see(self, kind: str, given: Any) -> None:
+        path = os.path.abspath(os.fsdecode(given))
         if "__pycache__" in path:
             if kind == "written":
                 return
-            path = _COMPILED.sub(r"\1.py", path)
-        name = name_within(path, self._folder)
-        if not name or path.startswith(("/proc/", "/dev/", "/sys/")):
-            return
+            path = COMPILED.sub(r"\1.py", path)
+        name = name_from(path, self._folder)
         # A write matters also where no read would, as the command may name that file.
-        if self._folder and is_noise(name, named=kind == "written"):
+        if not name or (self._folder and is_noise(name, named=kind in ("written", "named"))):
             return
         place = kind, os.path.dirname(path)
         full = len(self._seen) >= MOST_FILES or self._counts.get(place, 0) >= MOST_IN_A_FOLDER
-        caller = sys._getframe(1).f_back
-        source = caller.f_code.co_filename if caller else ""
-        incidental = source.endswith(_QUOTES_SOURCE) or bool(end and "importlib" in source)
-        if not (full or incidental or (kind, path) in self._seen):
+        if not (full or (kind, path) in self._seen):
             self._seen.add((kind, path))
             self._counts[place] = self._counts.get(place, 0) + 1
             self._tell(kind, path, stamp(path))

@@ -1,6 +1,6 @@
 """Watching a trial's program. Any Python within it reports for itself; see `startup/`.
 
-Of other programs, only the files are known that the command line or its shell scripts name.
+Of other programs, the kernel tells which files they open; see `inotify.py`.
 """
 
 import os
@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 from doe_ml.runners.watch.command_line import read_command
 from doe_ml.runners.watch.endings import Failure, Pythons
-from doe_ml.runners.watch.files import STARTUP, TRIAL_FILES, Reports
+from doe_ml.runners.watch.files import TRIAL_FILES, Reports
 from doe_ml.runners.watch.lifetime import OUTPUT, SIGNALS
 from doe_ml.runners.watch.opens import stamp
 from doe_ml.runners.watch.signals import stop_signal
@@ -37,7 +37,7 @@ def watching(
     """Start the program within this. Its `words`, and the `values` of variables, may name files."""
     command = read_command(words, values, folder)
     named = {path: stamp(path) for path in command.paths}
-    TRIAL_FILES.widen(command.root)
+    TRIAL_FILES.expect(filter(named.get, named), command.is_remote)
     if signal.getsignal(signal.SIGQUIT) is signal.SIG_IGN:
         # Or the program would inherit that, and seem to run in the background of its script.
         with suppress(ValueError):
@@ -51,11 +51,8 @@ def watching(
             (reports / "files").open("a+b", buffering=0) as file,
         ):
             files = Reports(file.fileno(), file.name)
-            own = {**env, **files.variables(env, command.root), "DOE_WATCH_REPORTS": scratch}
+            own = {**env, **files.variables(env, str(folder)), "DOE_WATCH_REPORTS": scratch}
             own.pop("DOE_WATCH_OUTERMOST", None)
-            if command.sets_search_path:
-                own["DOE_WATCH_BASH_ENV"] = env.get("DOE_WATCH_BASH_ENV", env.get("BASH_ENV", ""))
-                own["BASH_ENV"] = str(STARTUP / "keep_hook.bash")
             watch = Watch(own, inlet, outlet, Pythons(reports, command.unchecked))
             yield watch
             for event in files.take():

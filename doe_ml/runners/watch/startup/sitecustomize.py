@@ -1,4 +1,6 @@
-"""Python runs this as it starts within a trial, since its folder leads the PYTHONPATH.
+"""Python runs this as it starts within a trial, since its folder leads the search path.
+
+PYTHONPATH puts it there; where doe is installed, so does `doe_watch.pth`.
 
 It reports the files that this Python opens, the signals that it handles and how it ends, and then
 runs the environment's own `sitecustomize`. It must load in any Python 3, and may not import doe.

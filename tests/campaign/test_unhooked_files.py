@@ -1,0 +1,225 @@
+"""Files that no hook sees being opened, or that lie elsewhere, are watched all the same."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+import venv
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+import doe_ml
+from doe_ml.campaign.status import read_status
+from doe_ml.errors import StoreError
+from doe_ml.study.file.load import load_study
+
+TRAIN = """
+import sys, model
+name = "small"
+print("y =", int(sys.argv[1]) + len(open(f"conf/{name}.yaml").read()))
+"""
+LAUNCHER = """
+import subprocess, sys
+subprocess.run([sys.argv[1], "train.py", sys.argv[2]], env={"PYTHONPATH": "src"}, check=True)
+"""
+PROJECT = {
+    "train.py": TRAIN,
+    "src/model.py": "",
+    "src/unused.py": "",
+    "conf/small.yaml": "",
+    "conf/large.yaml": "",
+    "notes.md": "",
+    "launch.py": LAUNCHER,
+    "job.sh": "export PYTHONPATH=src\n$1 train.py $2",
+    "Makefile": "train:\n\tPYTHONPATH=src $(PY) train.py $(X)",
+}
+
+
+def lay_out(folder, files, levels=(1, 2), **keys):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    folder.mkdir(exist_ok=True)
+    study = {"factors": {"x": levels}, "maximize": "y", "design": "factorial"} | keys
+    (folder / "s.yaml").write_text(json.dumps(study))
+    time.sleep(0.02)  # the clock of file times is coarse
+    return folder / "s.yaml"
+
+
+def stale(study):
+    return read_status(load_study(study)).stale
+
+
+@pytest.fixture(scope="module")
+def other_python(tmp_path_factory):
+    """One of an environment without doe."""
+    venv.create(home := tmp_path_factory.mktemp("environment"), symlinks=True)
+    return home / "bin/python"
+
+
+@pytest.mark.parametrize("has_doe", [True, False])
+@pytest.mark.parametrize(
+    ("run", "launcher"),
+    [
+        ("sh job.sh PYTHON {x}", "job.sh"),
+        ("make -s train PY=PYTHON X={x}", "Makefile"),
+        ("{python} launch.py PYTHON {x}", "launch.py"),
+    ],
+)
+def test_a_launcher_may_replace_the_search_path(tmp_path, other_python, has_doe, run, launcher):
+    if not shutil.which(run.split()[0].format(python=sys.executable)):
+        pytest.skip("that program is absent")
+    run = run.replace("PYTHON", sys.executable if has_doe else str(other_python))
+    study = lay_out(tmp_path, PROJECT, runner={"type": "command", "run": run})
+    assert doe_ml.run(study).best.observed == 2
+    for name, text in PROJECT.items():
+        (tmp_path / name).write_text(text + "\n")
+    assert stale(study) == sorted([launcher, "conf/small.yaml", "src/model.py", "train.py"])
+
+
+def test_a_script_that_a_function_starts_is_watched_with_its_inputs(tmp_path):
+    files = {"job.sh": ". ./more.sh", "more.sh": "cat a.txt", "a.txt": "", "b.txt": ""}
+    study = lay_out(tmp_path, files)
+    doe_ml.run(study, lambda x: x + subprocess.call(["sh", "job.sh"], cwd=tmp_path))
+    lay_out(tmp_path, dict.fromkeys(files, "2"))
+    assert stale(study) == ["a.txt", "job.sh", "more.sh"]
+
+
+def test_a_named_config_that_is_edited_under_the_first_trial_stops_the_run(tmp_path):
+    files = {"job.sh": "cat c.yaml; echo y=$1; sh -c 'echo >> c.ya\"\"ml'", "c.yaml": ""}
+    study = lay_out(tmp_path, files, runner={"type": "command", "run": "sh job.sh {x}"})
+    with pytest.raises(StoreError, match=r"^c.yaml changed during the run"):
+        doe_ml.run(study)
+
+
+def test_a_variable_that_a_runners_script_looks_up_counts(tmp_path, monkeypatch):
+    files = {"t.py": "import os\nN = int(os.getenv('EPOCHS', 1))\ndef train(x): return x * N"}
+    study = lay_out(tmp_path, files, runner={"type": "function", "target": "t.py:train"})
+    doe_ml.run(study)
+    monkeypatch.setenv("UNUSED", "2")
+    doe_ml.run(study)
+    monkeypatch.setenv("EPOCHS", "2")
+    with pytest.raises(StoreError, match=r"^\$EPOCHS changed since"):
+        doe_ml.run(study)
+
+
+def test_a_hidden_failure_shows_in_a_python_without_the_hook(tmp_path, other_python):
+    files = {
+        "job.sh": f"PYTHONPATH=. {other_python} train.py $1 | tee log",
+        "train.py": "import sys; print('y =', sys.argv[1]); assert sys.argv[1] == '1'",
+    }
+    study = lay_out(tmp_path, files, runner={"type": "command", "run": "sh job.sh {x}"})
+    assert doe_ml.run(study).best.observed == 1
+
+
+ARROW = "from pyarrow.parquet import read_table\n"
+READERS = {
+    "pyarrow": ARROW + "def rows(): return len(read_table(f'{AT}/d.parquet'))",
+    "folder": ARROW + "def rows(): return len(read_table(AT))",
+    "at the top": ARROW + "rows = read_table(AT + '/d.parquet').__len__",
+    "sqlite": "import sqlite3\ndef rows():\n"
+    " return len(sqlite3.connect(AT + '/d.db').execute('SELECT * FROM t').fetchall())",
+    "python": "def rows(): return len(open(AT + '/d.csv').readlines())",
+}
+
+
+def write_data(folder, rows, suffix):
+    folder.mkdir(parents=True, exist_ok=True)
+    frame, path = pd.DataFrame({"a": range(rows)}), folder / f"d.{suffix}"
+    if suffix == "db":
+        with closing(sqlite3.connect(path)) as database:
+            frame.to_sql("t", database, if_exists="replace")
+    else:
+        getattr(frame, f"to_{suffix}")(path)
+    return path
+
+
+@pytest.mark.parametrize("outside", [False, True])
+@pytest.mark.parametrize("reader", READERS)
+def test_data_are_watched_whoever_opens_them_and_wherever(tmp_path, reader, outside):
+    folder = tmp_path / "projects/study"
+    place = tmp_path / "scratch" if outside else folder / "data"
+    suffix = {"sqlite": "db", "python": "csv"}.get(reader, "parquet")
+    data = write_data(place, 1, suffix)
+    script = f"AT = '{place if outside else 'data'}'\n{READERS[reader]}\n"
+    files = {"t.py": script + "def train(x): return x + rows()"}
+    study = lay_out(folder, files, runner={"type": "function", "target": "t.py:train"})
+    doe_ml.run(study)
+    assert stale(study) == []
+    write_data(place, 2, suffix)
+    assert stale(study) == [str(data) if outside else f"data/d.{suffix}"]
+    shutil.copy(data, data.with_stem("more"))
+    assert len(stale(study)) == 1 + (reader == "folder")
+    shutil.rmtree(place)  # as on a machine without that disk
+    assert bool(stale(study)) != outside
+
+
+def test_what_a_bystander_opens_and_edits_during_trials_stops_nothing(tmp_path):
+    others = ["notes.md", "plots.py", "conf/large.yaml", "data/other.csv", "results.csv"]
+    files = dict.fromkeys([*others, "conf/small.yaml", "data/train.csv"], "1")
+    (tmp_path / "others").write_text("\n".join(others))
+    edit = "for f in $(cat others); do cat $f; echo >>$f; done >/dev/null"
+    editor = f"while read -r _; do {edit}; echo; done"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(["sh", "-c", editor], cwd=tmp_path, **pipes) as bystander:
+        ask, wait = bystander.stdin.write, bystander.stdout.readline
+
+        def train(x):
+            ask(b"\n"), wait()
+            return x + sum(
+                len((tmp_path / n).read_text()) for n in ("conf/small.yaml", "data/train.csv")
+            )
+
+        assert doe_ml.run(study := lay_out(tmp_path, files, [1, 2, 3]), train).trials.used == 3
+    lay_out(tmp_path, dict.fromkeys(files, "2"), [1, 2, 3])
+    assert stale(study) == ["conf/small.yaml", "data/train.csv"]
+
+
+@pytest.mark.parametrize(
+    ("listing", "pattern"),
+    [
+        ("glob.glob('part*.csv')", "part*.csv"),
+        ("pathlib.Path().glob('part*')", "part*.csv"),
+        ("[name for name in os.listdir() if name.endswith('.csv')]", "*.csv"),
+    ],
+)
+def test_a_listing_of_the_studys_own_folder_counts(tmp_path, listing, pattern):
+    script = f"import glob, os, pathlib\ndef train(x): return x + len([open(f) for f in {listing}])"
+    runner = {"type": "function", "target": "t.py:train"}
+    doe_ml.run(study := lay_out(tmp_path, {"t.py": script, "part1.csv": ""}, runner=runner))
+    (tmp_path / ("export.csv" if pattern != "*.csv" else "notes.txt")).touch()
+    assert stale(study) == []
+    (tmp_path / "part2.csv").touch()
+    assert stale(study) == [pattern]
+
+
+SAVER = """
+import os, sys, pyarrow as pa, pyarrow.parquet as pq
+if sys.argv[1] == "2" and not os.path.getsize(sys.argv[2]):
+    pq.write_table(pa.table({"best": [2]}), sys.argv[2])
+if not os.path.exists("features.parquet"):
+    pq.write_table(pa.table({"a": [1]}), "features.parquet")
+print("y =", int(sys.argv[1]) * len(pq.read_table("features.parquet")))
+"""
+
+
+def test_what_a_c_library_writes_once_is_no_edit(tmp_path):
+    runner = {"type": "command", "run": "{python} t.py {x} best.parquet"}
+    doe_ml.run(lay_out(tmp_path, {"t.py": SAVER, "best.parquet": ""}, [1, 3, 4], runner=runner))
+    (tmp_path / "features.parquet").unlink()
+    study = lay_out(tmp_path, {}, [1, 2, 3, 4], runner=runner)
+    assert doe_ml.run(study).trials.used == doe_ml.run(study).trials.used == 4
+
+
+def test_a_database_that_trials_only_read_may_not_change_under_them(tmp_path):
+    write_data(tmp_path, 1, "db")
+    script = f"AT = '.'\n{READERS['sqlite']}\nimport os\ndef train(x):\n"
+    script += " return x + rows() + os.system('echo >> d.d\"\"b' * (x == 2))"
+    runner = {"type": "function", "target": "t.py:train"}
+    doe_ml.run(lay_out(tmp_path, {"t.py": script}, [1, 3], runner=runner))
+    with pytest.raises(StoreError, match=r"^d.db changed during the run"):
+        doe_ml.run(lay_out(tmp_path, {}, [1, 2, 3], runner=runner))
