@@ -12,6 +12,8 @@ from doe_ml.store.digests import is_pattern, matching_files
 from doe_ml.study.trials import FileUse, Stamp
 
 MOST_OUTPUTS = 2000  # that are remembered from one run to the next
+# C code writes these unseen, and a trial may save one, load it and save it again.
+_CHECKPOINTS = (".pt", ".pth", ".ckpt", ".bin", ".tar", ".safetensors", ".keras", ".model")
 
 
 @dataclass
@@ -39,7 +41,9 @@ class Sorter:
         new = used.keys() - known - self.outputs - use.written
         for name in sorted(new, key=lambda name: (is_outside(name), name)):
             now = stamp(str(self._folder / name))
-            if self._may_be_new(name, used[name], use.started):
+            # A file that changes both before and after it is read may be fed from outside.
+            settled = now == used[name] or name.endswith(_CHECKPOINTS)
+            if settled and self._may_be_new(name, used[name], use.started):
                 continue
             # Each machine may have its own copy of a file elsewhere.
             if now == used[name] or (is_outside(name) and now and now[0] < use.started):

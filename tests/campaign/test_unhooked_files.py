@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import venv
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pandas as pd
 import pytest
@@ -94,6 +94,22 @@ def test_a_named_config_that_is_edited_under_the_first_trial_stops_the_run(tmp_p
     study = lay_out(tmp_path, files, runner={"type": "command", "run": "sh job.sh {x}"})
     with pytest.raises(StoreError, match=r"^c.yaml changed during the run"):
         doe_ml.run(study)
+
+
+@pytest.mark.parametrize(("name", "stops"), [("live.csv", True), ("best.pt", False)])
+def test_data_that_change_all_the_time_stop_the_run_but_a_checkpoint_does_not(
+    tmp_path, name, stops
+):
+    def train(x):
+        for _ in range(2):
+            subprocess.run(["sh", "-c", f"echo >> {name}"], cwd=tmp_path, check=True)
+            rows = len((tmp_path / name).read_text())
+        return x + rows
+
+    study = lay_out(tmp_path, {name: ""})
+    with pytest.raises(StoreError, match=f"^{name} changed during") if stops else nullcontext():
+        doe_ml.run(study, train)
+    assert read_status(load_study(study)).trials.done == (0 if stops else 2)
 
 
 def test_a_variable_that_a_runners_script_looks_up_counts(tmp_path, monkeypatch):
