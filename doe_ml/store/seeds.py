@@ -4,8 +4,10 @@
 undone (Matsumoto and Nishimura, 1998), back to a state that shows how it was seeded.
 """
 
+import math
 import random
 import sys
+from collections.abc import Iterator
 from functools import lru_cache
 from numbers import Integral
 from typing import Any
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 
 MOST_TWISTS = 5000  # of 624 numbers each
 MOST_DRAWS = 3 * 10**7  # of PyTorch's, among which a network's weights are looked for
-_WORD = 2**32
+_WORD, _BINS = 2**32, 2**17
 
 
 def generator_seed(value: Any) -> object:
@@ -44,28 +46,37 @@ def without_chance(weights: dict[str, Any]) -> dict[str, Any]:
     generator = torch.Generator().manual_seed(torch.initial_seed())
     draws = torch.rand(count, generator=generator).numpy()
     starts = {k: v.detach().flatten()[:16].cpu().double().numpy() for k, v in tensors.items()}
-    drawn = {name for name, start in starts.items() if _is_among(start, draws)}
+    drawn = set(_among({k: v for k, v in starts.items() if len(set(v[:4])) == 4}, draws))
     # A few numbers match anywhere, so a small bias goes by the weights of its layer.
     layers = {name.rpartition(".")[0] for name in drawn}
     drawn |= {k for k in starts if len(starts[k]) < 4 and k.rpartition(".")[0] in layers}
     return {k: tuple(v.shape) if k in drawn else v for k, v in weights.items()}
 
 
-def _is_among(start: NDArray[np.float64], draws: NDArray[np.float32]) -> bool:
-    """Whether a tensor begins with successive draws, made uniform or normal at any scale."""
-    if len(start) < 4 or len(set(start[:4])) < 4 or not start[0]:
-        return False
-    centred = draws[: len(draws) - 16] - np.float32(0.5)
-    if len(start) == 16:  # Box and Muller's angles, from the second half of each 16 draws
-        angles = np.arctan2(start[8:], start[:8]) / (2 * np.pi) % 1
-        at = np.flatnonzero(abs(centred - np.float32(angles[0] - 0.5)) < 1e-5)
-        if (abs(draws[at[:, None] + np.arange(8)] - angles) < 1e-4).all(axis=1).any():
-            return True
-    unit = start / abs(start).max()
-    first, second = unit[:2].astype(np.float32)
-    at = np.flatnonzero(abs(centred[:-1] * second - centred[1:] * first) < 1e-6)
-    found = draws[at[:, None] + np.arange(len(unit))] - 0.5
-    return bool((abs(found - abs(found).max(axis=1)[:, None] * unit) < 1e-6).all(axis=1).any())
+def _among(starts: dict[str, NDArray[np.float64]], draws: NDArray[np.float32]) -> Iterator[str]:
+    """The tensors that begin with successive draws, made uniform or normal at any scale."""
+    sizes = abs(draws[:-15] - np.float32(0.5)) + np.float32(1e-12)
+    shares = {k: abs(v[0]) / abs(v[:2]).sum() for k, v in starts.items()}
+    for name, at in _places(sizes[:-1] / (sizes[:-1] + sizes[1:]), shares):
+        unit = starts[name] / abs(starts[name]).max()
+        found = draws[at[:, None] + np.arange(len(unit))] - 0.5
+        if (abs(found - abs(found).max(axis=1)[:, None] * unit) < 1e-6).all(axis=1).any():
+            yield name
+    # Box and Muller's angles come from the second half of each 16 draws.
+    angles = {k: np.arctan2(v[8:], v[:8]) / math.tau % 1 for k, v in starts.items() if len(v) == 16}
+    for name, at in _places(draws[:-8], {k: v[0] for k, v in angles.items()}):
+        if (abs(draws[at[:, None] + np.arange(8)] - angles[name]) < 1e-4).all(axis=1).any():
+            yield name
+
+
+def _places(keys: NDArray[Any], wanted: dict[str, Any]) -> Iterator[tuple[str, NDArray[np.intp]]]:
+    """Where the keys, in [0, 1], come near each wanted value. One pass serves them all."""
+    bins = {name: int(value * _BINS) for name, value in wanted.items() if 0 <= value <= 1}
+    marked, binned = np.zeros(_BINS + 2, bool), (keys * _BINS).astype(np.int32)
+    marked[[one + step for one in bins.values() for step in (-1, 0, 1)]] = True
+    at = np.flatnonzero(marked[binned])
+    found = binned[at]
+    return ((name, at[abs(found - one) <= 1]) for name, one in bins.items())
 
 
 @lru_cache(maxsize=64)
