@@ -7,7 +7,6 @@ from types import FunctionType
 from typing import Any
 
 from doe_ml.store.ownership import is_own_class, is_standard_class
-from doe_ml.store.seeds import without_chance
 
 FITTED = "fitted"  # the part that holds what an estimator has learned
 _IN_MEMORY = ("numpy", "pandas", "polars", "pyarrow", "torch", "jax", "tensorflow")
@@ -38,8 +37,7 @@ def object_parts(value: Any, learned: bool = True) -> dict[str, Any]:
             {k: v for k, v in _attributes(one).items() if k not in common} | {"type": type(one)}
             for one in value.modules()
         )
-        weights = without_chance(value.state_dict())
-        return own | {"layers": tuple(layers), "weights": tuple(weights.items())}
+        return own | {"layers": tuple(layers), "weights": tuple(value.state_dict().items())}
     return _attributes(value)
 
 

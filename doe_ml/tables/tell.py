@@ -189,7 +189,7 @@ class _Columns:
 
 def _without_doubtful_end(data: bytes, frame: pd.DataFrame) -> pd.DataFrame:
     """A result that was cut off would steer the study, while one that waits costs nothing."""
-    if data.endswith((b"\n", b"PAR1")) or data.startswith((b"PK\x03\x04", b"\xd0\xcf")):
+    if not data[-1:].isdigit() or data.startswith((b"PAR1", b"PK\x03\x04", b"\xd0\xcf")):
         return frame
     if formats.is_json(text := formats.decode(data)):
         return frame

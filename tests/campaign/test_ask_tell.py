@@ -76,7 +76,7 @@ def test_the_commands_speak_csv(doe, study):
     assert header == "trial,stage,replicate,seed,lr,opt,wide,layers"
     assert {row[5] for row in csv.reader(lines)} == {"'=sgd", "null"}
     filled = "\n".join([f"{header},y", *(f"{line},{n}" for n, line in enumerate(lines))])
-    assert "finished" in doe("tell", study, "/dev/stdin", input=filled + "\n").stdout
+    assert "finished" in doe("tell", study, "/dev/stdin", input=filled).stdout
     assert doe("ask", study).stdout == f"{header}\n"
 
 
@@ -241,12 +241,10 @@ def test_results_that_are_no_rows_are_refused(study):
     [
         ("y", "0.8", "0.", 2),
         ("y", "0.8", "1.5e-", 2),
-        ("y", "0.9866666666666667", "0.98", 2),
-        ("y", "1.5e-05", "1.234567", 2),
-        ("y", "0.8", "0.9", 2),
-        ("y,status", "0.8,done", "0.8,", 2),
-        ("y,status", "0.8,done", "0.8,done", 3),
-        ("y", "0.8", '"0.9"', 3),
+        ("y", "0.9866666666666667", "0.98", 3),
+        ("y", "0.9333", "1.0000", 3),
+        ("y", "1.5e-05", "2e-05", 3),
+        ("y", "0.8", "0.93", 3),
         ("y", "12.5", "1", 2),
         ("y,loss", "0.8,1", "0.8", 2),
         ("y", "0.81", "0.8", 2),
@@ -264,9 +262,13 @@ def test_a_row_that_is_cut_off_waits_for_its_end(study, rows, header, cells, end
         assert stored(study)[2][:2] == ("done", 0.85)
 
 
-def test_a_single_row_that_may_be_cut_off_is_refused(study, rows):
+def test_a_short_number_waits_below_many_long_ones_or_at_the_end_of_a_buffer(study, rows):
+    *above, last = (row["trial"] for row in rows[:6])
+    long = "trial,y\n" + "".join(f"{trial},{2 / 3}\n" for trial in above) + f"{last},0.9"
+    assert "may be cut off" in str(tell_text(study, long).notes)
     with pytest.raises(TableError, match="row 2 may be cut off"):
-        tell_text(study, f"trial,y\n{rows[0]['trial']},0.9")
+        tell_text(study, "trial,y" + f"\n{last},0.9".rjust(4096 - len("trial,y")))
+    assert last in [row["trial"] for row in doe_ml.ask(study)]
 
 
 def test_a_mistyped_result_is_corrected_and_kept(doe, study, rows):

@@ -402,29 +402,3 @@ def test_a_generator_counts_by_its_seed_whatever_it_has_drawn(tmp_path, kind):
 
     assert digests(1, 0) == digests(1, 1) == digests(1, 50_000) != digests(2, 50_000)
     assert digests(None, 0) == digests(None, 9)
-
-
-NETWORK = """
-import torch
-torch.{seeding}
-NET = torch.nn.Sequential(torch.nn.Embedding(9, 4), torch.nn.Linear(4, 8), torch.nn.Linear(8, 1))
-{more}
-def f(x): return NET
-"""
-
-
-@pytest.mark.parametrize(
-    ("seeding", "more", "same"),
-    [
-        ("seed()", "", True),
-        ("seed()", "torch.nn.init.xavier_normal_(NET[1].weight)", True),
-        ("seed()", "NET[0].weight.data.copy_(torch.arange(36.0).reshape(9, 4).sin() + {n})", False),
-        ("seed()", "NET[1].weight.data += {n} / 1000", False),
-        ("manual_seed({n})", "", False),
-    ],
-)
-def test_weights_count_unless_they_are_unseeded_draws(tmp_path, seeding, more, same):
-    pytest.importorskip("torch")
-    text = NETWORK.format(seeding=seeding, more=more)
-    one, other = (reference_digests(notebook(text.format(n=n))["f"], tmp_path, []) for n in (1, 2))
-    assert (one == other) == same

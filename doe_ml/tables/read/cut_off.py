@@ -5,6 +5,8 @@ import re
 import pandas as pd
 
 ROWS_COMPARED = 20
+ENOUGH_DECIMALS = 6  # a cut after so many changes nothing
+BLOCK = 1024  # buffers and disks fill up at multiples of this many bytes
 
 _NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?")
 _UNFINISHED = re.compile(r"[+-]?\d+(?:[.,]|(?:[.,]\d*)?[eE][+-]?)")
@@ -23,14 +25,19 @@ def is_cut_off(text: str, grid: pd.DataFrame) -> bool:
 
 
 def may_be_cut_off(text: str, grid: pd.DataFrame) -> bool:
-    """Whether the last line has no line end, and nothing else shows it to be whole.
+    """Whether a last number that looks whole is in doubt, as 0.9 is below 0.93 and 0.85.
 
-    0.9 may be all that is left of 0.93, so this is for a row that can wait until it is given again.
+    This errs towards doubt, so it is for a row that can wait until it is given again.
     """
-    if re.search(r"[\r\n]\s*$|[\"|]$", text[-100:]):
+    end, peers = _open_end(text, grid)
+    if not _NUMBER.fullmatch(end):
         return False
-    end = grid.fillna("").iloc[-1, -1]
-    return not re.match(r"[^\W\d]", str(end))  # a word in the last column follows all numbers
+    if len(text.encode()) % BLOCK == 0:
+        return True
+    usual = [_decimals(row[0]) for row in peers]
+    # Printed in full, a ratio such as 147/150 is short by chance, so that takes more rows to tell.
+    enough = 5 if min(usual, default=0) > 2 * ENOUGH_DECIMALS else 2
+    return len(usual) >= enough and _decimals(end) < min(*usual, ENOUGH_DECIMALS)
 
 
 def _open_end(text: str, grid: pd.DataFrame) -> tuple[str, list[list[str]]]:
@@ -39,3 +46,8 @@ def _open_end(text: str, grid: pd.DataFrame) -> tuple[str, list[list[str]]]:
     at = max((at for at, cell in enumerate(last) if cell), default=0)
     end = last[at] if text.endswith(last[at]) else ""
     return end, [row[at:] for row in above if _NUMBER.fullmatch(row[at])]
+
+
+def _decimals(number: str) -> int:
+    """With an exponent, as many as there can be: all of the digits before it are there."""
+    return 17 if "e" in number.lower() else len(number.replace(",", ".").partition(".")[2])
