@@ -339,6 +339,25 @@ def test_a_level_is_active_though_each_seed_shifts_all_scores_by_more():
     assert sum(one["arch"].verdict == "active" for one in found) >= 7
 
 
+def up_to_a_cliff(lr, edge=0.7, **idle):
+    return 0.1 if lr > edge else 0.9 + 0.15 * (lr - edge)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_search_nears_the_edge_of_a_cliff_and_the_safe_range_ends_before_it(seed):
+    analysis, _ = run({"lr": UNIT, "wd": UNIT}, up_to_a_cliff, 0.003, budget=50, seed=seed)
+    assert 0.63 < analysis.best.settings["lr"] <= by_name(analysis)["lr"].safe["high"] <= 0.7
+
+
+def test_equal_methods_whose_cliffs_lie_apart_seldom_differ():
+    def score(method, lr, wd):
+        return up_to_a_cliff(lr, {"a": 0.4, "b": 0.66}[method]) - 0.07 * (wd - 0.4) ** 2
+
+    factors = {"method": {"levels": ["a", "b"], "role": "compare"}, "lr": UNIT, "wd": UNIT}
+    found = [run(factors, score, 0.003, budget=50, seed=seed)[0] for seed in range(10)]
+    assert sum(one.comparisons[0].p < 0.05 for one in found) <= 1
+
+
 def covers(analysis, response, **moved):
     settings = analysis.best.settings | moved
     found = analysis.predict(settings)

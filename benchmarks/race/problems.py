@@ -14,7 +14,7 @@ from surrogate_tasks import Factor, Settings
 from tuners import study_of
 
 STEPS = 101  # along a range
-TROUBLES = ("spikes", "splits", "luck")
+TROUBLES = ("spikes", "splits", "luck", "tilt")
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class Problem:
                 extra = 15 * shift
             case "luck":  # each seed favours one level of an idle category
                 extra = 5 * np.random.default_rng([seed, settings["i3"] == "a", 1]).normal()
+            case "tilt":  # and here one end of an idle range
+                extra = 7 * np.random.default_rng([seed, 2]).normal() * (settings["i1"] - 0.5)
             case _:
                 extra = 0
         return score + extra * self.noise_at_best

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from doe_ml.analysis.checks.zones import find_zones
+from doe_ml.analysis.checks.zones import Zone, find_zones
 from doe_ml.study.domains import Floats, Mask
 from doe_ml.surrogate.gp import Surrogate
 
@@ -31,10 +31,7 @@ class Gaps:
 
     @classmethod
     def of(cls, surrogate: Surrogate) -> "Gaps":
-        # So few trials lie beyond a cliff that the surrogate may blame their fall on other factors.
-        seen, space = surrogate.seen, surrogate.likelihood.region.space
-        zones = find_zones(seen.coded, seen.gaps > seen.gaps.max() / 2, space, by_chance=True)
-        ends = [zone for zone in zones if zone.factor.numeric]
+        seen, ends = surrogate.seen, cliff_ends(surrogate)
         # The first to fall may have done so for another reason, so a brink reaches the middle one.
         brinks = [(end.column, end.last_spared, float(np.median(end.values))) for end in ends]
         cliffs = [(end.column, end.last_spared, end.beyond) for end in ends]
@@ -67,6 +64,30 @@ class Gaps:
         if self.at_floor:
             warped[1:, within(coded, self.wide)] = np.nan
         return warped
+
+
+def cliff_ends(surrogate: Surrogate) -> list[Zone]:
+    """The ends of ranges at which every score fell.
+
+    So few trials lie there that the surrogate may blame their fall on other factors.
+    """
+    seen, space = surrogate.seen, surrogate.likelihood.region.space
+    zones = find_zones(seen.coded, seen.fallen, space, by_chance=True)
+    return [zone for zone in zones if zone.factor.numeric]
+
+
+def brink_gains(surrogate: Surrogate, best: Floats) -> Iterator[tuple[float, Floats]]:
+    """What a coded point may gain at each cliff's edge, if the score goes on rising as before it.
+
+    With it comes the point halfway to the first trial that fell.
+    """
+    for end in cliff_ends(surrogate):
+        if not np.isnan(best[0, end.column]):
+            last, width = end.last_spared, end.first_hit - end.last_spared
+            points = np.repeat(best, 4, axis=0)
+            points[1:, end.column] = last, np.clip(last - width, -1, 1), last + width / 2
+            own, edge, behind = surrogate.scores(surrogate.posterior(points[:3])[0])
+            yield max(2 * edge - behind - max(own, edge), 0.0), points[3:]
 
 
 def within(coded: Floats, spans: list[Span]) -> Mask:

@@ -1,9 +1,11 @@
-"""Ways off a local optimum, for every other candidate once the search gains nothing."""
+"""Ways to the gains that the surrogate does not expect: off a local optimum, or up to a cliff."""
 
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
+from doe_ml.analysis.gaps import brink_gains
 from doe_ml.designs.region import Region
 from doe_ml.refine.acquisition import Proposal, batch
 from doe_ml.refine.search import Search, guide
@@ -13,6 +15,8 @@ from doe_ml.surrogate.gp import Surrogate
 STUCK = 10  # candidates without a gain
 LAST_ROUNDS = 3  # are too few to follow up what is found
 OPTIMISM = 4  # standard deviations of the upper confidence bound
+HALVING = 3  # one candidate in so many may halve the gap to a cliff
+WORTH_HALVING = 2  # standard deviations of the noise
 PER_FACTOR = 8  # candidates that a branch is due for each factor of its own
 
 
@@ -52,3 +56,16 @@ def gamble(arm: Search, surrogate: Surrogate, count: int, rng: np.random.Generat
         return np.asarray(mean + OPTIMISM * error + np.log(arm.feasibility.chance(coded)))
 
     return Proposal(batch(arm, surrogate, bound, count, rng))
+
+
+def toward_a_cliff(arm: Search, surrogate: Surrogate) -> Floats:
+    """The winner, halfway to a cliff toward which the score is rising; or no point.
+
+    The best rate is often just short of diverging, where a smooth surrogate expects a decline.
+    """
+    due = len(arm.tried.score) % HALVING == 0
+    gains = sorted(brink_gains(surrogate, arm.winner), key=itemgetter(0)) if due else []
+    if not gains or gains[-1][0] <= WORTH_HALVING * surrogate.noise_near_top:
+        return arm.winner[:0]
+    point = arm.narrowed.runnable(gains[-1][1])
+    return np.compress(arm.region.distances(point, arm.tried.coded).min(axis=1) > 0, point, axis=0)

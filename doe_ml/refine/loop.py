@@ -11,7 +11,7 @@ from doe_ml.analysis.verdicts.near_best import near_best
 from doe_ml.analysis.winner.winner import choose, settings_of
 from doe_ml.designs.region import Region
 from doe_ml.refine.acquisition import Proposal, propose, spread_out
-from doe_ml.refine.escape import LAST_ROUNDS, gamble, is_stuck, neglected_branch
+from doe_ml.refine.escape import LAST_ROUNDS, gamble, is_stuck, neglected_branch, toward_a_cliff
 from doe_ml.refine.held_factors import Focus, focus_after
 from doe_ml.refine.plateau import explore, on_plateau
 from doe_ml.refine.probes import better_probe, next_probes, probes_wanted
@@ -139,6 +139,8 @@ class Refinement:
         if self.options.method == "kriging":
             if left > 1 and on_plateau(arm, arm.surrogate):
                 return explore(arm, count, rng)
+            if count == 1 and len(point := toward_a_cliff(arm, arm.surrogate)):
+                return Proposal(point)
             if left > LAST_ROUNDS and is_stuck(arm, arm.surrogate):
                 if branch := neglected_branch(arm):
                     found = self._propose(branch, count, left).coded

@@ -54,7 +54,8 @@ class Surrogate:
     @cached_property
     def most_noise(self) -> float:
         """The same at most: among sparse trials, the fit may have taken noise for detail."""
-        return self.noise_near_top * float(np.quantile(self.left_out[1], 0.25) / self.noise**0.5)
+        errors = self.departures(np.eye(len(self.whitened)))[1]
+        return self.noise_near_top * float(np.quantile(errors, 0.25) / self.noise**0.5)
 
     @cached_property
     def signal(self) -> float:
@@ -62,11 +63,14 @@ class Surrogate:
         misses = self.whitened @ self.whitened - len(self.whitened)
         return float(np.log(self.whitener.diagonal()).sum() - misses / 2)
 
-    @cached_property
-    def left_out(self) -> tuple[Floats, Floats]:
-        """How far each warped score is from what the others predict, and the standard errors."""
-        errors = 1 / np.linalg.norm(self.whitener, axis=0)
-        return self.whitened @ self.whitener * errors**2, errors
+    def departures(self, patterns: Floats) -> tuple[Floats, Floats]:
+        """How far the warped scores leave the fit along each column, and the standard errors.
+
+        A column that marks one score gives its miss, as predicted by all the others.
+        """
+        whitened = self.whitener @ patterns
+        errors = 1 / np.linalg.norm(whitened, axis=0)
+        return self.whitened @ whitened * errors**2, errors
 
     @cached_property
     def negative_log_posterior(self) -> float:

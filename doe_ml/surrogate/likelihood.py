@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.optimize import minimize
 
 from doe_ml.designs.region import Region
-from doe_ml.study.domains import Floats, Ints
+from doe_ml.study.domains import Floats, Ints, Mask
 from doe_ml.surrogate.kernel import Basis, Features, Kernel
 from doe_ml.surrogate.warp import Warp
 
@@ -56,6 +56,11 @@ class Observations:
     @property
     def scores(self) -> Floats:
         return self.top - self.unit * self.gaps
+
+    @property
+    def fallen(self) -> Mask:
+        """Those that are nearer to the worst score than to the best."""
+        return np.asarray(self.gaps > self.gaps.max() / 2)
 
     @property
     def loadings(self) -> Floats:

@@ -43,7 +43,7 @@ class Warp:
         )
 
     def gaps(self, warped: Floats) -> Floats:
-        """Back from warped scores to gaps. Above the best score, the scale goes on linearly."""
+        """Back from warped scores to gaps. Beyond those seen, the scale goes on linearly."""
         depths = (self.warped.max() - warped) * self.spread
-        in_knees: Floats = np.where(depths > 0, np.expm1(np.clip(depths, 0, 50)), depths)
-        return self.knee * in_knees
+        seen = np.clip(depths, 0, np.ptp(self.warped) * self.spread)
+        return np.asarray(self.knee * (np.expm1(seen) + np.exp(seen) * (depths - seen)))

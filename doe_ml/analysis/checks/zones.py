@@ -29,8 +29,12 @@ class Zone:
 
     @property
     def last_spared(self) -> float:
-        """Of a numeric factor, as are the next two."""
+        """Of a numeric factor, as are the next three."""
         return float(self.spared.max() if self.above else self.spared.min())
+
+    @property
+    def first_hit(self) -> float:
+        return float(self.values[0 if self.above else -1])
 
     @property
     def beyond(self) -> float:
@@ -39,7 +43,7 @@ class Zone:
     @property
     def span(self) -> tuple[float, float]:
         """Its coded ends, from halfway to the last spared value."""
-        return (self.last_spared + float(self.values[0 if self.above else -1])) / 2, self.beyond
+        return (self.last_spared + self.first_hit) / 2, self.beyond
 
     def __str__(self) -> str:
         levels = [spell(self.factor.domain.level(x)) for x in self.values]

@@ -12,11 +12,10 @@ from scipy.special import ndtr, softmax
 
 from doe_ml.study.domains import Floats
 
-# The prior. A factor has luck with this chance. Its log is then even from the noise up to so many
-# times the winner's spread over seeds, and to no less than so many times the noise.
-OF_CATEGORY, OF_NUMBER = 0.5, 0.01
+# The prior. Half of all factors have luck, from the noise up to so many times the winner's spread
+# over seeds, and to no less than so many times the noise.
 SPREADS, NOISES, STEPS = 4, 64, 13
-DF = 4  # of a probe's miss, since the surrogate errs in other ways too
+DF = 10  # of a probe's miss, since the surrogate errs in other ways too
 
 
 @dataclass(frozen=True)
@@ -27,18 +26,19 @@ class Luck:
     chances: Floats
 
     @classmethod
-    def of(cls, numeric: bool, misses: Floats, errors: Floats, spread: tuple[float, int]) -> "Luck":
+    def of(cls, numeric: bool, misses: Floats, errors: Floats, spread: float, df: int) -> "Luck":
         """`misses` are the probes' departures from the other trials, with their standard `errors`.
 
-        `spread` is the standard deviation of the winner's score over seeds, and its df.
+        `spread` is the standard deviation of the winner's score over seeds, on `df`.
         """
-        some, (sd, df) = OF_NUMBER if numeric else OF_CATEGORY, spread
-        sizes = np.append(0, np.geomspace(1, max(SPREADS * sd, NOISES), STEPS))
-        logs = np.log(np.where(sizes, some / STEPS, 1 - some))
+        sizes = np.append(0, np.geomspace(1, max(SPREADS * spread, NOISES), STEPS))
+        prior = 1 / sizes[1:] if numeric else np.ones(STEPS)  # along a range, much luck is rare
+        logs = np.log(np.append(prior.sum(), prior))
         variances = errors**2 + 2 * sizes[:, None] ** 2  # the luck of both seeds
         logs -= np.sum(np.log(variances) + (DF + 1) * np.log1p(misses**2 / variances / DF), 1) / 2
-        # A seed may also shift all scores alike, so the spread only bounds the luck.
-        ratios = np.minimum(sd**2 / (1 + sizes**2 / 2), 1)
+        # A seed may also shift all scores alike, so the spread only bounds the luck. A tilt moves
+        # each end of a range by half its size, and two categories have a luck each.
+        ratios = np.minimum(spread**2 / (1 + sizes**2 / (4 if numeric else 2)), 1)
         return cls(sizes, softmax(logs - df / 2 * (ratios - 1 - np.log(ratios))))
 
     def reaches(self, size: float) -> float:

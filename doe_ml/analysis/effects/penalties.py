@@ -8,6 +8,7 @@ import numpy as np
 
 from doe_ml.analysis.effects.effects import Interval
 from doe_ml.analysis.effects.luck import Luck
+from doe_ml.analysis.gaps import cliff_ends
 from doe_ml.analysis.predictor import Predictor, student_draws
 from doe_ml.analysis.winner.winner import Arm
 from doe_ml.designs.region import DIGITS
@@ -111,11 +112,10 @@ class Trace:
         Such a trial is a probe of this factor, or scored about as well as the centre, or differs
         in this factor alone from one that did.
         """
-        seen, centre = self.surrogate.seen, self.points[[self.centre]]
+        seen = self.surrogate.seen
         others = np.delete(seen.coded, [self.column, *self.nested], axis=1)
         line = distinct_rows(np.column_stack([others.round(9), seen.block]))[1]
-        best = self.surrogate.scores(self.surrogate.posterior(centre)[0])
-        good = seen.scores >= best - self.margin
+        good = seen.scores >= self._best - self.margin
         paired = np.isin(line, line[good | (seen.block > 0)]) & (np.bincount(line)[line] > 1)
         levels = np.append(seen.coded[paired | good, self.column], self.levels[self.centre])
         return np.compress(~np.isnan(levels), levels)
@@ -159,19 +159,20 @@ class Trace:
         surrogate, (spread, df) = self.surrogate, self.predictor.seed_spread
         if not spread:
             return None
-        seen, centre = surrogate.seen, self.points[[self.centre]]
-        probes = in_line(seen.coded, centre, [self.column, *self.nested]) & (seen.block > 0)
-        probes &= ~in_line(seen.coded, centre, [])
-        misses, errors = np.array(surrogate.left_out)[:, probes] / surrogate.noise**0.5
-        return Luck.of(self.factor.numeric, misses, errors, (spread / surrogate.noise_near_top, df))
+        # Each is divided by the noise on its own scale: the warped one, and the metric's.
+        misses, errors = np.array(surrogate.departures(self._probes)) / surrogate.noise**0.5
+        return Luck.of(self.factor.numeric, misses, errors, spread / surrogate.noise_near_top, df)
 
     @property
     def chance_of_luck(self) -> float:
-        """That the seeds alone make its largest effect. The noise is even on the warped scale."""
+        """That the seeds alone make its effect, at the centre or at a usual tried setting.
+
+        It is measured on the warped scale, where the noise is even.
+        """
         if self.luck is None:
             return 0.0
         along = self.surrogate.posterior(self.points)[0]
-        size = max(np.ptp(self._warped_ends, axis=1).max(), np.ptp(along))
+        size = max(np.median(np.ptp(self._warped_ends, axis=1)), np.ptp(along))
         return self.luck.reaches(size / self.surrogate.noise**0.5)
 
     def limits(self, place: int) -> tuple[float, float]:
@@ -204,8 +205,8 @@ class Trace:
     def safe(self) -> Safe:
         """The levels, or the unbroken range about the centre, that lose less than the margin.
 
-        It reaches no further than the trials have tested, nor toward a failure beyond the last run
-        that worked.
+        It reaches no further than the trials have tested, nor toward a failure or a fall beyond the
+        last run that did well.
         """
         within = (np.quantile(self.draws, SAFE, axis=0) <= self.margin) & ~self.failing
         within &= (self.tested.min() - END <= self.levels) & (
@@ -213,17 +214,23 @@ class Trace:
         )
         if not isinstance(self.factor.domain, Range):
             within[self.untested] = False
-        return self._spelt(within & ~self._toward_failure())
+        return self._spelt(within & ~self._toward_a_fall())
 
-    def _toward_failure(self) -> Mask:
-        """The places beyond the last run that worked, on a side where runs fail."""
-        tried, beyond = self.predictor.tried, np.zeros(len(self.levels), dtype=bool)
-        lined = in_line(tried.coded, self.points[self.centre], [self.column])
+    def _toward_a_fall(self) -> Mask:
+        """The places beyond the last run that did well, on a side where runs fail or fall."""
+        tried, seen, centre = self.predictor.tried, self.surrogate.seen, self.points[[self.centre]]
+        beyond = np.zeros(len(self.levels), dtype=bool)
+        lined, middle = in_line(tried.coded, centre, [self.column]), np.ptp(seen.scores) / 2
+        stood = tried.worked & (tried.score >= seen.top - middle)
+        good = tried.worked & (tried.score >= self._best - self.margin)
+        cliffs = {end.above for end in cliff_ends(self.surrogate) if end.column == self.column}
         for side in (-1, 1) if self.factor.numeric else ():
             levels, runs = side * self.levels, side * tried.coded[:, self.column]
             own = levels[self.centre]
             if self.failing[levels > own].any() or (lined & ~tried.worked & (runs > own)).any():
-                beyond |= levels > runs[lined & tried.worked].max(initial=own) + 1e-9
+                beyond |= levels > runs[lined & stood].max(initial=own) + 1e-9
+            elif (side > 0) in cliffs or (self.loss[levels > own] > middle).any():
+                beyond |= levels > np.nanmax(runs[lined & stood | good], initial=own) + 1e-9
         return beyond
 
     def whole(self) -> Safe:
@@ -257,6 +264,11 @@ class Trace:
         return np.asarray(np.arange(len(self.points)) != self.centre)
 
     @cached_property
+    def _best(self) -> float:
+        """The centre's fitted score."""
+        return self.surrogate.scores(self.surrogate.posterior(self.points[[self.centre]])[0]).item()
+
+    @cached_property
     def _losses(self) -> Floats:
         scores = self.predictor.draws(self.surrogate, self.points)
         losses = scores[:, [self.centre]] - scores
@@ -264,6 +276,21 @@ class Trace:
         shared = student_draws(len(self.points) + 1, self.predictor.df)[:, [-1]]
         losses[1:] += self.predictor.sample_error * shared * self._away
         return losses
+
+    @property
+    def _probes(self) -> Floats:
+        """A column for each thing that luck may do to this factor's probes, with a row a score.
+
+        A seed may lift any one category, or tilt a range: its probes then all miss together.
+        """
+        seen, centre = self.surrogate.seen, self.points[[self.centre]]
+        probes = in_line(seen.coded, centre, [self.column, *self.nested]) & (seen.block > 0)
+        probes &= ~in_line(seen.coded, centre, [])
+        if not self.factor.numeric:
+            return np.eye(len(probes))[:, probes]
+        moves = (seen.coded[:, self.column] - self.levels[self.centre]) / np.ptp(self.levels)
+        blocks = seen.block[:, None] == np.unique(seen.block[probes & (np.abs(moves) > 0)])
+        return np.where(blocks & probes[:, None], np.nan_to_num(moves)[:, None], 0)
 
     @cached_property
     def _warped_ends(self) -> Floats:

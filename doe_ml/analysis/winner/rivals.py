@@ -8,6 +8,7 @@ import numpy as np
 
 from doe_ml.analysis.effects.effects import Comparison, Effect, Interval, share_of_wins
 from doe_ml.analysis.effects.penalties import Penalty
+from doe_ml.analysis.gaps import brink_gains
 from doe_ml.analysis.predictor import DF, Predictor
 from doe_ml.analysis.verdicts.verdicts import Verdict
 from doe_ml.analysis.winner.confirmation import (
@@ -25,6 +26,7 @@ from doe_ml.results.results import Results
 from doe_ml.study.levels import Level, Settings, spell
 
 ONE_SIDED = 1.25  # a tuning error has all its tail on one side, so it is longer than a normal one's
+RAREST = 0.99  # of the draws; on few df, the others would decide a mean square
 UNTRIED, WEIGHED = 1000, 100  # untried settings that might beat a level's best, and those weighed
 
 
@@ -90,7 +92,11 @@ def tuning_error(predictor: Predictor, region: Region, best: Settings) -> float 
     mean, error = arm.surrogate.posterior(pool)
     pool = pool[np.argsort(-mean - 2 * error)[:WEIGHED]]
     draws = predictor.draws(arm.surrogate, np.vstack([point, pool]))[1:]
-    gap = float(np.sqrt(np.mean((draws.max(axis=1) - draws[:, 0]) ** 2)))
+    gaps = draws.max(axis=1) - draws[:, 0]
+    square = np.mean(np.minimum(gaps, np.quantile(gaps, RAREST)) ** 2)
+    if predictor.results.searched:  # a cliff's edge is equally likely anywhere in its gap
+        square += sum(gain**2 / 3 for gain, _ in brink_gains(arm.surrogate, point))
+    gap = float(np.sqrt(square))
     return gap if gap > 1e-3 * arm.surrogate.noise_near_top else 0.0
 
 

@@ -71,10 +71,12 @@ function surrogate(fit, gaps) {
     cholesky.push(row);
   });
   const [whitened, highest] = [solved(cholesky, warped), Math.max(...warped)];
+  const deepest = (highest - Math.min(...warped)) * fit.spread;
 
   function score(value) {
     const depth = (highest - value) * fit.spread;
-    return fit.top - fit.knee * (depth > 0 ? Math.expm1(Math.min(depth, 50)) : depth);
+    const seen = Math.min(Math.max(depth, 0), deepest);
+    return fit.top - fit.knee * (Math.expm1(seen) + Math.exp(seen) * (depth - seen));
   }
 
   function limits(coded) {
