@@ -14,6 +14,7 @@ from doe_ml.study.trials import FileUse, Stamp
 MOST_OUTPUTS = 2000  # that are remembered from one run to the next
 # C code writes these unseen, and a trial may save one, load it and save it again.
 _CHECKPOINTS = (".pt", ".pth", ".ckpt", ".bin", ".tar", ".safetensors", ".keras", ".model")
+_DATA = (".csv", ".tsv", ".jsonl", ".parquet", ".feather", ".h5", ".npy", ".npz", ".gz", ".zip")
 
 
 @dataclass
@@ -25,7 +26,7 @@ class Sorted:
 
 
 class Sorter:
-    """Tells inputs from outputs. A file that any trial has written is an output for good."""
+    """Tells inputs from outputs. A file that any trial has written is an output."""
 
     def __init__(self, folder: Path, outputs: Iterable[str]) -> None:
         self._folder, self._began = folder, time.time_ns()
@@ -51,6 +52,13 @@ class Sorter:
             elif name in use.read and now:
                 found.changed.append(name)
         return found
+
+    def take_back(self, use: FileUse) -> set[str]:
+        """The data that a trial has only read, after another fetched them, are outputs no more."""
+        read = self.outputs & use.read.keys() - use.written - use.writable
+        fetched = {name for name in read if name.endswith(_DATA)}
+        self.outputs -= fetched
+        return fetched
 
     def _may_be_new(self, name: str, then: Stamp, started: int) -> bool:
         """Whether this trial may have made the file. Not if another has found it just the same."""

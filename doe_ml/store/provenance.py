@@ -137,12 +137,15 @@ class Code:
             superseded = met[0] is not None and use.started <= then[0] < met[0][0]
             # An edit that was undone before the trial ended shows only in what the trial found.
             expected = then in met or then == stamp(str(self._folder / name))
-            if not (superseded or expected or is_outside(name)):
+            if not (superseded or expected or is_outside(name) or WRITABLE + name in self.digests):
                 self._edited.add(name)
         if self._study.path:  # its edits are judged by what they mean
             known.add(self._study.path.resolve().name)
         # Where a hook has not seen a write, an edit of a known input looks just the same.
         writable = use.writable - use.written - (known - use.read.keys())
+        for name in self._sorter.take_back(use) if done else ():
+            self.digests.pop(WRITTEN + name, None)
+            self.digests[WRITABLE + name] = VARIES
         use = self._with_unhooked(use, writable)
         found = self._sorter.sort(use, done, known)
         own = {
@@ -152,9 +155,8 @@ class Code:
         }
         self._sorter.note(own)
         self._edited.update({*found.changed} - own)
-        folders = whole_folders(
-            self._folder, use.listed | self.mentions.listed, found.inputs, known
-        )
+        given = [name for name in found.inputs if WRITABLE + name not in self.digests]
+        folders = whole_folders(self._folder, use.listed | self.mentions.listed, given, known)
         for name in [*folders, *found.inputs][: max(MOST_INPUTS - len(self._watched), 0)]:
             self._watch(READ + name, Recorded())
         self._release([*use.written, *self._sorter.outputs & {*use.read, *use.named}])

@@ -239,3 +239,28 @@ def test_a_database_that_trials_only_read_may_not_change_under_them(tmp_path):
     doe_ml.run(lay_out(tmp_path, {"t.py": script}, [1, 3], runner=runner))
     with pytest.raises(StoreError, match=r"^d.db changed during the run"):
         doe_ml.run(lay_out(tmp_path, {}, [1, 2, 3], runner=runner))
+
+
+FUNCTION = {"type": "function", "target": "t.py:train"}
+FETCHER = """
+import os, time
+def train(x):
+    if not os.path.exists("data.csv"):
+        with open("data.csv", "w") as file: file.write(str(time.time()))
+    with open("results.csv", "a") as file: file.write("1")
+    time.sleep(0.02)
+    with open("data.csv") as data, open("results.csv") as results:
+        return x + bool(data.read() + results.read())
+"""
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_data_that_a_trial_has_fetched_may_be_deleted_but_not_edited(tmp_path, workers):
+    study = lay_out(tmp_path, {"t.py": FETCHER}, [*range(8)], runner=FUNCTION)
+    doe_ml.run(study, workers=workers)
+    lay_out(tmp_path, {"data.csv": "2", "results.csv": ""}, [*range(8)], runner=FUNCTION)
+    assert stale(study) == ["data.csv"]
+    (tmp_path / "data.csv").unlink()
+    lay_out(tmp_path, {}, [*range(16)], runner=FUNCTION)
+    assert doe_ml.run(study, workers=workers).trials.used == 16
+    assert stale(study) == []
