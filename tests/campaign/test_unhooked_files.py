@@ -264,3 +264,13 @@ def test_data_that_a_trial_has_fetched_may_be_deleted_but_not_edited(tmp_path, w
     lay_out(tmp_path, {}, [*range(16)], runner=FUNCTION)
     assert doe_ml.run(study, workers=workers).trials.used == 16
     assert stale(study) == []
+
+
+def test_a_copy_of_a_repository_goes_by_its_own_files(tmp_path):
+    script = "def train(x):\n with open('../../conf/k.txt') as file: return x + len(file.read())"
+    files = {"t.py": script, "../../conf/k.txt": "", "../../.git/HEAD": ""}
+    doe_ml.run(study := lay_out(tmp_path / "a/studies/one", files, runner=FUNCTION))
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    (tmp_path / "b/conf/k.txt").write_text("2")
+    assert stale(study) == []
+    assert stale(tmp_path / "b/studies/one/s.yaml") == ["../../conf/k.txt"]

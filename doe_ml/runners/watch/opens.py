@@ -11,7 +11,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from stat import S_ISREG
 from types import FrameType
 from typing import Any
@@ -33,6 +33,7 @@ _NEVER_INPUT = re.compile(
 )
 # Hidden files, and the folders of logs, caches and trackers.
 _SELDOM_INPUT = re.compile(r"(^|/)(\.|((lightning_)?logs?|([^/]*[_.-])?caches?|wandb|mlruns)/)")
+_LEADING_DOTS = re.compile(r"^(\.\.?/)+")
 COMPILED = re.compile(r"__pycache__/([^/.]+)\.[^/]*pyc$")
 _QUOTES_SOURCE = ("/tokenize.py", "/linecache.py")  # for a warning or a traceback
 _WALKERS = re.compile(r"(/(glob|os|pathlib(/\w+)?)\.py|<frozen os>)$")
@@ -62,14 +63,25 @@ def is_installed(path: str) -> bool:
 def name_from(path: str, folder: str) -> str | None:
     """An absolute path's name, unless it is installed or the system's.
 
-    What lies in or beside the study's folder may move with it, so its name is relative.
+    What lies in or beside the study's folder, or in its repository, may move with it, so its name
+    is relative.
     """
-    for place, start in (folder, ""), (os.path.dirname(folder), "../"):
+    for place, start in _moving_with(folder):
         if place.strip("/") and path.startswith(place + "/"):
             name = path[len(place) + 1 :]
             if not (start and _SYSTEM.match(path) and place.count("/") < 2):
                 return None if is_installed("/" + name) else start + name or "./"
     return None if is_installed(path) or _SYSTEM.match(path) else path
+
+
+@lru_cache(maxsize=16)
+def _moving_with(folder: str) -> list[tuple[str, str]]:
+    """The folder and those above it that may move with it, each with the way up to it."""
+    places = [(folder, "")]
+    while (above := os.path.dirname(places[-1][0])).strip("/"):
+        places.append((above, places[-1][1] + "../"))
+    roots = (i for i, (place, _) in enumerate(places) if os.path.exists(place + "/.git"))
+    return places[: max(next(roots, 0), 1) + 1]
 
 
 def is_outside(name: str) -> bool:
@@ -78,8 +90,7 @@ def is_outside(name: str) -> bool:
 
 def is_noise(name: str, named: bool) -> bool:
     """Whether a file is taken for no input. One that the command has `named` more likely is."""
-    name = name[name.startswith("..") :]
-    name = name[2 * name.startswith("./") :]
+    name = _LEADING_DOTS.sub("", name)
     return bool(_NEVER_INPUT.search(name) or (not named and _SELDOM_INPUT.search(name)))
 
 
