@@ -11,6 +11,7 @@ from contextlib import closing, nullcontext
 
 import pandas as pd
 import pytest
+from pyarrow.parquet import read_table
 
 import doe_ml
 from doe_ml.campaign.status import read_status
@@ -274,3 +275,21 @@ def test_a_copy_of_a_repository_goes_by_its_own_files(tmp_path):
     (tmp_path / "b/conf/k.txt").write_text("2")
     assert stale(study) == []
     assert stale(tmp_path / "b/studies/one/s.yaml") == ["../../conf/k.txt"]
+
+
+@pytest.mark.parametrize("floods", [False, True])
+def test_a_crowded_folder_hides_no_file_that_a_c_library_reads(tmp_path, floods):
+    images = [f"images/{i}.png" for i in range(9000 if floods else 1100)]
+    study = lay_out(tmp_path, dict.fromkeys(images, ""))
+    data = tmp_path / ("labels.parquet" if floods else "images/labels.parquet")
+    pd.DataFrame({"a": [1]}).to_parquet(data)
+    lay_out(tmp_path, {}, [1, 2, 3])
+
+    def train(x):
+        for name in images * floods:
+            (tmp_path / name).read_bytes()
+        return x + len(read_table(str(data)))
+
+    doe_ml.run(study, train)
+    pd.DataFrame({"a": [1, 2]}).to_parquet(data)
+    assert stale(study) == [str(data.relative_to(tmp_path))]

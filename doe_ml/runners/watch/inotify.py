@@ -15,11 +15,11 @@ from doe_ml.runners.watch.opens import is_installed, is_noise
 
 # Under the first root, and under each other. A user's watches are limited, and their editor's too.
 MOST_FOLDERS, MOST_ELSEWHERE = 300, 20
-MOST_ENTRIES = 1000  # a larger folder tells of one file, or it would flood the queue
+MOST_ENTRIES = 1000  # a folder in which so many are opened is let go, or it would flood the queue
 
 READ = 0x10  # IN_CLOSE_NOWRITE
 WRITE = 0x8 | 0x80 | 0x100  # IN_CLOSE_WRITE, IN_MOVED_TO and IN_CREATE
-_OPEN, _OVERFLOW, _IGNORED, _IS_FOLDER, _ONCE = 0x20, 0x4000, 0x8000, 0x40000000, 0x80000000
+_OPEN, _OVERFLOW, _IGNORED, _IS_FOLDER = 0x20, 0x4000, 0x8000, 0x40000000
 _EVENT = struct.Struct("iIII")
 
 
@@ -37,14 +37,14 @@ class Inotify:
             self._descriptor = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
             self._status = os.fstat(self._descriptor)
 
-    def cover(self, path: str, once: bool = False) -> None:
+    def cover(self, path: str) -> None:
         """Watch a file, or the files right within a folder."""
         if self._descriptor >= 0:
-            events = ctypes.c_uint32(_OPEN | READ | WRITE | _ONCE * once)
+            events = _OPEN | READ | WRITE
             watch = self._libc.inotify_add_watch(self._descriptor, os.fsencode(path), events)
             if watch >= 0:
                 self._paths[watch].add(path)
-                self._covered.update(() if once else [path])
+                self._covered.add(path)
 
     def cover_tree(self, root: str) -> None:
         """Watch a folder and those below it, the nearest first."""
@@ -53,9 +53,8 @@ class Inotify:
         self._roots.add(root)
         for folder in islice(folders, most):  # which grows
             with suppress(OSError), os.scandir(folder) as listing:
-                entries = list(islice(listing, MOST_ENTRIES))
-                self.cover(folder, once=len(entries) == MOST_ENTRIES)
-                for entry in entries:
+                self.cover(folder)
+                for entry in islice(listing, MOST_ENTRIES):
                     name = entry.path[len(root) :] + "/"
                     if not entry.is_dir():
                         if entry.is_symlink():  # only its target's folder would hear of it
@@ -69,15 +68,19 @@ class Inotify:
     def take(self) -> dict[str, int]:
         """Each file since the last call, with its first use: `READ`, of `WRITE`, or 0 if open."""
         found: dict[str, int] = {}
+        names: dict[int, set[str]] = defaultdict(set)
         self.overflowed = False
         for watch, kind, name in self._events():
             self.overflowed |= bool(kind & _OVERFLOW)
             if kind & _IGNORED:
                 self._covered -= self._paths.pop(watch, set())
             elif not kind & _IS_FOLDER:
+                names[watch].add(name)
                 for place in self._paths.get(watch, ()):
                     path = os.path.join(place, name) if name else place
                     found[path] = found.get(path) or kind & (READ | WRITE)
+        for watch in (watch for watch in names if len(names[watch]) >= MOST_ENTRIES):
+            self._libc.inotify_rm_watch(self._descriptor, watch)
         return found
 
     def close(self) -> None:
