@@ -165,7 +165,8 @@ class Code:
         """Count as read what the kernel has seen opened, if the study's own words spell it."""
         self.mentions.add_files(use.read, hooked=True)
         self.mentions.add_files(use.named, hooked=False)
-        meant = self.mentions.vouch({*use.opened, *writable}, use.listed) | {*use.named, *use.read}
+        certain = {*use.named, *use.read}
+        meant = self.mentions.vouch({*use.opened, *writable}, use.listed, certain) | certain
         if len(self.digests) < MOST_OUTPUTS:
             self.digests |= {WRITABLE + n: VARIES for n in filter(_may_be_output, writable & meant)}
         return replace(use, read={n: use.opened[n] for n in meant & use.opened.keys()} | use.read)

@@ -293,3 +293,16 @@ def test_a_crowded_folder_hides_no_file_that_a_c_library_reads(tmp_path, floods)
     doe_ml.run(study, train)
     pd.DataFrame({"a": [1, 2]}).to_parquet(data)
     assert stale(study) == [str(data.relative_to(tmp_path))]
+
+
+def test_a_namesake_that_a_bystander_opens_is_no_input(tmp_path):
+    names = ["data/train.csv", "../base.txt", "old/train.csv", "../copy/data/train.csv"]
+    study = lay_out(folder := tmp_path / "project", dict.fromkeys(names, ""))
+
+    def train(x):
+        subprocess.run(["grep", "-rq", "absent", tmp_path], check=False)
+        return x + sum(len((folder / n).read_text()) for n in ("data/train.csv", "../base.txt"))
+
+    doe_ml.run(study, train)
+    lay_out(folder, dict.fromkeys(names, "2"))
+    assert stale(study) == ["../base.txt", "data/train.csv"]

@@ -36,6 +36,7 @@ class Mentions:
         self._pieces: set[str] = set()
         self._unhooked: set[str] = set()  # those of the files that no hook saw
         self._hooked: set[str] = set()  # names of files
+        self._certain: set[str] = set()  # base names of the files that are known to be used
         self._taken: set[tuple[str, bool | None]] = set()
         self.places: tuple[str, ...] = ()  # the folders outside the study's that are mentioned
         self.listed: set[str] = set()  # patterns for the folders that a C library has read whole
@@ -57,8 +58,14 @@ class Mentions:
                 is_program = name.lower().endswith(SCRIPT_SUFFIXES) and not name.endswith("sh")
                 self._unhooked |= pieces | {*_IMPLIED * is_program}
 
-    def vouch(self, opened: Collection[str], listed: Collection[str]) -> set[str]:
-        """Those of the files that are spelt, also by one another. `listed` are glob patterns."""
+    def vouch(
+        self, opened: Collection[str], listed: Collection[str], certain: Iterable[str]
+    ) -> set[str]:
+        """Those of the files that are spelt, also by one another.
+
+        `listed` are glob patterns, and `certain` the files that the trial is known to have used.
+        """
+        self._certain.update(map(os.path.basename, certain))
         found: set[str] = set()
         while new := {one for one in opened if one not in found and self._spells(one, listed)}:
             found |= new
@@ -67,6 +74,11 @@ class Mentions:
 
     def _spells(self, name: str, listed: Collection[str]) -> bool:
         *folders, base = name.split("/")
+        # That name is accounted for, and a backup or a copy of the project has it too.
+        if base in self._certain and not all(
+            one == ".." or is_spelt(one, self._pieces) for one in folders
+        ):
+            return False
         if base.lower().endswith(SOURCE_SUFFIXES):
             return is_spelt(base.lower(), {*map(str.lower, self._unhooked | self.given)})
         if base.lower() == "makefile":
