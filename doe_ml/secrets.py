@@ -137,11 +137,15 @@ def map_texts(value: Any, change: Callable[[str, str], str], name: str = "") -> 
 
 def credentials(name: str, text: str) -> list[str]:
     """The parts of a named text that are keys or passwords beyond doubt, and so no settings."""
+    # Half of a key's letters are capitals, unlike those of hf_BertForSequenceClassification.
+    keys = (
+        key for key in _SERVICE_KEY.findall(text) if sum(map(str.islower, key)) < 0.7 * len(key)
+    )
     named = [
         (name, text),
         *_assigned(text),
         *(("password", p) for p in _URL_PASSWORD.findall(text)),
-        *(("token", key) for key in (*_SERVICE_KEY.findall(text), *_BEARER.findall(text))),
+        *(("token", key) for key in (*keys, *_BEARER.findall(text))),
     ]
     return [
         item

@@ -316,3 +316,12 @@ def test_a_replaced_key_in_python_code_is_no_edit(tmp_path, line, runner):
     run(2222, 1)
     with pytest.raises(StoreError, match="changed since"):
         run(2222, 2)
+
+
+@pytest.mark.parametrize("name", ["hf_{}ForSequenceClassification", "sk-{}GradientBoosting-Tuned"])
+def test_a_model_that_is_named_like_a_key_is_part_of_the_trial(tmp_path, name):
+    study = {"factors": {"x": [1, 2]}, "maximize": "y", "design": "factorial"}
+    for model in map(name.format, ["Hist", "Roberta"]):
+        (tmp_path / "s.yaml").write_text(json.dumps(study | {"fixed": {"model": model}}))
+        found = doe_ml.run(tmp_path / "s.yaml", lambda x, model: x + len(model))
+        assert found.best.observed == 2 + len(model)
