@@ -154,10 +154,11 @@ def syntax_nodes(file: Path) -> Iterator[ast.AST]:
         return iter(())
 
 
-def overlap_in(files: Iterable[Path]) -> float | None:
+def overlap_in(files: Iterable[Path], entry: str | None = None) -> float | None:
     """n_test / n_train, if one of these scripts re-splits its data with the seed."""
-    scripts = (file for file in files if file.suffix == ".py")
-    return next(filter(None, (resplit_overlap(syntax_nodes(file)) for file in scripts)), None)
+    scripts = [list(syntax_nodes(file)) for file in files if file.suffix == ".py"]
+    uses = [node for one in scripts for node in one]
+    return next(filter(None, (resplit_overlap(one, uses, entry) for one in scripts)), None)
 
 
 def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[Path]:

@@ -52,7 +52,8 @@ class CallableRunner:
     def overlap(self) -> float | None:
         with suppress(OSError, TypeError, SyntaxError):  # its text may be lost, or a lambda's
             source = inspect.getsource(getattr(self._function, "func", self._function))
-            return resplit_overlap(ast.walk(ast.parse(dedent(source))))
+            tree = ast.parse(dedent(source))
+            return resplit_overlap(ast.walk(tree), entry=getattr(tree.body[0], "name", None))
         return None
 
     def run(self, job: Job) -> float | Mapping[str, float]:
@@ -152,7 +153,7 @@ class FunctionRunner:
 
     @property
     def overlap(self) -> float | None:
-        return overlap_in(self.files)
+        return overlap_in(self.files, self._name.rpartition(".")[2])
 
     def prepare(self) -> None:
         setup = self._setup  # the top of a script may load its data through a C library
