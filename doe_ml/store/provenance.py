@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from warnings import catch_warnings
 
-from doe_ml.runners.watch.files import IN_PLACE
+from doe_ml.runners.watch.files import IN_PLACE, first_of_each_type
 from doe_ml.runners.watch.mentions import SOURCE_SUFFIXES, Mentions
 from doe_ml.runners.watch.opens import is_outside, stamp
 from doe_ml.secrets import without_credentials, without_keys
@@ -33,7 +33,7 @@ READ, WRITTEN, WRITABLE = "read: ", "written: ", "writable: "
 REFERS = f"refers ({sys.implementation.cache_tag}): "  # instructions differ between Pythons
 VARIES = ""  # in place of the digest of what trials themselves change
 MOST_FORMS = 8  # digests of one value: half from its first states, half from its last
-MOST_INPUTS = 500  # each is looked at before and after every trial
+MOST_INPUTS = 500  # of one type; each is looked at before and after every trial
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,8 @@ class Code:
         self._edited.update({*found.changed} - own)
         given = [name for name in found.inputs if WRITABLE + name not in self.digests]
         folders = whole_folders(self._folder, use.listed | self.mentions.listed, given, known)
-        for name in [*folders, *found.inputs][: max(MOST_INPUTS - len(self._watched), 0)]:
+        new = [*folders, *found.inputs]
+        for name in first_of_each_type(new, MOST_INPUTS, known) if new else ():
             self._watch(READ + name, Recorded())
         self._release([*use.written, *self._sorter.outputs & {*use.read, *use.named}])
 

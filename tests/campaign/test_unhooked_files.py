@@ -306,3 +306,17 @@ def test_a_namesake_that_a_bystander_opens_is_no_input(tmp_path):
     doe_ml.run(study, train)
     lay_out(folder, dict.fromkeys(names, "2"))
     assert stale(study) == ["../base.txt", "data/train.csv"]
+
+
+def test_a_tree_of_images_leaves_room_for_the_other_inputs(tmp_path):
+    images = [f"data/{label}/{i}.png" for label in range(21) for i in range(100)]
+    others = ["labels.csv", "params/1.yaml", "params/2.yaml"]
+    study = lay_out(tmp_path, dict.fromkeys(images + others, ""))
+
+    def train(x):
+        names = [*images, "labels.csv", f"params/{x}.yaml"]
+        return x + sum(len((tmp_path / name).read_text()) for name in names)
+
+    doe_ml.run(study, train)
+    lay_out(tmp_path, dict.fromkeys(others, "2"))
+    assert stale(study) == others

@@ -4,10 +4,10 @@ import os
 import tempfile
 import time
 from ast import literal_eval
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from doe_ml.runners.watch.opens import (
     COMPILED,
     MOST_FILES,
     OpenWatcher,
+    file_type,
     is_noise,
     is_outside,
     name_from,
@@ -150,14 +151,23 @@ class TrialFiles:
             for kind, path in list(found):
                 if kind == "named" and path not in opened and kernel.covers(path):
                     del found[kind, path]
-        for path, how in islice(opened.items(), MOST_FILES):
+        for path in first_of_each_type(opened, MOST_FILES):
             if ("read", path) in found or "__pycache__" in path or not (now := stamp(path)):
                 continue
-            changed = now[0] >= started
+            how, changed = opened[path], now[0] >= started
             if how == READ or not changed:
                 found["opened", path] = LONG_AGO if changed else now
             if how != READ and (how or changed):
                 found["writable", path] = now
+
+
+def first_of_each_type(names: Iterable[str], most: int, taken: Iterable[str] = ()) -> Iterator[str]:
+    """Those that leave at most so many of their type, together with the names already `taken`."""
+    counts = Counter(map(file_type, taken))
+    for name in names:
+        counts[sort := file_type(name)] += 1
+        if counts[sort] <= most:
+            yield name
 
 
 def _is_incidental(path: str, exists: bool) -> bool:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -16,7 +17,7 @@ from stat import S_ISREG
 from types import FrameType
 from typing import Any
 
-MOST_FILES = 2000  # of one trial; a data set may be a million images
+MOST_FILES = 2000  # of one type in a trial; a data set may be a million images
 MOST_IN_A_FOLDER = 100
 
 _LISTS = ("os.listdir", "os.scandir")
@@ -53,6 +54,12 @@ def stamp(path: str) -> tuple[int, int] | None:
         return None
     plain = S_ISREG(status.st_mode) or path.endswith("/")
     return (status.st_ctime_ns, status.st_size) if plain else None
+
+
+def file_type(path: str) -> str:
+    """Limits hold for each type, so that images leave room for a config. A counter is no type."""
+    suffix = os.path.splitext(path)[1]
+    return suffix if suffix[1:2].isalpha() and len(suffix) <= len(".safetensors") else ""
 
 
 def is_installed(path: str) -> bool:
@@ -121,12 +128,12 @@ class OpenWatcher:
         self._tell = tell
         self._folder, self._pattern = "", "*"
         self._seen: set[tuple[str, str]] = set()
-        self._counts: dict[tuple[str, str], int] = {}
+        self._counts: Counter[tuple[str, ...]] = Counter()
         self._hooked = self._active = False
 
     def start(self, folder: str) -> None:
         """Without the study's folder, no file can be told to be noise."""
-        self._folder, self._seen, self._counts, self._active = folder, set(), {}, True
+        self._folder, self._seen, self._counts, self._active = folder, set(), Counter(), True
         if not self._hooked:  # a hook can never be removed
             self._hooked = True
             sys.addaudithook(self._hook)
@@ -199,9 +206,10 @@ class OpenWatcher:
         # A write matters also where no read would, as the command may name that file.
         if not name or (self._folder and is_noise(name, named=kind in ("written", "named"))):
             return
-        place = kind, os.path.dirname(path)
-        full = len(self._seen) >= MOST_FILES or self._counts.get(place, 0) >= MOST_IN_A_FOLDER
+        sort = kind, file_type(path)
+        place = (*sort, os.path.dirname(path))
+        full = self._counts[sort] >= MOST_FILES or self._counts[place] >= MOST_IN_A_FOLDER
         if not (full or (kind, path) in self._seen):
             self._seen.add((kind, path))
-            self._counts[place] = self._counts.get(place, 0) + 1
+            self._counts.update([sort, place])
             self._tell(kind, path, stamp(path))
