@@ -320,3 +320,20 @@ def test_a_tree_of_images_leaves_room_for_the_other_inputs(tmp_path):
     doe_ml.run(study, train)
     lay_out(tmp_path, dict.fromkeys(others, "2"))
     assert stale(study) == others
+
+
+def test_a_memory_map_is_an_input_until_a_trial_writes_to_it(tmp_path):
+    script = "import numpy as np\ndef train(x):\n np.memmap('scratch.dat')[0] = x\n"
+    script += " return x + int(np.memmap('train.dat')[0])"
+    files = dict.fromkeys(["train.dat", "scratch.dat"], "1")
+    doe_ml.run(study := lay_out(tmp_path, files | {"t.py": script}, runner=FUNCTION))
+    lay_out(tmp_path, dict.fromkeys(files, "2"), runner=FUNCTION)
+    assert stale(study) == ["train.dat"]
+
+
+def test_a_vocabulary_elsewhere_is_no_key(tmp_path):
+    names = ["../added_tokens.json", "../tokens.txt", "../hf_token.txt", "../credentials.json"]
+    study = lay_out(folder := tmp_path / "project", dict.fromkeys(names, ""))
+    doe_ml.run(study, lambda x: x + sum(len((folder / name).read_text()) for name in names))
+    lay_out(folder, dict.fromkeys(names, "2"))
+    assert stale(study) == names[:2]

@@ -174,7 +174,8 @@ def _is_incidental(path: str, exists: bool) -> bool:
     """Whether a file outside the study's folder was temporary, holds a key, or is of a Python."""
     folder, name = os.path.split(path)
     stem, suffix = os.path.splitext(name)
-    is_key = suffix in ("", ".txt", ".json", ".pem") and names_a_secret(stem)
+    is_text = suffix in ("", ".txt", ".json", ".pem")
+    is_key = is_text and names_a_secret(stem) and "tokens" not in stem  # those are a vocabulary
     return is_key or _in_environment(folder) or not (exists or os.path.exists(path))
 
 

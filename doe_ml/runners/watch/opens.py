@@ -151,7 +151,10 @@ class OpenWatcher:
             if event == "open":
                 path, mode, flags = arguments
                 writes = flags & (os.O_WRONLY | os.O_RDWR) or set(mode or "") & set("wax+")
-                if not source.endswith(_QUOTES_SOURCE):
+                if mode == "r+" and source.endswith("/memmap.py"):  # NumPy's default, also to read
+                    self._see("read", path)
+                    self._see("writable", path)
+                elif not source.endswith(_QUOTES_SOURCE):
                     self._see("written" if writes else "read", path)
             elif event in _GLOBS:
                 self._pattern = os.path.basename(os.fsdecode(arguments[_GLOBS[event]]))
