@@ -16,6 +16,8 @@ from doe_ml.tables.infer.measured import Layout, in_doubt
 from doe_ml.tables.infer.names import hint
 from doe_ml.tables.infer.notes import date_notes
 
+WIDEST = 10_000  # larger numbers are more often those of jobs than the widths of layers
+
 
 def check_roles(
     factors: Sequence[Column],
@@ -31,7 +33,9 @@ def check_roles(
     doubtful = [column for column in dated if factors and _crossed(column, [*factors, *blocks])]
     if len(factors) > 1 and not layout.fixed:
         unnamed = [column for column in factors if column in inferred and not hint(column.name)]
-        doubtful += filter(_may_label_runs, unnamed)
+        # A plain table's text is among the factors only if its name says that it is a setting.
+        suspects = [column for column in unnamed if layout.exported or column.mostly_numbers]
+        doubtful += [c for c in suspects if _may_label_runs(c, c is factors[0])]
         ranges = [c for c in unnamed if c.numeric and not c.repeats and c not in doubtful]
         if not layout.exported:  # a sweep may be a tuner's, and has its settings together anyway
             order = [n for n in layout.order if n == response[0] or n not in left_out]
@@ -48,12 +52,16 @@ def _crossed(column: Column, others: Sequence[Column]) -> bool:
     return count_combinations(column, *others) == len(column.levels) * count_combinations(*others)
 
 
-def _may_label_runs(column: Column) -> bool:
-    """Whether each row has a word of its own, or an unround number that is large or only rises."""
+def _may_label_runs(column: Column, first: bool) -> bool:
+    """Whether each row has a word of its own, or an unround number that is large or only rises.
+
+    A column that is not the `first` may well be a width, drawn from one power of two to the next.
+    """
     if not column.mostly_numbers:
         prose = all(re.search(r"\w \w", spell(level)) for level in column.levels)
         return roles.names_rows(column) and not prose
     if not roles.numbers_rows(column) or not any(n % 5 and n % 8 and n > 20 for n in column.levels):
         return False
-    large = column.levels[0] > max(1000, column.levels[-1] / 2)
+    least, most = column.levels[0], column.levels[-1]
+    large = least > max(1000, most / (2 if first or least > WIDEST else 1.5))
     return large or len(set(np.diff(column.codes))) == 1

@@ -50,6 +50,13 @@ _EITHER_WORDS = re.compile(
     r"weight|size|depth|width|leaves|temperature|batch|frac|fraction|penalty|scale|clip|l1|l2"
 )
 _SETTING_OPENERS = ("max", "min", "n", "num", "batch", "hidden")
+_CHOICE = re.compile(
+    r"(\w+_)?(model|arch|architecture|backbone|net|network|encoder|decoder|method|approach|algo"
+    r"|algorithm|classifier|regressor|estimator|optimi[sz]er|optim|opt|solver|scheduler|sampler"
+    r"|activation|kernel|augmentation|tokeni[sz]er|strategy|variant|ablation|prompt|llm|dataset)"
+    r"s?(_?(name|type|id))?"
+)
+_OUTCOME = re.compile(r"(best|last|final|current|saved|output)_")
 _MEASUREMENT_WORDS = re.compile(
     r"acc|accuracy|loss|logloss|auc|auroc|auprc|roc|f1|precision|recall|score|error|err|mse|rmse"
     r"|mae|mape|r2|nll|ece|bleu|rouge\w*|meteor|wer|cer|perplexity|ppl|map|ndcg|mrr|iou|miou|dice"
@@ -90,8 +97,7 @@ def find_column(wanted: str, names: Sequence[str], option: str) -> str:
 
 def hint(name: str) -> Hint | None:
     """Guess from its name what a column holds. Its values may overrule this."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.rpartition("__")[2])
-    words = re.findall(r"[^\W_]+", plain(spaced))
+    spaced, words = _spaced(name), _words(name)
     for kind, pattern in _WHOLE_NAMES.items():
         if re.fullmatch(pattern, "_".join(words)):
             return kind
@@ -109,6 +115,16 @@ def hint(name: str) -> Hint | None:
     return None
 
 
+def names_a_choice(name: str) -> bool:
+    """Whether a name is that of a setting whose levels are words, as `model` and `solver` are."""
+    return bool(_CHOICE.fullmatch("_".join(_words(name)))) and not names_an_outcome(name)
+
+
+def names_an_outcome(name: str) -> bool:
+    """Whether a name tells what became of a setting, as `final_lr` and `saved_model` do."""
+    return bool(_OUTCOME.match("_".join(_words(name))))
+
+
 def is_export(names: Iterable[str]) -> bool:
     return set(RESERVED_NAMES) <= set(names)
 
@@ -116,6 +132,14 @@ def is_export(names: Iterable[str]) -> bool:
 def spell_rows(labels: Iterable[object]) -> str:
     distinct = list(dict.fromkeys(labels))
     return f"row{'s' * (len(distinct) > 1)} {listing(distinct)}"
+
+
+def _spaced(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.rpartition("__")[2])
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", plain(_spaced(name)))
 
 
 @lru_cache(maxsize=4096)

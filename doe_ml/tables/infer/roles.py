@@ -10,10 +10,10 @@ import numpy as np
 from doe_ml.errors import TableError, listing
 from doe_ml.study.domains import Floats
 from doe_ml.study.levels import spell
-from doe_ml.tables.infer.columns import Column, count_combinations
+from doe_ml.tables.infer.columns import MAX_LISTED, Column, count_combinations
 from doe_ml.tables.infer.dates import is_dated, is_timed
 from doe_ml.tables.infer.measured import Layout, find_measurements, in_doubt
-from doe_ml.tables.infer.names import hint, plain
+from doe_ml.tables.infer.names import hint, names_a_choice, plain
 
 CONSTANT = "constant"
 LABEL = "an id, a time or a remark"
@@ -22,7 +22,9 @@ UNPAIRED = "not shared between settings, so no block either"
 
 _BLOCK_LABEL = re.compile(r"(?i)\D*\d+|[a-z]|[ivx]+")
 _SEED = re.compile("seed|random_state")
+_HASH_OR_FILE = re.compile(r"[0-9a-f]{6}|\.[a-z][a-z0-9]{1,3}$")
 COUNTED = 0.8  # the share of its span that a counter fills, where it has gaps
+LONG = 50  # points, which are more than are tried and named by hand
 NARROW = 0.05  # a span of this share of the least value suits a queue's job numbers, and no search
 
 
@@ -106,6 +108,10 @@ def find_non_factors(
         for column in filter(_may_name_variants, columns):
             if column.name in early and found.get(column.name) == LABEL and names_rows(column):
                 del found[column.name]
+    if not layout.exported:
+        labels = [column for column in columns if found.get(column.name) == LABEL]
+        if compared := _what_is_compared(labels, [*factors, *kept()], blocks, response[0], layout):
+            del found[compared.name]
     found = {column.name: found[column.name] for column in columns if column.name in found}
     return found if factors else _sparing_a_label(found, columns)
 
@@ -131,7 +137,75 @@ def _sparing_a_label(found: dict[str, str], columns: Sequence[Column]) -> dict[s
 
 
 def _may_name_variants(column: Column) -> bool:
-    return not (column.mostly_numbers or hint(column.name) or is_dated(column) or is_timed(column))
+    return not hint(column.name) and _is_text(column)
+
+
+def _is_text(column: Column) -> bool:
+    return not (column.mostly_numbers or is_dated(column) or is_timed(column))
+
+
+def _what_is_compared(
+    labels: Sequence[Column],
+    settings: Sequence[Column],
+    blocks: Sequence[Column],
+    response: str,
+    layout: Layout,
+) -> Column | None:
+    """The one of `labels` that is a factor after all, as `model` is with one row for each model.
+
+    Raises `TableError` if rows would pass for repeats that differ in text of unknown meaning.
+    """
+    texts = [column for column in labels if _is_text(column) and names_rows(column)]
+    if not texts:
+        return None
+    others = [*settings, *blocks]
+    points = count_combinations(*others) if others else 1
+    # Without other settings, `_sparing_a_label` keeps a label, so there is nothing to ask.
+    parting = [c for c in texts if settings and count_combinations(c, *others) > points]
+    gridded = len(others) > 1 and points == math.prod(len(column.levels) for column in others)
+    for column in filter(_may_be_choice, texts):
+        # The runs of a grid or a search may each have a `model` that spells out their settings.
+        stems = {re.split(r"[\W\d_]", spell(level))[0] for level in column.levels}
+        few = len(column.levels) <= MAX_LISTED and not (gridded or _is_serial(column))
+        if column in parting or not settings or few or 2 * len(stems) > len(column.levels):
+            return column
+    # A long search draws some points twice, which is no sign that a setting is missing.
+    by_chance = points > max(LONG, len(texts[0].codes) / 2)
+    late = layout.order[layout.order.index(response) :]
+    doubtful = [
+        column.name
+        for column in parting
+        if hint(column.name) not in ("id", "remark", "block")
+        and not (by_chance or _is_serial(column))
+        and not (column.name in late and any(" " in spell(level) for level in column.levels))
+    ]
+    if doubtful:
+        raise TableError(
+            f"some rows have the same settings but differ in {listing(doubtful)}, which may be a "
+            "setting or a label of repeats. Name the factors with --factors. The candidates are "
+            f"{','.join([*doubtful, *(column.name for column in settings)])}."
+        )
+    return None
+
+
+def _may_be_choice(column: Column) -> bool:
+    """Whether it has a setting's name. A few numbered levels, such as b0 to b5, may be meant."""
+    few = len(column.levels) <= MAX_LISTED and not hint(column.name)
+    return names_a_choice(column.name) and (few or not _is_serial(column))
+
+
+def _is_serial(column: Column) -> bool:
+    """Whether its words are hashes or files, or count the rows, as `exp1` and `calm-owl-2` do."""
+    words = [spell(level) for level in column.levels]
+    if all(map(_HASH_OR_FILE.search, words)):
+        return True
+    numbers = {int(found[-1]) for word in words if (found := re.findall(r"\d{1,18}", word))}
+    return len(numbers) == len(words) and _are_close(min(numbers), max(numbers), len(words))
+
+
+def _are_close(least: float, most: float, rows: int) -> bool:
+    """Whether whole numbers lie as close together as those of a counter."""
+    return most - least < max(rows / COUNTED, NARROW * least)
 
 
 def _beside_variants(
@@ -187,7 +261,7 @@ def names_rows(column: Column) -> bool:
     rows, levels = len(column.codes), column.levels
     if not column.mostly_numbers:
         return len(levels) > max(0.8 * rows, 2)
-    return numbers_rows(column) and levels[-1] - levels[0] < max(rows / COUNTED, NARROW * levels[0])
+    return numbers_rows(column) and _are_close(levels[0], levels[-1], rows)
 
 
 def numbers_rows(column: Column) -> bool:
