@@ -15,6 +15,7 @@ from doe_ml.tables.infer.tuned import looks_tuned, unevenness
 
 # The share of random searches that each test may doubt: beside the results, and among the settings.
 BESIDE, AMONG = 0.01, 0.002
+WIDE = 1 / 3  # the span of a proportion that was searched
 MOST_ROWS = 2000  # more add time, and show flaws that do not matter
 
 
@@ -37,7 +38,7 @@ def unlike_draws(
         for column in suspects
         if len(sample[column].levels) > 3
         and min(
-            unevenness(sample[column]),
+            _bunches(sample[column], response[rows], column.name in late),
             _follows(sample[column], [sample[c] for c in settings if c is not column]),
         )
         * len(suspects)
@@ -47,6 +48,21 @@ def unlike_draws(
     if not odd or not rest or looks_tuned(rest, response) or looks_tuned(rest, -response):
         return []
     return odd
+
+
+def _bunches(column: Column, response: Floats, late: bool) -> float:
+    """The chance that a setting's draws would be as uneven.
+
+    A proportion is often drawn from a beta distribution. So among the settings, one that spreads
+    widely is suspect only if it also moves with the response, as a metric would.
+    """
+    chance, least, most = unevenness(column), column.levels[0], column.levels[-1]
+    if late or least < 0 or most > 1 or most - least < WIDE:
+        return chance
+    scored = np.isfinite(response)
+    scores, codes = np.unique(response[scored], return_inverse=True)
+    moves = _follows(column.take(scored), [Column("", codes, scores.tolist(), numeric=True)])
+    return chance if moves < BESIDE else 1.0
 
 
 def _follows(column: Column, others: Sequence[Column]) -> float:

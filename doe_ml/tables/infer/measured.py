@@ -4,6 +4,7 @@ A column's name and values speak first, and its place among the others second.
 """
 
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,7 +16,7 @@ from doe_ml.errors import TableError, listing
 from doe_ml.study.domains import Floats
 from doe_ml.study.levels import is_number
 from doe_ml.tables.infer.columns import Column, combinations_of, count_combinations
-from doe_ml.tables.infer.names import hint, plain
+from doe_ml.tables.infer.names import hint, names_a_choice, names_an_outcome, plain
 from doe_ml.tables.infer.tuned import unevenness
 
 MAX_USUAL_REPEATS = 5  # more rows at each point of a grid suggest a search within it
@@ -68,12 +69,14 @@ def find_measurements(
         roles |= _by_blanks(columns, roles, values)
     roles |= dict.fromkeys([*layout.settings, *(column.name for column in factors)], _Role.SET)
     roles[name] = _Role.MEASURED
+    roles |= _by_round_values(columns, plan, roles, name, layout)
     if layout.exported:
         ranges = {c.name for c in columns if _scattered(c) and not c.listed}
         roles |= _place_in_export(roles, name, layout, ranges)
     else:
         # A nested setting comes last in a frame made from dictionaries, so it is not counted.
         whole = {c.name for c in columns if _scattered(c) and c.filled[np.isfinite(values)].all()}
+        whole -= _late_settings(columns, roles, name, layout)
         roles |= _place_in_table(roles, name, layout, whole)
 
     def having(*wanted: _Role) -> list[str]:
@@ -113,7 +116,10 @@ def _own_role(
     extra = len(column.levels) > FEW and copies == 1
     if kind == "setting":  # such as the `n_estimators` at which each run stopped
         extra = extra and len(plan) > 1 and (_scattered(column) or int(np.ptp(column.counts)) > 1)
-        return _Role.DOUBTFUL if extra else _Role.SET
+        if not extra:
+            return _Role.SET
+        picked = _round(column) and _tidy(column) and not names_an_outcome(column.name)
+        return _Role.LISTED if picked else _Role.DOUBTFUL
     if _scattered(column):
         closeness = _closeness(column, response)
         if closeness > COPY or (len(plan) + len(blocks) > 1 and 0 < copies <= MAX_USUAL_REPEATS):
@@ -166,6 +172,53 @@ def _by_blanks(
         elif not column.filled[silent].any() and column.filled[np.isfinite(response)].all():
             found[column.name] = _Role.MEASURED
     return found
+
+
+def _by_round_values(
+    columns: Sequence[Column],
+    plan: Sequence[Column],
+    roles: Mapping[str, _Role],
+    response: str,
+    layout: Layout,
+) -> dict[str, _Role]:
+    """A few round, repeated values where settings stand outweigh a name such as `aux_loss`."""
+    found, at = {}, layout.order.index(response)
+    for column in (c for c in columns if roles[c.name] is _Role.MEASURED and c.repeats):
+        if not (_round(column) and _tidy(column)):
+            continue
+        others = [other for other in plan if other is not column]
+        # An epoch is always whole, and a model's size is the same in each of its rows.
+        counts = hint(column.name) == "progress" and not any(x % 1 for x in column.levels)
+        if counts or any(count_combinations(c, column) == count_combinations(c) for c in others):
+            continue
+        place = layout.order.index(column.name)
+        ahead = layout.order[place : at if place < at else None]
+        among = any(roles.get(name) is _Role.SET for name in ahead)
+        free = bool(others) and all(_varied_by_plan(column, [other], ()) for other in others)
+        # Rounding leaves a measurement in equal steps.
+        steps = len(column.levels) > 2 and np.allclose(np.diff(column.levels, 2), 0)
+        if among and free and not steps and place < at and not layout.exported:
+            found[column.name] = _Role.SET
+        elif among or place < at:
+            found[column.name] = _Role.DOUBTFUL
+    return found
+
+
+def _late_settings(
+    columns: Sequence[Column], roles: Mapping[str, _Role], response: str, layout: Layout
+) -> set[str]:
+    """The columns that a setting's name vouches for even after the response.
+
+    They have round values, or the table puts its score first: most settings follow it, and not
+    only ranges.
+    """
+    after = set(layout.order[layout.order.index(response) :])
+    late = [c for c in columns if c.name in after and roles[c.name] is _Role.SET]
+    named = [c for c in late if hint(c.name) == "setting" or names_a_choice(c.name)]
+    named = [column for column in named if not names_an_outcome(column.name)]
+    most = 2 * len(late) > sum(role is _Role.SET for role in roles.values())
+    score_first = most and not all(map(_scattered, named))
+    return {column.name for column in named if score_first or _round(column)}
 
 
 def _place_in_table(
@@ -255,6 +308,15 @@ def _named_as_result(column: Column) -> bool:
 
 def _scattered(column: Column) -> bool:
     return column.mostly_numbers and not column.repeats and len(column.levels) > FEW
+
+
+def _round(column: Column) -> bool:
+    """Whether its numbers are few, and such as people pick: 0.003, 0.25, 150 or 128."""
+
+    def is_round(number: float) -> bool:
+        return bool(re.match(r"\d\.[05]0*e", f"{abs(number):.9e}")) or not number % 8
+
+    return column.numeric and column.listed and all(map(is_round, column.levels))
 
 
 def _tidy(column: Column) -> bool:
