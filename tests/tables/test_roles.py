@@ -414,3 +414,119 @@ def test_a_tolerance_on_an_error_is_a_setting():
         "k",
         "ErrorTolerance",
     )
+
+
+MODELS = pd.DataFrame(
+    {
+        "model": ["resnet18", "resnet50", "vit_b", "convnext", "effnet", "swin"],
+        "lr": [1e-4, 1e-4, 3e-4, 3e-4, 1e-3, 1e-3],
+        "batch_size": [64, 64, 32, 32, 64, 32],
+        "y": [0.87, 0.78, 0.81, 0.71, 0.85, 0.80],
+    }
+)
+
+
+@pytest.mark.parametrize("name", ["model", "Arch", "Model Name", "base_model", "model_id"])
+def test_a_sheet_with_one_row_for_each_model_keeps_its_models(name):
+    frame = MODELS.rename(columns={"model": name})
+    assert doe_ml.analyze(frame, maximize="y").best.settings[name] == "resnet18"
+    assert name in names(frame.assign(batch_size=[16, 32, 64, 128, 256, 512]))
+    assert name in names(frame.assign(batch_size=[32, 64] * 3))  # a full grid, by chance
+
+
+def test_text_that_alone_tells_rows_apart_is_a_label_only_if_something_says_so():
+    rest, words = MODELS.drop(columns="model"), MODELS["model"]
+    with pytest.raises(TableError, match=r"differ in foo.*--factors.*are foo,lr,batch_size\.$"):
+        names(MODELS.rename(columns={"model": "foo"}))
+    for label in (
+        {"run_name": words},
+        {"notes": words},
+        {"foo": [f"{word}-{row}" for row, word in enumerate(words)]},
+        {"foo": [f"{hash(x):x}" for x in ODD[:6]]},
+        {"foo": words + " was slow"},
+        {"model_id": [f"m{row}" for row in range(6)]},
+    ):
+        assert names(rest.assign(**label)) == ("lr", "batch_size")
+
+
+def test_the_model_that_each_run_of_a_search_saved_is_no_factor():
+    saved = [f"{opt}_{lr:.2g}" for opt, lr in zip(OPT, LR, strict=True)]
+    assert names(pd.DataFrame({"model": saved, "lr": LR, "opt": OPT, "y": SCORE})) == ("lr", "opt")
+    files = [f"run{row}.pt" for row in range(ROWS)]
+    assert names(GRID.assign(model=files, y=SCORE).drop(columns="k")) == ("lr", "opt")
+
+
+def test_a_point_that_a_long_search_drew_twice_raises_no_question():
+    words = ["".join(letters) for letters in product("klmnopqrst", "uvwxyz")]
+    frame = search()[0][["lr", "y"]].iloc[[0, *range(59)]]
+    assert names(frame.assign(foo=words)) == ("lr",)
+    assert names(frame.assign(method=words)) == ("lr", "method")
+    with pytest.raises(TableError, match="differ in foo"):
+        names(frame.assign(foo=words).head(20))
+
+
+def search(rows=60):
+    rng = np.random.default_rng(0)
+    settings = {"lr": rng.random(rows), "batch_size": rng.choice([16, 32, 64], rows)}
+    settings |= {"dropout": rng.random(rows), "opt": rng.choice(["adam", "sgd"], rows)}
+    return pd.DataFrame(settings | {"y": rng.random(rows)}), rng
+
+
+def having(frame, place, **column):
+    return pd.concat([frame.iloc[:, :place], pd.DataFrame(column), frame.iloc[:, place:]], axis=1)
+
+
+@pytest.mark.parametrize("name", ["aux_loss", "reward", "step"])
+def test_a_few_round_values_among_the_settings_are_a_setting_or_a_question(name):
+    frame, rng = search()
+    frame["dropout"] = rng.choice([0, 0.1, 0.2, 0.3], 60)
+    column = {name: rng.choice([0, 0.1, 0.5, 1], 60)}
+    assert name in names(having(frame, 1, **column))
+    assert name in names(WANDB_PAGE(having(frame, 1, **column).drop(columns="y"), frame[["y"]]))
+    asks(having(frame, 4, **column), name)
+    asks(having(frame, 1, **{name: rng.choice([0.1, 0.2, 0.3, 0.4], 60)}), name)
+    assert name not in names(having(frame, 5, **column))
+
+
+def test_a_rounded_metric_among_the_settings_is_still_none():
+    frame, rng = search()
+    frame["dropout"] = rng.choice([0, 0.1, 0.2, 0.3], 60)
+    assert names(having(frame, 2, memory_gb=frame["batch_size"] / 8)) == names(frame)
+    assert names(having(frame, 2, val_acc=rng.choice([0.9, 0.91, 0.93], 60))) == names(frame)
+
+
+def test_a_rate_that_was_picked_for_each_cell_of_a_grid_is_a_factor():
+    frame = pd.DataFrame(product("abc", "pqr"), columns=["model", "opt"])
+    rates = [1e-4, 3e-4, 1e-3, 1e-3, 2.5e-3, 0.01, 0.1, 1e-4, 1e-3]
+    assert names(frame.assign(lr=rates, y=SCORE[:9])) == ("model", "opt", "lr")
+    asks(frame.assign(final_lr=rates, y=SCORE[:9]), "final_lr")
+    asks(frame.assign(lr=LR[:9], y=SCORE[:9]), "lr")
+
+
+def test_the_score_may_stand_before_most_of_the_settings():
+    frame, rng = search()
+    first = frame[["opt", "y", "lr", "batch_size", "dropout"]]
+    assert set(names(first)) == set(names(frame))
+    asks(first.assign(final_lr=rng.random(60)), "final_lr")
+    asks(
+        frame.assign(n_estimators=rng.integers(50, 900, 60), machine=["a", "b"] * 30),
+        "n_estimators",
+    )
+
+
+def test_a_width_that_was_drawn_is_no_job_number():
+    frame, rng = search(15)
+    drawn = rng.permutation(np.arange(1031, 2048, 71))
+    assert "foo" in names(having(frame, 4, foo=drawn))
+    asks(having(frame, 0, foo=drawn), "foo")
+    for jobs in (np.sort(drawn), drawn + 3000, drawn * 101):
+        asks(having(frame, 4, foo=jobs), "foo")
+
+
+def test_a_proportion_among_the_settings_need_not_be_drawn_evenly():
+    frame, rng = search(200)
+    drawn = rng.beta(2, 5, 200)
+    assert "foo" in names(having(frame, 2, foo=drawn))
+    asks(having(frame, 4, foo=drawn), "foo")
+    asks(having(frame, 2, foo=drawn).assign(y=frame["y"] + 2 * drawn), "foo")
+    asks(having(frame, 2, foo=rng.normal(0.8, 0.02, 200)), "foo")
