@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from warnings import catch_warnings
 
-from doe_ml.runners.watch.files import IN_PLACE
+from doe_ml.runners.watch.files import IN_PLACE, first_of_each_type
 from doe_ml.runners.watch.mentions import SOURCE_SUFFIXES, Mentions
 from doe_ml.runners.watch.opens import is_outside, stamp
 from doe_ml.secrets import without_credentials, without_keys
@@ -33,7 +33,7 @@ READ, WRITTEN, WRITABLE = "read: ", "written: ", "writable: "
 REFERS = f"refers ({sys.implementation.cache_tag}): "  # instructions differ between Pythons
 VARIES = ""  # in place of the digest of what trials themselves change
 MOST_FORMS = 8  # digests of one value: half from its first states, half from its last
-MOST_INPUTS = 500  # each is looked at before and after every trial
+MOST_INPUTS = 500  # of one type; each is looked at before and after every trial
 
 
 @dataclass(frozen=True)
@@ -137,12 +137,15 @@ class Code:
             superseded = met[0] is not None and use.started <= then[0] < met[0][0]
             # An edit that was undone before the trial ended shows only in what the trial found.
             expected = then in met or then == stamp(str(self._folder / name))
-            if not (superseded or expected or is_outside(name)):
+            if not (superseded or expected or is_outside(name) or WRITABLE + name in self.digests):
                 self._edited.add(name)
         if self._study.path:  # its edits are judged by what they mean
             known.add(self._study.path.resolve().name)
         # Where a hook has not seen a write, an edit of a known input looks just the same.
         writable = use.writable - use.written - (known - use.read.keys())
+        for name in self._sorter.take_back(use) if done else ():
+            self.digests.pop(WRITTEN + name, None)
+            self.digests[WRITABLE + name] = VARIES
         use = self._with_unhooked(use, writable)
         found = self._sorter.sort(use, done, known)
         own = {
@@ -152,10 +155,10 @@ class Code:
         }
         self._sorter.note(own)
         self._edited.update({*found.changed} - own)
-        folders = whole_folders(
-            self._folder, use.listed | self.mentions.listed, found.inputs, known
-        )
-        for name in [*folders, *found.inputs][: max(MOST_INPUTS - len(self._watched), 0)]:
+        given = [name for name in found.inputs if WRITABLE + name not in self.digests]
+        folders = whole_folders(self._folder, use.listed | self.mentions.listed, given, known)
+        new = [*folders, *found.inputs]
+        for name in first_of_each_type(new, MOST_INPUTS, known) if new else ():
             self._watch(READ + name, Recorded())
         self._release([*use.written, *self._sorter.outputs & {*use.read, *use.named}])
 
@@ -163,7 +166,8 @@ class Code:
         """Count as read what the kernel has seen opened, if the study's own words spell it."""
         self.mentions.add_files(use.read, hooked=True)
         self.mentions.add_files(use.named, hooked=False)
-        meant = self.mentions.vouch({*use.opened, *writable}, use.listed) | {*use.named, *use.read}
+        certain = {*use.named, *use.read}
+        meant = self.mentions.vouch({*use.opened, *writable}, use.listed, certain) | certain
         if len(self.digests) < MOST_OUTPUTS:
             self.digests |= {WRITABLE + n: VARIES for n in filter(_may_be_output, writable & meant)}
         return replace(use, read={n: use.opened[n] for n in meant & use.opened.keys()} | use.read)

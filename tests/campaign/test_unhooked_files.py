@@ -11,6 +11,7 @@ from contextlib import closing, nullcontext
 
 import pandas as pd
 import pytest
+from pyarrow.parquet import read_table
 
 import doe_ml
 from doe_ml.campaign.status import read_status
@@ -239,3 +240,100 @@ def test_a_database_that_trials_only_read_may_not_change_under_them(tmp_path):
     doe_ml.run(lay_out(tmp_path, {"t.py": script}, [1, 3], runner=runner))
     with pytest.raises(StoreError, match=r"^d.db changed during the run"):
         doe_ml.run(lay_out(tmp_path, {}, [1, 2, 3], runner=runner))
+
+
+FUNCTION = {"type": "function", "target": "t.py:train"}
+FETCHER = """
+import os, time
+def train(x):
+    if not os.path.exists("data.csv"):
+        with open("data.csv", "w") as file: file.write(str(time.time()))
+    with open("results.csv", "a") as file: file.write("1")
+    time.sleep(0.02)
+    with open("data.csv") as data, open("results.csv") as results:
+        return x + bool(data.read() + results.read())
+"""
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_data_that_a_trial_has_fetched_may_be_deleted_but_not_edited(tmp_path, workers):
+    study = lay_out(tmp_path, {"t.py": FETCHER}, [*range(8)], runner=FUNCTION)
+    doe_ml.run(study, workers=workers)
+    lay_out(tmp_path, {"data.csv": "2", "results.csv": ""}, [*range(8)], runner=FUNCTION)
+    assert stale(study) == ["data.csv"]
+    (tmp_path / "data.csv").unlink()
+    lay_out(tmp_path, {}, [*range(16)], runner=FUNCTION)
+    assert doe_ml.run(study, workers=workers).trials.used == 16
+    assert stale(study) == []
+
+
+def test_a_copy_of_a_repository_goes_by_its_own_files(tmp_path):
+    script = "def train(x):\n with open('../../conf/k.txt') as file: return x + len(file.read())"
+    files = {"t.py": script, "../../conf/k.txt": "", "../../.git/HEAD": ""}
+    doe_ml.run(study := lay_out(tmp_path / "a/studies/one", files, runner=FUNCTION))
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    (tmp_path / "b/conf/k.txt").write_text("2")
+    assert stale(study) == []
+    assert stale(tmp_path / "b/studies/one/s.yaml") == ["../../conf/k.txt"]
+
+
+@pytest.mark.parametrize("floods", [False, True])
+def test_a_crowded_folder_hides_no_file_that_a_c_library_reads(tmp_path, floods):
+    images = [f"images/{i}.png" for i in range(9000 if floods else 1100)]
+    study = lay_out(tmp_path, dict.fromkeys(images, ""))
+    data = tmp_path / ("labels.parquet" if floods else "images/labels.parquet")
+    pd.DataFrame({"a": [1]}).to_parquet(data)
+    lay_out(tmp_path, {}, [1, 2, 3])
+
+    def train(x):
+        for name in images * floods:
+            (tmp_path / name).read_bytes()
+        return x + len(read_table(str(data)))
+
+    doe_ml.run(study, train)
+    pd.DataFrame({"a": [1, 2]}).to_parquet(data)
+    assert stale(study) == [str(data.relative_to(tmp_path))]
+
+
+def test_a_namesake_that_a_bystander_opens_is_no_input(tmp_path):
+    names = ["data/train.csv", "../base.txt", "old/train.csv", "../copy/data/train.csv"]
+    study = lay_out(folder := tmp_path / "project", dict.fromkeys(names, ""))
+
+    def train(x):
+        subprocess.run(["grep", "-rq", "absent", tmp_path], check=False)
+        return x + sum(len((folder / n).read_text()) for n in ("data/train.csv", "../base.txt"))
+
+    doe_ml.run(study, train)
+    lay_out(folder, dict.fromkeys(names, "2"))
+    assert stale(study) == ["../base.txt", "data/train.csv"]
+
+
+def test_a_tree_of_images_leaves_room_for_the_other_inputs(tmp_path):
+    images = [f"data/{label}/{i}.png" for label in range(21) for i in range(100)]
+    others = ["labels.csv", "params/1.yaml", "params/2.yaml"]
+    study = lay_out(tmp_path, dict.fromkeys(images + others, ""))
+
+    def train(x):
+        names = [*images, "labels.csv", f"params/{x}.yaml"]
+        return x + sum(len((tmp_path / name).read_text()) for name in names)
+
+    doe_ml.run(study, train)
+    lay_out(tmp_path, dict.fromkeys(others, "2"))
+    assert stale(study) == others
+
+
+def test_a_memory_map_is_an_input_until_a_trial_writes_to_it(tmp_path):
+    script = "import numpy as np\ndef train(x):\n np.memmap('scratch.dat')[0] = x\n"
+    script += " return x + int(np.memmap('train.dat')[0])"
+    files = dict.fromkeys(["train.dat", "scratch.dat"], "1")
+    doe_ml.run(study := lay_out(tmp_path, files | {"t.py": script}, runner=FUNCTION))
+    lay_out(tmp_path, dict.fromkeys(files, "2"), runner=FUNCTION)
+    assert stale(study) == ["train.dat"]
+
+
+def test_a_vocabulary_elsewhere_is_no_key(tmp_path):
+    names = ["../added_tokens.json", "../tokens.txt", "../hf_token.txt", "../credentials.json"]
+    study = lay_out(folder := tmp_path / "project", dict.fromkeys(names, ""))
+    doe_ml.run(study, lambda x: x + sum(len((folder / name).read_text()) for name in names))
+    lay_out(folder, dict.fromkeys(names, "2"))
+    assert stale(study) == names[:2]

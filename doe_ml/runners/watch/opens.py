@@ -9,14 +9,15 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from stat import S_ISREG
 from types import FrameType
 from typing import Any
 
-MOST_FILES = 2000  # of one trial; a data set may be a million images
+MOST_FILES = 2000  # of one type in a trial; a data set may be a million images
 MOST_IN_A_FOLDER = 100
 
 _LISTS = ("os.listdir", "os.scandir")
@@ -33,6 +34,7 @@ _NEVER_INPUT = re.compile(
 )
 # Hidden files, and the folders of logs, caches and trackers.
 _SELDOM_INPUT = re.compile(r"(^|/)(\.|((lightning_)?logs?|([^/]*[_.-])?caches?|wandb|mlruns)/)")
+_LEADING_DOTS = re.compile(r"^(\.\.?/)+")
 COMPILED = re.compile(r"__pycache__/([^/.]+)\.[^/]*pyc$")
 _QUOTES_SOURCE = ("/tokenize.py", "/linecache.py")  # for a warning or a traceback
 _WALKERS = re.compile(r"(/(glob|os|pathlib(/\w+)?)\.py|<frozen os>)$")
@@ -54,6 +56,12 @@ def stamp(path: str) -> tuple[int, int] | None:
     return (status.st_ctime_ns, status.st_size) if plain else None
 
 
+def file_type(path: str) -> str:
+    """Limits hold for each type, so that images leave room for a config. A counter is no type."""
+    suffix = os.path.splitext(path)[1]
+    return suffix if suffix[1:2].isalpha() and len(suffix) <= len(".safetensors") else ""
+
+
 def is_installed(path: str) -> bool:
     """Whether a file belongs to Python, to an installed package or to doe."""
     return bool(_INSTALLED.search(path))
@@ -62,14 +70,25 @@ def is_installed(path: str) -> bool:
 def name_from(path: str, folder: str) -> str | None:
     """An absolute path's name, unless it is installed or the system's.
 
-    What lies in or beside the study's folder may move with it, so its name is relative.
+    What lies in or beside the study's folder, or in its repository, may move with it, so its name
+    is relative.
     """
-    for place, start in (folder, ""), (os.path.dirname(folder), "../"):
+    for place, start in _moving_with(folder):
         if place.strip("/") and path.startswith(place + "/"):
             name = path[len(place) + 1 :]
             if not (start and _SYSTEM.match(path) and place.count("/") < 2):
                 return None if is_installed("/" + name) else start + name or "./"
     return None if is_installed(path) or _SYSTEM.match(path) else path
+
+
+@lru_cache(maxsize=16)
+def _moving_with(folder: str) -> list[tuple[str, str]]:
+    """The folder and those above it that may move with it, each with the way up to it."""
+    places = [(folder, "")]
+    while (above := os.path.dirname(places[-1][0])).strip("/"):
+        places.append((above, places[-1][1] + "../"))
+    roots = (i for i, (place, _) in enumerate(places) if os.path.exists(place + "/.git"))
+    return places[: max(next(roots, 0), 1) + 1]
 
 
 def is_outside(name: str) -> bool:
@@ -78,8 +97,7 @@ def is_outside(name: str) -> bool:
 
 def is_noise(name: str, named: bool) -> bool:
     """Whether a file is taken for no input. One that the command has `named` more likely is."""
-    name = name[name.startswith("..") :]
-    name = name[2 * name.startswith("./") :]
+    name = _LEADING_DOTS.sub("", name)
     return bool(_NEVER_INPUT.search(name) or (not named and _SELDOM_INPUT.search(name)))
 
 
@@ -110,12 +128,12 @@ class OpenWatcher:
         self._tell = tell
         self._folder, self._pattern = "", "*"
         self._seen: set[tuple[str, str]] = set()
-        self._counts: dict[tuple[str, str], int] = {}
+        self._counts: Counter[tuple[str, ...]] = Counter()
         self._hooked = self._active = False
 
     def start(self, folder: str) -> None:
         """Without the study's folder, no file can be told to be noise."""
-        self._folder, self._seen, self._counts, self._active = folder, set(), {}, True
+        self._folder, self._seen, self._counts, self._active = folder, set(), Counter(), True
         if not self._hooked:  # a hook can never be removed
             self._hooked = True
             sys.addaudithook(self._hook)
@@ -133,7 +151,10 @@ class OpenWatcher:
             if event == "open":
                 path, mode, flags = arguments
                 writes = flags & (os.O_WRONLY | os.O_RDWR) or set(mode or "") & set("wax+")
-                if not source.endswith(_QUOTES_SOURCE):
+                if mode == "r+" and source.endswith("/memmap.py"):  # NumPy's default, also to read
+                    self._see("read", path)
+                    self._see("writable", path)
+                elif not source.endswith(_QUOTES_SOURCE):
                     self._see("written" if writes else "read", path)
             elif event in _GLOBS:
                 self._pattern = os.path.basename(os.fsdecode(arguments[_GLOBS[event]]))
@@ -188,9 +209,10 @@ class OpenWatcher:
         # A write matters also where no read would, as the command may name that file.
         if not name or (self._folder and is_noise(name, named=kind in ("written", "named"))):
             return
-        place = kind, os.path.dirname(path)
-        full = len(self._seen) >= MOST_FILES or self._counts.get(place, 0) >= MOST_IN_A_FOLDER
+        sort = kind, file_type(path)
+        place = (*sort, os.path.dirname(path))
+        full = self._counts[sort] >= MOST_FILES or self._counts[place] >= MOST_IN_A_FOLDER
         if not (full or (kind, path) in self._seen):
             self._seen.add((kind, path))
-            self._counts[place] = self._counts.get(place, 0) + 1
+            self._counts.update([sort, place])
             self._tell(kind, path, stamp(path))
