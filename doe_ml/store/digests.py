@@ -15,7 +15,7 @@ from doe_ml.versions import file_digest
 
 LARGE = 10**7  # bytes; such a file is not read again while it is the same file, and untouched
 HUGE = 10**8  # bytes; outside the study's folder, such a file is known by its size and time
-_KEYED = (".env", ".sh", ".py", ".yaml", ".yml", ".toml")
+_KEYED = (".env", ".sh", ".py", ".yaml", ".yml", ".toml", ".json", ".txt")
 
 
 def alike(one: str | None, other: str | None) -> bool:
@@ -45,7 +45,13 @@ def path_digest(path: str, earlier: str = "", outside: bool = False) -> str:
             return earlier if state in earlier.split() else f"{file_digest(Path(path))} {state}"
         if path.endswith(_KEYED) and status.st_size <= SCRIPT_BYTES:
             text = Path(path).read_text(errors="surrogateescape")
-            if (blank := without_keys(text, quoted=path.endswith(".py"))) != text:
+            if path.endswith(".txt"):  # it is data, unless it is one word, as in `hf_token.txt`
+                blank = (
+                    without_keys(text.strip(), Path(path).stem) if len(text.split()) == 1 else text
+                )
+            else:
+                blank = without_keys(text, quoted=path.endswith(".py"))
+            if blank != text:
                 return f"{file_digest(Path(path))} {text_digest(blank)}"
     return file_digest(Path(path))
 

@@ -7,14 +7,13 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from doe_ml.runners.watch.mentions import SOURCE_SUFFIXES
-from doe_ml.runners.watch.opens import MOST_IN_A_FOLDER, is_outside, stamp
+from doe_ml.runners.watch.opens import DATA, MOST_IN_A_FOLDER, is_outside, stamp
 from doe_ml.store.digests import is_pattern, matching_files
 from doe_ml.study.trials import FileUse, Stamp
 
 MOST_OUTPUTS = 2000  # that are remembered from one run to the next
 # C code writes these unseen, and a trial may save one, load it and save it again.
 _CHECKPOINTS = (".pt", ".pth", ".ckpt", ".bin", ".tar", ".safetensors", ".keras", ".model")
-_DATA = (".csv", ".tsv", ".jsonl", ".parquet", ".feather", ".h5", ".npy", ".npz", ".gz", ".zip")
 
 
 @dataclass
@@ -56,7 +55,7 @@ class Sorter:
     def take_back(self, use: FileUse) -> set[str]:
         """The data that a trial has only read, after another fetched them, are outputs no more."""
         read = self.outputs & use.read.keys() - use.written - use.writable
-        fetched = {name for name in read if name.endswith(_DATA)}
+        fetched = {name for name in read if name.endswith(DATA)}
         self.outputs -= fetched
         return fetched
 

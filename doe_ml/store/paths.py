@@ -44,6 +44,11 @@ class Layout:
         return self.folder / "lock"
 
     @property
+    def scrubbed(self) -> Path:
+        """An empty file that says that the logs have been masked, so that they are read once."""
+        return self.folder / "scrubbed"
+
+    @property
     def earlier(self) -> Path:
         """What `--restart` has set aside."""
         return self.folder / "earlier"

@@ -28,7 +28,7 @@ def scrub(layout: Layout, mask: Masker) -> None:
         if one.database.is_file():
             # Damage or a full disk is for the writer to explain, and the next run tries again.
             with (
-                suppress(sqlite3.Error, ValueError),
+                suppress(sqlite3.Error, OSError, ValueError),
                 closing(sqlite3.connect(one.database)) as file,
             ):
                 _scrub(one, file, mask)
@@ -49,11 +49,15 @@ def _scrub(layout: Layout, database: sqlite3.Connection, mask: Masker) -> None:
     }
     for place in _WITH_LOGINS:
         masked[place] = {text: conceal_logins(text) for text in texts(*place, "%://%@%")}
-    if all(old == new for changes in masked.values() for old, new in changes.items()):
+    clean = all(old == new for changes in masked.values() for old, new in changes.items())
+    if not (clean and layout.scrubbed.exists()):
+        # The logs go first, as only the database knows an earlier secret.
+        for log in layout.logs.glob("*.log"):
+            mask_log(log, earlier)
+            mask_log(log, mask)
+        layout.scrubbed.touch()
+    if clean:
         return
-    for log in layout.logs.glob("*.log"):  # first, as only the database knows an earlier secret
-        mask_log(log, earlier)
-        mask_log(log, mask)
     database.execute("PRAGMA secure_delete = ON")
     with database:
         for (table, column), changes in masked.items():

@@ -328,3 +328,25 @@ def test_large_data_are_known_by_more_than_their_age(tmp_path):
     doe_ml.ask(study)
     with pytest.raises(StoreError, match=r"^data/d.bin changed since"):
         doe_ml.run(study, train)
+
+
+@pytest.mark.parametrize(
+    ("name", "texts", "stale"),
+    [
+        ("data_cache/a.csv", ("1", "2"), True),
+        ("data/logs/clicks.jsonl", ("1", "2"), True),
+        ("cache/state.txt", ("1", "2"), False),
+        ("hf_token.txt", ("a8f3k2j9d7s1", "a8f3k2j9d7s2"), False),
+        ("c.json", ('{"api_key": "a8f3k2j9d7s1"}', '{"api_key": "a8f3k2j9d7s2"}'), False),
+        (
+            "c.json",
+            ('{"api_key": "a8f3k2j9d7s1", "n": 1}', '{"api_key": "a8f3k2j9d7s1", "n": 2}'),
+            True,
+        ),
+    ],
+)
+def test_data_count_in_any_folder_and_keys_in_none(tmp_path, name, texts, stale):
+    lay_out(tmp_path, {name: texts[0]})
+    doe_ml.run(study := write_study(tmp_path), lambda x: x * len((tmp_path / name).read_text()))
+    lay_out(tmp_path, {name: texts[1]})
+    assert read_status(load_study(study)).stale == [name] * stale

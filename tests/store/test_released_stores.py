@@ -70,6 +70,15 @@ def test_secrets_in_clear_text_are_taken_out_and_no_trial_is_repeated(tmp_path, 
         assert doe_ml.ask(study)[0]["url"].startswith("db://me:zqzq")
 
 
+def test_a_key_is_taken_out_of_old_logs_where_the_database_holds_none(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_KEY", "zqzqzqzq1234")
+    (study := tmp_path / "study.yaml").write_text("factors: {x: [1, 2]}\nmaximize: y\n")
+    (logs := tmp_path / "study.doe/logs").mkdir(parents=True)
+    (logs / "one.log").write_text("refused zqzqzqzq1234")
+    doe_ml.ask(study)
+    assert (logs / "one.log").read_text() == "refused ***"
+
+
 def test_a_new_key_stops_before_the_trials_whose_ids_hold_the_old_one_are_repeated(tmp_path):
     (study := tmp_path / "study.yaml").write_text(SECRETIVE.replace("zqzqzqzq1", "zqzqzqzqzq7"))
     (tmp_path / "study.doe").mkdir()

@@ -32,8 +32,10 @@ _INSTALLED = re.compile(r"/(site-packages|dist-packages|lib(64)?/python[\d.]+|do
 _NEVER_INPUT = re.compile(
     r"(^|/)(\.[^/]*|[^/]*\.(doe|egg-info|dist-info))/|\.(log|lock|tmp|pid|cache)$"
 )
-# Hidden files, and the folders of logs, caches and trackers.
-_SELDOM_INPUT = re.compile(r"(^|/)(\.|((lightning_)?logs?|([^/]*[_.-])?caches?|wandb|mlruns)/)")
+# Hidden files and trackers' folders; and the folders of logs and caches, which may hold data too.
+_SELDOM_INPUT = re.compile(r"(^|/)(\.|(lightning_logs|wandb|mlruns)/)")
+_DATA_ONLY = re.compile(r"(^|/)(logs?|([^/]*[_.-])?caches?)/")
+DATA = (".csv", ".tsv", ".jsonl", ".parquet", ".feather", ".h5", ".npy", ".npz", ".gz", ".zip")
 _LEADING_DOTS = re.compile(r"^(\.\.?/)+")
 COMPILED = re.compile(r"__pycache__/([^/.]+)\.[^/]*pyc$")
 _QUOTES_SOURCE = ("/tokenize.py", "/linecache.py")  # for a warning or a traceback
@@ -98,7 +100,8 @@ def is_outside(name: str) -> bool:
 def is_noise(name: str, named: bool) -> bool:
     """Whether a file is taken for no input. One that the command has `named` more likely is."""
     name = _LEADING_DOTS.sub("", name)
-    return bool(_NEVER_INPUT.search(name) or (not named and _SELDOM_INPUT.search(name)))
+    seldom = _SELDOM_INPUT.search(name) or (_DATA_ONLY.search(name) and not name.endswith(DATA))
+    return bool(_NEVER_INPUT.search(name) or (seldom and not named))
 
 
 def send(address: str, *event: object) -> None:
