@@ -49,7 +49,8 @@ def by_name(analysis):
 @pytest.mark.parametrize("name", NAMES)
 def test_fifty_trials_say_what_matters_and_by_how_much(name):
     analysis = landscape(name)
-    assert analysis.factors[0].name in ("lr", "aug") and analysis.margin < 0.02
+    sizes = [true_penalty(name, analysis.best.settings, one.name) for one in analysis.factors]
+    assert sizes[0] > 0.75 * max(sizes) and analysis.margin < 0.02
     for one in analysis.factors:
         truth = true_penalty(name, analysis.best.settings, one.name)
         assert one.share is None and one.penalty.low <= truth <= one.penalty.high

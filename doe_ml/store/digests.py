@@ -9,7 +9,7 @@ from pathlib import Path
 
 from doe_ml.runners.watch.command_line import SCRIPT_BYTES
 from doe_ml.runners.watch.opens import stamp
-from doe_ml.secrets import without_keys
+from doe_ml.secrets import MASK, credentials, without_keys
 from doe_ml.study.trials import Stamp
 from doe_ml.versions import file_digest
 
@@ -45,15 +45,16 @@ def path_digest(path: str, earlier: str = "", outside: bool = False) -> str:
             return earlier if state in earlier.split() else f"{file_digest(Path(path))} {state}"
         if path.endswith(_KEYED) and status.st_size <= SCRIPT_BYTES:
             text = Path(path).read_text(errors="surrogateescape")
-            if path.endswith(".txt"):  # it is data, unless it is one word, as in `hf_token.txt`
-                blank = (
-                    without_keys(text.strip(), Path(path).stem) if len(text.split()) == 1 else text
-                )
-            else:
-                blank = without_keys(text, quoted=path.endswith(".py"))
-            if blank != text:
+            if (blank := _keyless(Path(path), text)) != text:
                 return f"{file_digest(Path(path))} {text_digest(blank)}"
     return file_digest(Path(path))
+
+
+def _keyless(file: Path, text: str) -> str:
+    if file.suffix != ".txt":
+        return without_keys(text, quoted=file.suffix == ".py")
+    words = text.split()  # it holds data, unless it is one word as in `hf_token.txt`
+    return MASK if len(words) == 1 and credentials(file.stem, words[0]) else text
 
 
 def path_stamp(path: str) -> Stamp | None:

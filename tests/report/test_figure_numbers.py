@@ -71,19 +71,23 @@ def test_an_interaction_without_cells_is_predicted_at_levels_that_can_be_run():
 
 
 def test_a_slice_is_what_predict_says_and_shows_only_its_own_trials(example):
-    analysis = example("cliff")
-    near, results = analysis.workings.near_best, analysis.workings.results
-    trace = near.traces["dropout"]
-    curve = slice_along(near.predictor, trace)
-    for coded, *figures in zip(curve.coded, curve.mean, curve.low, curve.high, strict=True):
-        wanted = analysis.predict({"dropout": trace.factor.domain.level(coded)})
-        assert figures == pytest.approx([wanted.mean, wanted.low, wanted.high])
-    frame = pd.DataFrame(results.space.decode(results.coded))
-    others = {name: level for name, level in analysis.best.settings.items() if name != "dropout"}
-    on_line = (frame[list(others)] == pd.Series(others)).all(axis=1).to_numpy()
-    runs = runs_along(near.predictor, trace)
-    assert np.sort(runs.response) == pytest.approx(np.sort(results.response[on_line]))
-    assert len(set(runs.coded)) > 1
+    lengths = []
+    for analysis in example("cliff"), example("tuned"):
+        near, results = analysis.workings.near_best, analysis.workings.results
+        frame = pd.DataFrame(results.space.decode(results.coded))
+        for name, trace in near.traces.items():
+            if trace.nested:  # its line runs through the best of each branch
+                continue
+            curve = slice_along(near.predictor, trace)
+            for coded, *figures in zip(curve.coded, curve.mean, curve.low, curve.high, strict=True):
+                wanted = analysis.predict({name: trace.factor.domain.level(coded)})
+                assert figures == pytest.approx([wanted.mean, wanted.low, wanted.high])
+            others = pd.Series(analysis.best.settings).drop(name)
+            on_line = (frame[others.index] == others).all(axis=1).to_numpy()
+            runs = runs_along(near.predictor, trace)
+            assert np.sort(runs.response) == pytest.approx(np.sort(results.response[on_line]))
+            lengths.append(len(set(runs.coded)))
+    assert max(lengths) > 1
 
 
 def test_slices_average_the_contexts_or_show_each(example):

@@ -8,6 +8,7 @@ import pytest
 
 import doe_ml
 from doe_ml.errors import StoreError
+from doe_ml.store.paths import Layout
 from doe_ml.store.reader import read_stored
 from doe_ml.study.file.load import load_study
 
@@ -73,10 +74,12 @@ def test_secrets_in_clear_text_are_taken_out_and_no_trial_is_repeated(tmp_path, 
 def test_a_key_is_taken_out_of_old_logs_where_the_database_holds_none(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_KEY", "zqzqzqzq1234")
     (study := tmp_path / "study.yaml").write_text("factors: {x: [1, 2]}\nmaximize: y\n")
-    (logs := tmp_path / "study.doe/logs").mkdir(parents=True)
-    (logs / "one.log").write_text("refused zqzqzqzq1234")
+    log = Layout.beside(study).logs / f"{doe_ml.ask(study)[0]['trial']}.log"
+    log.parent.mkdir(exist_ok=True)
+    log.write_text("refused zqzqzqzq1234")
+    Layout.beside(study).scrubbed.unlink()  # as in a store of the first release
     doe_ml.ask(study)
-    assert (logs / "one.log").read_text() == "refused ***"
+    assert log.read_text() == "refused ***"
 
 
 def test_a_new_key_stops_before_the_trials_whose_ids_hold_the_old_one_are_repeated(tmp_path):
