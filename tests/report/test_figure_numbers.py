@@ -72,16 +72,15 @@ def test_an_interaction_without_cells_is_predicted_at_levels_that_can_be_run():
 
 def test_a_slice_is_what_predict_says_and_shows_only_its_own_trials(example):
     lengths = []
-    for analysis in example("cliff"), example("tuned"):
+    for analysis in example("cliff"), example("switches"):
         near, results = analysis.workings.near_best, analysis.workings.results
         frame = pd.DataFrame(results.space.decode(results.coded))
         for name, trace in near.traces.items():
-            if trace.nested:  # its line runs through the best of each branch
-                continue
             curve = slice_along(near.predictor, trace)
             for coded, *figures in zip(curve.coded, curve.mean, curve.low, curve.high, strict=True):
                 wanted = analysis.predict({name: trace.factor.domain.level(coded)})
-                assert figures == pytest.approx([wanted.mean, wanted.low, wanted.high])
+                wanted = np.array([wanted.mean, wanted.low, wanted.high], float)
+                assert figures == pytest.approx(wanted, nan_ok=True)
             others = pd.Series(analysis.best.settings).drop(name)
             on_line = (frame[others.index] == others).all(axis=1).to_numpy()
             runs = runs_along(near.predictor, trace)
