@@ -16,6 +16,7 @@ from pyarrow.parquet import read_table
 import doe_ml
 from doe_ml.campaign.status import read_status
 from doe_ml.errors import StoreError
+from doe_ml.runners.watch.opens import name_from
 from doe_ml.study.file.load import load_study
 
 TRAIN = """
@@ -168,7 +169,7 @@ def test_data_are_watched_whoever_opens_them_and_wherever(tmp_path, reader, outs
     doe_ml.run(study)
     assert stale(study) == []
     write_data(place, 2, suffix)
-    assert stale(study) == [str(data) if outside else f"data/d.{suffix}"]
+    assert stale(study) == [f"{'../../scratch' if outside else 'data'}/d.{suffix}"]
     shutil.copy(data, data.with_stem("more"))
     assert len(stale(study)) == 1 + (reader == "folder")
     shutil.rmtree(place)  # as on a machine without that disk
@@ -267,9 +268,9 @@ def test_data_that_a_trial_has_fetched_may_be_deleted_but_not_edited(tmp_path, w
     assert stale(study) == []
 
 
-def test_a_copy_of_a_repository_goes_by_its_own_files(tmp_path):
+def test_a_copy_of_a_project_goes_by_its_own_files(tmp_path):
     script = "def train(x):\n with open('../../conf/k.txt') as file: return x + len(file.read())"
-    files = {"t.py": script, "../../conf/k.txt": "", "../../.git/HEAD": ""}
+    files = {"t.py": script, "../../conf/k.txt": ""}
     doe_ml.run(study := lay_out(tmp_path / "a/studies/one", files, runner=FUNCTION))
     shutil.copytree(tmp_path / "a", tmp_path / "b")
     (tmp_path / "b/conf/k.txt").write_text("2")
@@ -337,3 +338,16 @@ def test_a_vocabulary_elsewhere_is_no_key(tmp_path):
     doe_ml.run(study, lambda x: x + sum(len((folder / name).read_text()) for name in names))
     lay_out(folder, dict.fromkeys(names, "2"))
     assert stale(study) == names[:2]
+
+
+@pytest.mark.parametrize(
+    ("folder", "path", "name"),
+    [
+        ("/scratch/me/exp/one", "/scratch/me/data/a.csv", "../../data/a.csv"),
+        ("/scratch/me/exp/one", "/scratch/all/a.csv", "/scratch/all/a.csv"),
+        ("/home/me/exp/one", "/home/me/data/a.csv", "/home/me/data/a.csv"),
+    ],
+)
+def test_a_file_moves_with_a_project_but_not_with_a_home(monkeypatch, folder, path, name):
+    monkeypatch.setenv("HOME", "/home/me")
+    assert name_from(path, folder) == name

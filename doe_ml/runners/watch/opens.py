@@ -72,8 +72,8 @@ def is_installed(path: str) -> bool:
 def name_from(path: str, folder: str) -> str | None:
     """An absolute path's name, unless it is installed or the system's.
 
-    What lies in or beside the study's folder, or in its repository, may move with it, so its name
-    is relative.
+    What lies in or beside the study's folder, or in a project above it, may move with it, so its
+    name is relative.
     """
     for place, start in _moving_with(folder):
         if place.strip("/") and path.startswith(place + "/"):
@@ -90,7 +90,10 @@ def _moving_with(folder: str) -> list[tuple[str, str]]:
     while (above := os.path.dirname(places[-1][0])).strip("/"):
         places.append((above, places[-1][1] + "../"))
     roots = (i for i, (place, _) in enumerate(places) if os.path.exists(place + "/.git"))
-    return places[: max(next(roots, 0), 1) + 1]
+    # A top folder or a home holds many projects, and stays where it is.
+    home = os.path.expanduser("~") + "/"
+    projects = sum(place.count("/") > 1 and not home.startswith(place + "/") for place, _ in places)
+    return places[: max(next(roots, 0) + 1, projects, 2)]
 
 
 def is_outside(name: str) -> bool:
