@@ -17,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing, contextmanager, suppress
+from math import prod
 from pathlib import Path
 from statistics import median
 
@@ -71,15 +72,25 @@ def study_of(levels, body="pass"):
         yield Path(folder)
 
 
+def usual_cost(levels, *arguments):
+    """Of a Python in a new study's folder. A short run's cost is noisy, so it is a median."""
+    found = []
+    for _ in range(9 if prod(levels) <= 1000 else 1):
+        with study_of(levels) as folder:
+            found.append(cost(folder, sys.executable, "-c", *arguments))
+    return sorted(found)[len(found) // 2]
+
+
 def trials():
     print("CPU ms a trial is the rise over a study of 8 trials, so it leaves out start-up.")
-    with study_of((2, 2, 2)) as folder:
-        optuna_start, _ = cost(folder, sys.executable, "-c", OPTUNA, 8)
-        doe_start, _ = cost(folder, sys.executable, "-c", RUN_ONLY)
+    optuna_start, _ = usual_cost((2, 2, 2), OPTUNA, 8)
+    doe_start, _ = usual_cost((2, 2, 2), RUN_ONLY)
     for levels in ((10, 10, 10), (25, 20, 20), (50, 50, 40)):
-        count = levels[0] * levels[1] * levels[2]
+        count = prod(levels)
         with study_of(levels) as folder:
             cpu, memory = cost(folder, sys.executable, "-c", RUN_ONLY)
+            if count <= 1000:
+                cpu, memory = usual_cost(levels, RUN_ONLY)
             each = 1000 * (cpu - doe_start) / (count - 8)
             status = median(cost(folder, BIN / "doe", "status", "study.yaml")[0] for _ in range(3))
             print(f"{count:>7,} doe     {each:.2f} ms, {cpu:.1f} s in all, {memory:.0f} MB", end="")
@@ -87,7 +98,7 @@ def trials():
             cpu, memory = cost(folder, BIN / "doe", "run", "study.yaml")
             print(f"        analysis, by `doe run` once more: {cpu:.1f} s, {memory:.0f} MB")
             if count <= 10_000:  # beyond that, Optuna takes many minutes
-                cpu, memory = cost(folder, sys.executable, "-c", OPTUNA, count)
+                cpu, memory = usual_cost(levels, OPTUNA, count)
                 peer = 1000 * (cpu - optuna_start) / (count - 8)
                 print(f"        Optuna  {peer:.2f} ms, {cpu:.1f} s in all, {memory:.0f} MB", end="")
                 print(f"; {peer / each:.1f} times doe's for each trial")

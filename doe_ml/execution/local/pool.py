@@ -22,6 +22,7 @@ from doe_ml.study.trials import Outcome
 EXIT_TIMEOUT = 5  # seconds for an idle worker's exit handlers, which may upload a tracker's data
 STALL = 0.5  # seconds between looks at the workers, beyond which the run was suspended
 LEAK = 200 * 2**20  # growth in bytes that is always allowed, for late imports and caches
+LEAK_TIME = 0.01  # seconds, too few to fill much memory; to look more often slows quick trials
 
 
 @dataclass
@@ -38,8 +39,12 @@ class _MemoryUse:
 
     pid: int
     allowed: int = 0
+    due: float = 0
 
     def leaks(self) -> bool:
+        if (now := time.monotonic()) < self.due:
+            return False
+        self.due = now + LEAK_TIME
         try:
             memory = psutil.Process(self.pid).memory_info().rss
         except psutil.Error:
